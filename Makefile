@@ -14,11 +14,11 @@ test: lint
 
 # Both need root, and the packages that .ci/run names.
 test-lab: .venv/.dev
-	$(BIN)/pytest -n $(WORKERS) --dist load --maxschedchunk 1 lab $(if $(QUICK),--quick)
+	$(BIN)/pytest -n $(WORKERS) --dist load --maxschedchunk 1 tests/system $(if $(QUICK),--quick)
 	$(if $(QUICK),@echo "Left out: the tests marked long (among them the virtual machine) and molecule's upgrades and downgrades.")
 
 test-dkms: .venv/.dev
-	$(BIN)/pytest -m exhaustive lab/test_dkms.py
+	$(BIN)/pytest -m exhaustive tests/system/test_dkms.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

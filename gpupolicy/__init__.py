@@ -48,9 +48,9 @@ def load_policy(source: str | PathLike[str]) -> Policy:
 
 def load_snapshot(path: str | PathLike[str]) -> Snapshot:
     """Load a snapshot, a bug report, a sosreport, or the saved output of nvidia-smi, amd-smi or rocm-smi."""
-    from gpupolicy.transport import files
+    from gpupolicy.storage import saved_files
 
-    return files.load(str(path))
+    return saved_files.load(str(path))
 
 
 def load_report(path: str | PathLike[str]) -> Report:
@@ -76,7 +76,8 @@ def site_tables(*paths: str | PathLike[str]) -> AbstractContextManager[None]:
 
 def collect(policies: Sequence[Policy] = (), *, timeout: float | None = None) -> Snapshot:
     """Read this machine, with whatever extra evidence `policies` need. Changes nothing."""
-    from gpupolicy import audit, sources
+    from gpupolicy import audit
+    from gpupolicy.collector import source as sources
 
     policies = policies or audit.load_policies(())
     return next(sources.each_host(sources.Source(timeout=timeout), policies, lambda snapshot: snapshot))

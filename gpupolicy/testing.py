@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from os import PathLike
 
 from gpupolicy import audit, render
+from gpupolicy.collector.source import Source
 from gpupolicy.model.report import Report
-from gpupolicy.sources import Source
 
 Path = str | PathLike[str]
 

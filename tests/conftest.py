@@ -3,7 +3,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.helpers import require
+from tests.support.helpers import require
 from tools.browser import chromium
 
 settings.register_profile(

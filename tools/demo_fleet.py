@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tests.nodes import Machine, Nvidia, amd, intel, neuron, tpu
+from tests.support.nodes import Machine, Nvidia, amd, intel, neuron, tpu
 
 
 def fleet() -> dict[str, Machine]:

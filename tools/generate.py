@@ -14,8 +14,8 @@ from gpupolicy.knowledge import exposure
 from gpupolicy.model.gpu import VENDORS
 from gpupolicy.policy import waivers
 from gpupolicy.policy.keys import json_schema, policy_shape
-from gpupolicy.policy.shapes import Many, Section
 from gpupolicy.rules import RULES
+from gpupolicy.yamlschema.shapes import Many, Section
 from tools import schemas
 from tools.demo_fleet import fleet
 

@@ -12,7 +12,7 @@ from typing import Any, Literal, get_args, get_origin
 from gpupolicy.model import changes, energy, report, rollout, snapshot
 from gpupolicy.model.evidence_age import EvidenceAge
 from gpupolicy.model.facts import Facts
-from gpupolicy.model.inventory import Inventory
+from gpupolicy.model.host_summary import Inventory
 from gpupolicy.model.reading import Reason, Unread
 from gpupolicy.report import hardware
 

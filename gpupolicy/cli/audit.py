@@ -11,7 +11,7 @@ from gpupolicy.cli.delivery import Delivery, delivery
 from gpupolicy.report import FORMATS
 
 if TYPE_CHECKING:
-    from gpupolicy.sources import Source
+    from gpupolicy.collector.source import Source
 
 
 @click.command("audit", short_help="Judge this machine, a fleet, an image or snapshots against a policy.")

@@ -9,7 +9,7 @@ from gpupolicy.cli import options
 from gpupolicy.model.errors import InputError
 
 if TYPE_CHECKING:
-    from gpupolicy.sources import Source
+    from gpupolicy.collector.source import Source
 
 
 @click.command("collect", short_help="Save a snapshot of each host, to judge later.")
@@ -39,13 +39,15 @@ def command(names: tuple[str, ...], source: Source, folder: str) -> None:
     from collections import defaultdict
     from dataclasses import replace
 
-    from gpupolicy import audit, sources
+    from gpupolicy import audit
     from gpupolicy.cli.output import check_writable, note, write
+    from gpupolicy.collector import pending
+    from gpupolicy.collector import source as sources
+    from gpupolicy.collector.inventory import Host
     from gpupolicy.model.snapshot import Snapshot
     from gpupolicy.model.units import count_of
-    from gpupolicy.report.screen import fold_names, harmless
-    from gpupolicy.transport import pending, store
-    from gpupolicy.transport.hosts import Host
+    from gpupolicy.report.screen import escape_controls, fold_names
+    from gpupolicy.storage import snapshots
 
     policies = audit.load_policies(names)
     named = sources.named_hosts(source)
@@ -55,10 +57,10 @@ def command(names: tuple[str, ...], source: Source, folder: str) -> None:
     if is_file:
         check_writable(folder)
     else:
-        store.prepare(folder)
+        snapshots.prepare(folder)
 
     def path_of(host: str) -> str:
-        return folder if is_file else store.path_of(host, folder)
+        return folder if is_file else snapshots.path_of(host, folder)
 
     distinct = sources.numbering()  # saved files can hold two hosts of one name, and each needs a file
     if source.snapshots:
@@ -80,5 +82,8 @@ def command(names: tuple[str, ...], source: Source, folder: str) -> None:
     read = len(outcomes.pop(None, ()))
     for error, hosts in outcomes.items():
         note(f"{fold_names(hosts)}: {error}")
-    write(harmless(f"Read {read} of {count_of(read + sum(map(len, outcomes.values())), 'host')} into {folder}") + "\n")
+    write(
+        escape_controls(f"Read {read} of {count_of(read + sum(map(len, outcomes.values())), 'host')} into {folder}")
+        + "\n"
+    )
     raise SystemExit(3 if outcomes else 0)

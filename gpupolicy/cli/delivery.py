@@ -29,13 +29,13 @@ class Delivery:
 
     def prepare(self, *inputs: str | None) -> None:
         """Before any host is contacted, so that a wrong path costs no run. Only a JSON report may replace an input."""
-        from gpupolicy.cli.output import check_writable, spare
-        from gpupolicy.transport import store
+        from gpupolicy.cli.output import check_writable, refuse_overwrite
+        from gpupolicy.storage import snapshots
 
         for format, path in ((self.format, self.output), *self.saved.items()):
-            spare(path, *(one for one in inputs if one and not (format == "json" and one.endswith(".json"))))
+            refuse_overwrite(path, *(one for one in inputs if one and not (format == "json" and one.endswith(".json"))))
         for folder in {os.path.dirname(path) or "." for path in self.saved.values()}:
-            store.prepare(folder)
+            snapshots.prepare(folder)
         check_writable(self.output)
 
     def send(self, pieces: Callable[[str, Screen], Iterable[str]]) -> None:

@@ -25,11 +25,11 @@ def command(old: str, new: str, output_format: str, output: str | None) -> None:
       gpupolicy diff nodes/gpu016.json.gz nodes/gpu017.json.gz
       gpupolicy diff runs/2026-Q3/ runs/2026-Q4/
     """
-    from gpupolicy.cli.output import spare
-    from gpupolicy.transport.reports import load_if_report, stored_in
+    from gpupolicy.cli.output import refuse_overwrite
+    from gpupolicy.storage.reports import load_if_report, stored_in
 
     old, new = stored_in(old), stored_in(new)
-    spare(output, old, new)
+    refuse_overwrite(output, old, new)
     reports = [load_if_report(path) for path in (old, new)]
     if (reports[0] is None) != (reports[1] is None):
         report, other = (old, new) if reports[0] else (new, old)
@@ -59,11 +59,11 @@ def _snapshots(paths: tuple[str, str], as_json: bool, output: str | None) -> int
     from gpupolicy.compare.hosts import differences
     from gpupolicy.compare.profile import profile
     from gpupolicy.report import comparisons
-    from gpupolicy.transport import files
+    from gpupolicy.storage import saved_files
 
     names, profiles = [], []
     for path in paths:
-        host, found, error = audit.with_facts(lambda _, facts: profile(facts), files.load(path))
+        host, found, error = audit.with_facts(lambda _, facts: profile(facts), saved_files.load(path))
         if not found:
             raise InputError(f"{path}: holds nothing to compare: {error}")
         names.append(host)

@@ -16,7 +16,7 @@ from gpupolicy.model.errors import InputError
 from gpupolicy.report import ENERGY_FORMATS
 
 if TYPE_CHECKING:
-    from gpupolicy.sources import Source
+    from gpupolicy.collector.source import Source
 
 DEFAULT_SECONDS = 60.0
 _DECIMAL_MARKS = {"point": ".", "comma": ","}
@@ -43,12 +43,12 @@ def _parsed(
 
 
 def _moment(text: str) -> float:
-    from gpupolicy.history import moments
+    from gpupolicy.energy.sources import timestamps
 
     if text == "now" or re.fullmatch(r"\d{1,5} ?[mhd]", text):
         return int(time.time()) - (0 if text == "now" else units.seconds(text))
     try:
-        return moments.parse(text, needs_time=False)[0]
+        return timestamps.parse(text, needs_time=False)[0]
     except ValueError:
         raise ValueError(
             f"'{text}' is not a time, such as 2026-10-01, 2026-10-01T06:00Z, now, or 90d for 90 days ago"
@@ -147,14 +147,17 @@ def command(names: tuple[str, ...], source: Source, delivery: Delivery, **given:
       gpupolicy energy --csv gpu017.csv
       gpupolicy energy --snapshots monday/ --snapshots friday/
     """
-    from gpupolicy import audit, metering
+    from gpupolicy import audit
     from gpupolicy.cli.output import note
+    from gpupolicy.collector.source import named_hosts
+    from gpupolicy.energy import pipeline
     from gpupolicy.energy.meter import Settings
-    from gpupolicy.history import power_log, prometheus, prometheus_api
+    from gpupolicy.energy.sources.power_log import logs
+    from gpupolicy.energy.sources.prometheus import api
+    from gpupolicy.energy.sources.prometheus import history as prometheus
     from gpupolicy.model.energy import Factors
     from gpupolicy.model.report import Scope
     from gpupolicy.report.energy_formats import pieces
-    from gpupolicy.sources import named_hosts
 
     _check(source, given)
     policies = audit.load_policies(names)
@@ -166,23 +169,23 @@ def command(names: tuple[str, ...], source: Source, delivery: Delivery, **given:
         columns = given["columns"] and given["columns"].split(",")
         named = named_hosts(source)
         decimal_mark = _DECIMAL_MARKS.get(given["decimal_mark"])
-        history = power_log.read(given["csv"], settings, columns, given["dates"], given["time_format"], decimal_mark)
-        observed = metering.of_history(history, named, policies, source.limit is not None)
+        history = logs.read(given["csv"], settings, columns, given["dates"], given["time_format"], decimal_mark)
+        observed = pipeline.of_history(history, named, policies, source.limit is not None)
         scope = Scope("csv", None, source.limit, None, ", ".join(given["csv"]))
     elif given["prometheus"] is not None:
         server, named = (
-            prometheus_api.Server(given["prometheus"], given["header"], given["ca_file"]),
+            api.Server(given["prometheus"], given["header"], given["ca_file"]),
             named_hosts(source),
         )
         history = prometheus.read(server, settings, given["label"], [host.name for host in named], given["step"])
-        observed = metering.of_history(history, named, policies)
+        observed = pipeline.of_history(history, named, policies)
         scope = Scope("prometheus", None, source.limit, None, " ".join((server.url, *given["label"])))
     elif source.snapshots:
-        observed = metering.between_snapshots(source, policies)
+        observed = pipeline.between_snapshots(source, policies)
     else:
         note(f"Measuring for {(seconds := given['duration'] or DEFAULT_SECONDS):g} s")
-        observed = metering.live(source, policies, seconds, settings)
-    report = metering.report(
+        observed = pipeline.live(source, policies, seconds, settings)
+    report = pipeline.report(
         observed, scope, Factors(given["pue"], given["price"], given["carbon"]), given["what_if_cap"]
     )
     delivery.send(partial(pieces, report))

@@ -13,9 +13,9 @@ from gpupolicy.model.errors import InputError
 from gpupolicy.report import FORMATS
 
 if TYPE_CHECKING:
+    from gpupolicy.collector.source import Source
     from gpupolicy.enforce.run import Assignment, Options
     from gpupolicy.model.changes import Changes
-    from gpupolicy.sources import Source
 
 
 @options.hiding("image", "snapshots", "transport")
@@ -47,11 +47,11 @@ def command(
     """
     from gpupolicy import audit, report
     from gpupolicy.cli import output
+    from gpupolicy.collector.source import Source
     from gpupolicy.enforce import run
     from gpupolicy.model.changes import FORMAT
     from gpupolicy.model.report import EXIT_CODES
     from gpupolicy.report import changes as view
-    from gpupolicy.sources import Source
 
     policies, accepted, wanted = audit.load_policies(names), audit.load_waivers(waivers), run.Options(**flags)
     run.validate(source, policies, wanted)

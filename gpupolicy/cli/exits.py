@@ -77,11 +77,11 @@ def _raising_crashes_of_threads() -> Iterator[None]:
 
 
 def _say(line: str) -> None:
-    from gpupolicy.report.screen import harmless
+    from gpupolicy.report.screen import escape_controls
 
     if len(line) >= 600:
         line = f"{line[:400]} ... {line[-150:]}"
-    click.echo(harmless(line), err=True)
+    click.echo(escape_controls(line), err=True)
 
 
 def _report_crash(error: Exception) -> None:

@@ -17,10 +17,11 @@ def command(rule: str | None) -> None:
       gpupolicy explain 'pcie.*'
     """
     from gpupolicy import audit
+    from gpupolicy.audit import max_age
     from gpupolicy.cli.output import screen, write
     from gpupolicy.model.errors import InputError, did_you_mean
     from gpupolicy.policy.loader import shipped, shipped_smoke
-    from gpupolicy.rules import RULES, max_age
+    from gpupolicy.rules import RULES
 
     view = screen()
     if rule is None:

@@ -7,7 +7,7 @@ import click
 from gpupolicy.cli import options
 
 if TYPE_CHECKING:
-    from gpupolicy.sources import Source
+    from gpupolicy.collector.source import Source
 
 
 @click.command("facts", short_help="Show what was read, without judging it.")
@@ -33,8 +33,9 @@ def command(source: Source, output_format: str, output: str | None) -> None:
     """
     from functools import partial
 
-    from gpupolicy import audit, sources
+    from gpupolicy import audit
     from gpupolicy.cli.output import note, screen, write
+    from gpupolicy.collector import source as sources
     from gpupolicy.model.errors import InputError
     from gpupolicy.model.facts import Facts
     from gpupolicy.model.version import natural_order

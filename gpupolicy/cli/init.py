@@ -7,7 +7,7 @@ import click
 from gpupolicy.cli import options
 
 if TYPE_CHECKING:
-    from gpupolicy.sources import Source
+    from gpupolicy.collector.source import Source
 
 
 @click.command("init", short_help="Write a first policy from a known-good node.")
@@ -25,11 +25,12 @@ def command(source: Source, output: str | None) -> None:
     import re
     import tempfile
 
-    from gpupolicy import audit, sources
+    from gpupolicy import audit
     from gpupolicy.cli.output import note, write
+    from gpupolicy.collector import source as sources
     from gpupolicy.compare.profile import profile
+    from gpupolicy.draft_policy import draft
     from gpupolicy.model.errors import InputError
-    from gpupolicy.policy.draft import draft
 
     if output and os.path.isfile(output) and os.path.getsize(output):
         raise InputError(f"{output}: already exists; a policy that was edited by hand is not overwritten")

@@ -12,7 +12,7 @@ from gpupolicy.cli import completion
 from gpupolicy.model import units
 
 if TYPE_CHECKING:
-    from gpupolicy.sources import Source
+    from gpupolicy.collector.source import Source
 
 _FILES_NOTED = 20
 
@@ -111,7 +111,7 @@ def _with_source(names: Sequence[str], command: Callable[..., None]) -> Callable
     @functools.wraps(command)
     def with_source(**options: Any) -> None:
         from gpupolicy.cli.progress import watched
-        from gpupolicy.sources import Source
+        from gpupolicy.collector.source import Source
 
         source = watched(Source(**{name: options.pop(name) for name in names}))
         try:

@@ -7,7 +7,7 @@ import click
 from gpupolicy.cli import options
 
 if TYPE_CHECKING:
-    from gpupolicy.sources import Source
+    from gpupolicy.collector.source import Source
 
 
 @click.command("outliers", short_help="Name the hosts that differ from their peers.")
@@ -27,8 +27,9 @@ def command(source: Source, output_format: str, output: str | None) -> None:
     from collections.abc import Iterator
     from functools import partial
 
-    from gpupolicy import audit, sources
+    from gpupolicy import audit
     from gpupolicy.cli.output import screen, write_json, write_lines
+    from gpupolicy.collector import source as sources
     from gpupolicy.compare import hosts
     from gpupolicy.compare.profile import Profile, profile
     from gpupolicy.report import comparisons

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 
 import click
 
+from gpupolicy.files import write_atomically
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.plain import plain
-from gpupolicy.model.text import write_atomically
-from gpupolicy.report.screen import Screen, harmless
+from gpupolicy.model.to_json import plain
+from gpupolicy.report.screen import Screen, escape_controls
 
 
 def screen(path: str | None = None, verbose: bool = False) -> Screen:
@@ -35,7 +35,7 @@ def check_writable(path: str | None) -> None:
         raise InputError(f"{path}: cannot write: permission denied, or a read-only file system, at {folder}")
 
 
-def spare(path: str | None, *inputs: str | None) -> None:
+def refuse_overwrite(path: str | None, *inputs: str | None) -> None:
     """Refuses an output that is one of the inputs."""
     if path and os.path.isfile(path) and os.path.realpath(path) in map(os.path.realpath, filter(None, inputs)):
         raise InputError(f"{path}: is read by this command, and would be overwritten")
@@ -66,13 +66,13 @@ def write_json(document: object, path: str | None = None) -> None:
 
 
 def note(text: str) -> None:
-    click.echo(harmless(text), err=True)
+    click.echo(escape_controls(text), err=True)
 
 
 def ask(question: str) -> None:
     """A no ends the command as Ctrl-C does."""
     try:
-        click.confirm(harmless(question), err=True, abort=True)
+        click.confirm(escape_controls(question), err=True, abort=True)
     except click.Abort:
         note("Nothing was changed.")
         raise KeyboardInterrupt from None

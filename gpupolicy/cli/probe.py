@@ -17,8 +17,9 @@ def command(names: tuple[str, ...], output: str | None) -> None:
       gpupolicy probe -p h100.yaml -o probe.py
       sudo python3 probe.py > node.log
     """
-    from gpupolicy import audit, sources
+    from gpupolicy import audit
     from gpupolicy.cli.output import write
-    from gpupolicy.transport import payload
+    from gpupolicy.collector import source
+    from gpupolicy.collector.transports import payload
 
-    write(payload.build({**sources.request_for(audit.load_policies(names)), "measure": 0}).decode(), output)
+    write(payload.build({**source.request_for(audit.load_policies(names)), "measure": 0}).decode(), output)

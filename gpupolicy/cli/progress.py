@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from gpupolicy.cli.exits import END_SIGNALS
-from gpupolicy.sources import Source
+from gpupolicy.collector.source import Source
 
 
 @contextmanager

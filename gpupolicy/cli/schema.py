@@ -24,6 +24,6 @@ def command(name: str, output: str | None) -> None:
       gpupolicy schema report -o report.schema.json
     """
     from gpupolicy.cli.output import write
-    from gpupolicy.model.text import shipped_folder
+    from gpupolicy.files import shipped_folder
 
     write(Path(shipped_folder("schemas"), f"{name}.schema.json").read_text("utf-8"), output)

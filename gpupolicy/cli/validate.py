@@ -23,7 +23,7 @@ def command(sources: tuple[str, ...], schema: bool) -> None:
     from gpupolicy import audit
     from gpupolicy.cli.output import write
     from gpupolicy.policy.keys import json_schema
-    from gpupolicy.report.screen import harmless
+    from gpupolicy.report.screen import escape_controls
     from gpupolicy.rules import RULES
 
     if schema == bool(sources):
@@ -32,4 +32,4 @@ def command(sources: tuple[str, ...], schema: bool) -> None:
         write(json.dumps(json_schema(RULES), indent=2) + "\n")
         return
     for policy in audit.load_policies(sources, distinct=False):
-        write(harmless(f"{policy.path}: valid ({policy.name}, {len(audit.rules_of(policy, ()))} rules)") + "\n")
+        write(escape_controls(f"{policy.path}: valid ({policy.name}, {len(audit.rules_of(policy, ()))} rules)") + "\n")

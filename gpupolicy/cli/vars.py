@@ -25,9 +25,9 @@ def command(name: str | None, roles_path: bool, output: str | None) -> None:
       export ANSIBLE_ROLES_PATH=$(gpupolicy vars --roles-path)
     """
     from gpupolicy import audit
-    from gpupolicy.cli.output import spare, write
+    from gpupolicy.cli.output import refuse_overwrite, write
     from gpupolicy.enforce import variables
-    from gpupolicy.model.text import shipped_folder
+    from gpupolicy.files import shipped_folder
 
     if roles_path == (name is not None):
         raise click.UsageError("Give either -p or --roles-path.")
@@ -35,5 +35,5 @@ def command(name: str | None, roles_path: bool, output: str | None) -> None:
         write(f"{shipped_folder('roles')}\n", output)
         return
     policy = audit.load_policy(name)
-    spare(output, policy.path)
+    refuse_overwrite(output, policy.path)
     write(variables.as_yaml(variables.compile_policy(policy)), output, "utf-8")

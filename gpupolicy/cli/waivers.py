@@ -32,10 +32,10 @@ def command(
       gpupolicy waivers waivers.yaml --expiring 30d
     """
     from gpupolicy import audit
-    from gpupolicy.cli.output import screen, spare, write_json, write_lines
+    from gpupolicy.cli.output import refuse_overwrite, screen, write_json, write_lines
     from gpupolicy.report import waiver_views
 
-    spare(output, *files)
+    refuse_overwrite(output, *files)
     today = as_of or datetime.now(timezone.utc).date()
     waivers = sorted(audit.load_waivers(files), key=lambda waiver: waiver.expires)
     chosen = [waiver for waiver in waivers if expiring is None or waiver.days_left(today) <= expiring]

@@ -6,9 +6,9 @@ from datetime import date
 from pathlib import Path
 
 from gpupolicy import audit
+from gpupolicy.collector.source import Source
 from gpupolicy.model.energy import EnergyReport, Factors
 from gpupolicy.model.report import Report, Scope
-from gpupolicy.sources import Source
 
 FOLDER = Path(__file__).parent
 AS_OF = date(2026, 12, 25)  # fixed, so that the story does not change as driver branches age
@@ -22,8 +22,8 @@ def run() -> Report:
 
 
 def energy() -> EnergyReport:
-    from gpupolicy import metering
     from gpupolicy.demo import week
+    from gpupolicy.energy import pipeline
 
-    observed = metering.of_history(week.observation(), (), [audit.load_policy(str(FOLDER / "racks.yaml"))])
-    return metering.report(observed, Scope("demo"), Factors(1.3, 0.12, 369), week.WHAT_IF_W)
+    observed = pipeline.of_history(week.observation(), (), [audit.load_policy(str(FOLDER / "racks.yaml"))])
+    return pipeline.report(observed, Scope("demo"), Factors(1.3, 0.12, 369), week.WHAT_IF_W)

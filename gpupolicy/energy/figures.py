@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timezone
 
-from gpupolicy.energy.budgets import allowed_w, within
 from gpupolicy.energy.observed import Observation, ObservedDevice
 from gpupolicy.energy.tally import GAPS_KEPT, OVER
 from gpupolicy.model.energy import Compliance, Device, Gap, Measured, Method
 from gpupolicy.model.policy import Amount
+from gpupolicy.model.power_budgets import allowed_w, within
 from gpupolicy.model.units import show_watts
 
 _SLIGHT = 0.02

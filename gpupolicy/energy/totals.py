@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 
-from gpupolicy.energy import budgets, charts, figures
+from gpupolicy.energy import charts, figures
 from gpupolicy.energy.observed import Observation, ObservedDevice, ObservedHost
 from gpupolicy.model import energy as model
+from gpupolicy.model import power_budgets
 from gpupolicy.model.energy import Budget, Device, EnergyReport, Host
 from gpupolicy.model.policy import Policy, PowerLimits
 from gpupolicy.model.report import Provision, Scope, Verdict
@@ -86,11 +87,11 @@ def _host(
     pairs = [(device, figures.figures(device, observation, power.cap, what_if_w)) for device in ordered]
     devices, boards = tuple(device for _, device in pairs), [device for seen, device in pairs if not seen.is_second_die]
     provision = _provision(host, [pair for pair in pairs if not pair[0].is_second_die], policy)
-    together_w = budgets.at_once(_spells(host, observation))
+    together_w = power_budgets.at_once(_spells(host, observation))
     is_whole = not (host.error or host.lacking or len(devices) < ((policy and policy.gpus.count) or 0))
     is_one_set = len({device.name for device in boards}) == len(boards)  # no device took another's place
     budget = replace(
-        budgets.judged(host.name, [(host.name, provision)], power.node_budget, 0, together_w),
+        power_budgets.judged(host.name, [(host.name, provision)], power.node_budget, 0, together_w),
         mean_w=_whole(device.mean_w for device in boards) if is_whole and is_one_set else None,
         what_if_w=_whole(device.what_if_w for device in boards) if is_whole and is_one_set else None,
     )
@@ -126,8 +127,8 @@ def _racks(hosts: Sequence[Host], provisions: Sequence[Provision], observation: 
     for seen in observation.hosts:
         if seen.rack is not None:
             spells.setdefault(seen.rack, []).extend(_spells(seen, observation))
-    together_w = {rack: budgets.at_once(found) for rack, found in spells.items()}
-    racks = budgets.racks(zip((host.host for host in hosts), provisions, strict=True), together_w)
+    together_w = {rack: power_budgets.at_once(found) for rack, found in spells.items()}
+    racks = power_budgets.racks(zip((host.host for host in hosts), provisions, strict=True), together_w)
     return tuple(replace(rack, mean_w=total(rack, "mean_w"), what_if_w=total(rack, "what_if_w")) for rack in racks)
 
 

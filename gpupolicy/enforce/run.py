@@ -12,16 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from gpupolicy import audit
+from gpupolicy.collector import playbook
+from gpupolicy.collector.inventory import SIZE_LIMIT
+from gpupolicy.collector.source import Source
 from gpupolicy.enforce import events, variables
+from gpupolicy.files import read_limited, shipped_folder
 from gpupolicy.model.changes import Changes, HostChanges
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.report import Report
-from gpupolicy.model.text import read_limited, shipped_folder
 from gpupolicy.model.version import natural_order
-from gpupolicy.sources import Source
-from gpupolicy.transport import runner
-from gpupolicy.transport.hosts import SIZE_LIMIT
 
 
 @dataclass(frozen=True)
@@ -103,11 +103,11 @@ def run(source: Source, assignment: Assignment, options: Options, listener: even
             _prepare(folder, source, assignment, options)
             arguments = ["--diff", *["--check"] * options.check]
             arguments += [f"--extra-vars={text}" for text in (*options.extra_vars, json.dumps(_switches(options)))]
-            job = runner.Job(
+            job = playbook.Job(
                 folder, source.inventories, assignment.policies, source.forks or 32, source.stop, arguments
             )
             job.environment["ANSIBLE_ROLES_PATH"] = str(shipped_folder("roles"))
-            complaints = runner.run(job, log.take)
+            complaints = playbook.run(job, log.take)
     unfinished = (
         "it was interrupted" if source.stop.is_set() else f"Ansible: {(complaints or ['it gave no result'])[-1]}"
     )
@@ -146,9 +146,9 @@ def _prepare(folder: Path, source: Source, assignment: Assignment, options: Opti
         "tasks": tasks,
         **({"become": True} if source.become else {}),
     }
-    (folder / runner.PLAYBOOK).write_text(json.dumps([play]))
+    (folder / playbook.PLAYBOOK).write_text(json.dumps([play]))
     # The system's own Python has dnf, and is still there at the next boot.
     python = next(filter(os.path.exists, ("/usr/libexec/platform-python", "/usr/bin/python3", sys.executable)))
     here = {"ansible_connection": "local", "ansible_python_interpreter": python}
     hosts = dict.fromkeys(assignment.policies, here if source.kind == "local" else None)
-    (folder / runner.HOSTS).write_text(json.dumps({"all": {"hosts": hosts}}))
+    (folder / playbook.HOSTS).write_text(json.dumps({"all": {"hosts": hosts}}))

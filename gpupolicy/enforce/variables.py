@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
-from gpupolicy.audit import vendor_of
 from gpupolicy.knowledge import devices
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Layout, Policy
+from gpupolicy.policy.vendor import vendor_of
 
 _ROLES = {"nvidia": "nvidia", "amd": "amd", "intel": "intel", "aws": "neuron", "google": "tpu"}
 _RUNTIMES = {

@@ -6,26 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpupolicy.facts import (
-    amd,
-    boot,
-    containers,
-    devices,
-    drivers,
-    exposure,
-    fabric,
-    host,
-    image,
-    intel,
-    kernel_log,
-    load,
-    neuron,
-    nvidia,
-    rdma,
-    schedulers,
-    software,
-    tpu,
-)
+from gpupolicy.facts import devices, drivers, image
+from gpupolicy.facts.boot import next_boot as boot
+from gpupolicy.facts.host import containers, exposure, host_load, kernel_log, rdma, schedulers, software, system
+from gpupolicy.facts.vendors import amd, intel, neuron, nvidia, nvidia_fabric, tpu
 from gpupolicy.model.facts import Facts
 from gpupolicy.model.gpu import OtherDevice
 from gpupolicy.model.reading import Reason, Unread
@@ -42,7 +26,7 @@ _VENDORS = {
 
 def parse(snapshot: Snapshot, ignore: Sequence[str] = (), vendor: str | None = None) -> Facts:
     """`ignore` names devices, by address or PCI id, that the policy leaves out. `vendor` is an image's."""
-    guest = host.is_guest(snapshot)
+    guest = system.is_guest(snapshot)
     bus = devices.scan(snapshot, guest)
     found = [gpu for name, enrich in _VENDORS.items() for gpu in enrich(snapshot, bus.of(name))]
     found.sort(key=lambda gpu: (gpu.address or "", str(gpu.details.get("index")).zfill(9)))
@@ -51,7 +35,7 @@ def parse(snapshot: Snapshot, ignore: Sequence[str] = (), vendor: str | None = N
     ignored = (OtherDevice(gpu.subject, gpu.pci_id or "", "ignored by the policy", True) for gpu in left_out)
     packages = software.packages(snapshot)
     runtimes = software.runtimes(snapshot, packages)
-    kernel = host.kernel(snapshot)
+    kernel = system.kernel(snapshot)
     next_boot = boot.parse(snapshot, packages)
     vendors = [vendor for vendor, _ in Counter(gpu.vendor for gpu in gpus).most_common()]
     in_use = tuple(
@@ -60,11 +44,11 @@ def parse(snapshot: Snapshot, ignore: Sequence[str] = (), vendor: str | None = N
     )
     in_use = tuple(replace(d, **nvidia.driver_details(snapshot, bus)) if d.vendor == "nvidia" else d for d in in_use)
     found_facts = Facts(
-        os=host.operating_system(snapshot),
+        os=system.operating_system(snapshot),
         kernel=kernel,
         bios=snapshot.word("/sys/class/dmi/id/bios_version"),
         guest=guest,
-        numa_nodes=host.count_list(snapshot, "/sys/devices/system/node/online"),
+        numa_nodes=system.count_list(snapshot, "/sys/devices/system/node/online"),
         gpus=gpus,
         bus_scanned=bus.scanned,
         other_devices=(*bus.others, *ignored),
@@ -73,14 +57,14 @@ def parse(snapshot: Snapshot, ignore: Sequence[str] = (), vendor: str | None = N
         runtime=runtimes,
         packages=packages,
         containers=containers.parse(snapshot, runtimes),
-        fabric=fabric.parse(snapshot, bus, packages),
+        fabric=nvidia_fabric.parse(snapshot, bus, packages),
         nics=rdma.nics(snapshot),
         daemons=rdma.daemons(snapshot),
         docker_unlimits_memlock=containers.docker_unlimits_memlock(snapshot),
         boot=next_boot,
         log=kernel_log.parse(snapshot),
-        load=load.parse(snapshot),
-        device_nodes=host.device_nodes(snapshot),
+        load=host_load.parse(snapshot),
+        device_nodes=system.device_nodes(snapshot),
         schedulers=schedulers.parse(snapshot),
         exposure=exposure.parse(snapshot),
         rack=snapshot.rack,

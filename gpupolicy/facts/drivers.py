@@ -6,10 +6,10 @@ import posixpath
 import re
 from collections.abc import Mapping
 
-from gpupolicy.facts import amd_tools
 from gpupolicy.facts.devices import is_driven
 from gpupolicy.facts.pci import DEVICES
 from gpupolicy.facts.values import any_of, version
+from gpupolicy.facts.vendors import amd_tools
 from gpupolicy.knowledge import devices as table
 from gpupolicy.model.facts import Boot, Driver, Kernel, ModuleFile
 from gpupolicy.model.gpu import Gpu

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from gpupolicy.facts import drivers, nvidia
+from gpupolicy.facts import drivers
 from gpupolicy.facts.values import version
+from gpupolicy.facts.vendors import nvidia
 from gpupolicy.model.facts import Driver, Facts, ModuleFile
 from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, lacks, need, then
 from gpupolicy.model.snapshot import Snapshot

@@ -11,8 +11,8 @@ from gpupolicy.model.errors import did_you_mean
 from gpupolicy.model.facts import RUNTIMES
 from gpupolicy.model.gpu import VENDORS
 from gpupolicy.model.report import SEVERITIES
-from gpupolicy.policy import scalars as s
-from gpupolicy.policy.shapes import Many, Scalar, Section, Shape, Table, WordOr
+from gpupolicy.yamlschema import scalars as s
+from gpupolicy.yamlschema.shapes import Many, Scalar, Section, Shape, Table, WordOr
 
 _VENDOR = s.choice(*VENDORS)
 _FLAVOUR = s.choice("open", "proprietary")

@@ -10,14 +10,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from gpupolicy.files import decode, read_limited, shipped_folder
 from gpupolicy.model.errors import InputError, did_you_mean
 from gpupolicy.model.policy import Match, Origin, Policy
-from gpupolicy.model.text import decode, read_limited, shipped_folder
-from gpupolicy.policy import consistency, document
+from gpupolicy.policy import consistency
 from gpupolicy.policy.keys import policy_shape
-from gpupolicy.policy.shapes import INVALID, Reader, Section
+from gpupolicy.yamlschema import document
+from gpupolicy.yamlschema.checked_file import SIZE_LIMIT
+from gpupolicy.yamlschema.shapes import INVALID, Reader, Section
 
-SIZE_LIMIT = 1 << 20
 LAYER_LIMIT = 64
 _SUFFIXES = (".yaml", ".yml")
 _NOT_INHERITED = ("name", "description")
@@ -60,15 +61,6 @@ def locate(source: str, beside: str | None = None) -> list[str]:
     nearby = [file.name for file in path.parent.glob("*.y*ml")] if os.path.isdir(path.parent) else []
     hint = did_you_mean(path.name, [*nearby, *names]) or f"; those are {', '.join(names)}"
     raise InputError(f"{source}: is not a file or the name of a shipped policy{hint}")
-
-
-def read_checked(path: str, shape: Section) -> tuple[Any, dict[str, Origin], str]:
-    """A file that has no layers: its value, where each key was written, and its hash."""
-    data, reader = read_limited(path, SIZE_LIMIT), Reader(path)
-    values = shape.read(document.parse(decode(data, path), path), "", reader)
-    if reader.problems:
-        raise InputError(*reader.messages())
-    return shape.build(values), reader.origins, hashlib.sha256(data).hexdigest()
 
 
 @dataclass

@@ -9,10 +9,10 @@ from dataclasses import replace
 from gpupolicy.model import units
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.waiver import Waiver
-from gpupolicy.policy import scalars as s
 from gpupolicy.policy.keys import FORMAT_VERSION, rule_name
-from gpupolicy.policy.loader import read_checked
-from gpupolicy.policy.shapes import Many, Scalar, Section
+from gpupolicy.yamlschema import scalars as s
+from gpupolicy.yamlschema.checked_file import read_checked
+from gpupolicy.yamlschema.shapes import Many, Scalar, Section
 
 
 def _subject(text: str) -> str:

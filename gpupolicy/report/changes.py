@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpupolicy.model.changes import Changes, HostChanges
-from gpupolicy.report.screen import Screen, fold_names, harmless
+from gpupolicy.report.screen import Screen, escape_controls, fold_names
 
 
 def lines(changes: Changes, screen: Screen, check: bool) -> Iterator[str]:
@@ -17,10 +17,10 @@ def lines(changes: Changes, screen: Screen, check: bool) -> Iterator[str]:
     for host, names in alike.items():
         if not (host.changes or host.error or host.reboot):
             continue
-        yield screen.paint(harmless(fold_names(names)))
+        yield screen.paint(escape_controls(fold_names(names)))
         for change in host.changes:
             yield from screen.entry(f"  {change.role}", change.task, 21)
-            yield from (" " * 23 + harmless(line) for line in change.diff.splitlines())
+            yield from (" " * 23 + escape_controls(line) for line in change.diff.splitlines())
         if host.reboot and not check:
             yield from screen.entry("  needs a reboot", host.reboot, 21, "warn")
         if host.error:

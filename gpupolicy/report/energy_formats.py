@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 
 from gpupolicy.model.energy import FORMAT, JOULES_IN_A_KWH, Device, EnergyReport
-from gpupolicy.model.plain import plain
+from gpupolicy.model.to_json import plain
 from gpupolicy.model.units import count_of
 from gpupolicy.report import energy_summary as words
 from gpupolicy.report import spreadsheet, summary
-from gpupolicy.report.screen import Screen, fold_names, harmless
+from gpupolicy.report.screen import Screen, escape_controls, fold_names
 
 _MARGIN = 10
 _ALWAYS = ("Energy", "Method", "Mean", "In force", "Provisioned", "Budget", "Result")
@@ -24,7 +24,9 @@ def _table(rows: Sequence[dict[str, str]], screen: Screen) -> Iterator[str]:
     same = [
         label for label in labels if len(rows) > 1 and label not in _ALWAYS and len({row[label] for row in rows}) == 1
     ]
-    widths = {label: max(len(harmless(text)) for text in (label, *(row[label] for row in rows))) for label in rows[0]}
+    widths = {
+        label: max(len(escape_controls(text)) for text in (label, *(row[label] for row in rows))) for label in rows[0]
+    }
     groups: list[list[str]] = [[name]]
     for label in (label for label in labels if label not in same):
         if len(groups[-1]) > 1 and sum(widths[one] + 2 for one in groups[-1]) + widths[label] > screen.width:
@@ -34,8 +36,8 @@ def _table(rows: Sequence[dict[str, str]], screen: Screen) -> Iterator[str]:
         for row in ({label: label for label in group}, *rows):
             yield "  ".join(
                 [
-                    harmless(row[name]).ljust(widths[name]),
-                    *(harmless(row[label]).rjust(widths[label]) for label in group[1:]),
+                    escape_controls(row[name]).ljust(widths[name]),
+                    *(escape_controls(row[label]).rjust(widths[label]) for label in group[1:]),
                 ]
             ).rstrip()
     if same:

@@ -9,7 +9,7 @@ from gpupolicy.model.facts import Facts
 from gpupolicy.model.gpu import Gpu
 from gpupolicy.model.reading import INAPPLICABLE, Reading, Unread, known
 from gpupolicy.model.units import count_of, show_watts
-from gpupolicy.report.screen import Screen, harmless
+from gpupolicy.report.screen import Screen, escape_controls
 
 T = TypeVar("T")
 _MARGIN = 11
@@ -64,6 +64,15 @@ def _table(gpus: Sequence[Gpu]) -> Iterator[str]:
         model = known(gpu.model) or f"{gpu.vendor} {gpu.pci_id or 'device'}"
         watts = (_show(gpu.power.limit_w, show_watts), _show(gpu.power.draw_w, show_watts))
         memory, mode = _show(gpu.memory_mib, "{} MiB".format), _show(gpu.partitioning.mode)
-        rows.append((gpu.subject, harmless(model), harmless(_show(gpu.firmware)), memory, *watts, harmless(mode)))
+        rows.append(
+            (
+                gpu.subject,
+                escape_controls(model),
+                escape_controls(_show(gpu.firmware)),
+                memory,
+                *watts,
+                escape_controls(mode),
+            )
+        )
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -10,11 +10,11 @@ from typing import Any
 
 from gpupolicy.model import evidence_age
 from gpupolicy.model.facts import Facts
-from gpupolicy.model.inventory import Packed
-from gpupolicy.model.plain import compact, plain
+from gpupolicy.model.host_summary import Packed
 from gpupolicy.model.reading import Unread
 from gpupolicy.model.report import FORMAT as REPORT
 from gpupolicy.model.report import HostReport, Report
+from gpupolicy.model.to_json import compact, plain
 from gpupolicy.report import hardware, summary
 
 

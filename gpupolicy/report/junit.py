@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape, quoteattr
 from gpupolicy.model import evidence_age
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.report import evidence, hardware, summary
-from gpupolicy.report.screen import harmless
+from gpupolicy.report.screen import escape_controls
 
 _TAGS = {"fail": "failure", "unknown": "error", "skipped": "skipped", "waived": "skipped"}
 _NOT_READ = "(not read)"
@@ -17,7 +17,9 @@ _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def _text(text: str) -> str:
-    return harmless(text).replace("[[", "[ [")  # GitLab and Jenkins attach the file that [[ATTACHMENT|path]] names
+    return escape_controls(text).replace(
+        "[[", "[ ["
+    )  # GitLab and Jenkins attach the file that [[ATTACHMENT|path]] names
 
 
 def _open(tag: str, **attributes: object) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from gpupolicy.model.report import Report
 from gpupolicy.report import evidence, summary, waiver_views
-from gpupolicy.report.screen import fold_names, harmless
+from gpupolicy.report.screen import escape_controls, fold_names
 from gpupolicy.report.stories import Story, stories
 
 SIZE_LIMIT = 60_000  # GitHub takes 65,536 characters in a comment
@@ -17,7 +17,7 @@ _JOINER = "&#8288;"
 
 def _text(text: str, limit: int = 1000) -> str:
     """No markup, and nothing that a forge would turn into a link, a mention, an issue's number or an emoji."""
-    shown = harmless(text if len(text) <= limit else f"{text[:limit]}...")
+    shown = escape_controls(text if len(text) <= limit else f"{text[:limit]}...")
     escaped = html.escape(re.sub(r"[\\`*\[\]|~$]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])", r"\\\g<0>", shown), quote=False)
     return re.sub(r"@|[#!](?=\d)|:(?=//|[a-z_]+:)|(?i:www)(?=\.)", rf"\g<0>{_JOINER}", escaped)
 

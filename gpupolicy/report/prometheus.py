@@ -10,14 +10,14 @@ from gpupolicy.model import evidence_age
 from gpupolicy.model.report import WORST_FIRST, Report
 from gpupolicy.model.units import is_moment
 from gpupolicy.report import evidence, hardware, summary
-from gpupolicy.report.screen import harmless
+from gpupolicy.report.screen import escape_controls
 
 Sample = tuple[Mapping[str, str | None], int]
 _DAY = 86400
 
 
 def _label(text: str | None) -> str:
-    return harmless(text or "").replace("\\", "\\\\").replace('"', '\\"')
+    return escape_controls(text or "").replace("\\", "\\\\").replace('"', '\\"')
 
 
 def _gauge(name: str, meaning: str, samples: Iterable[Sample]) -> Iterator[str]:

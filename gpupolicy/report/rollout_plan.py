@@ -8,7 +8,7 @@ from typing import TypeVar
 from gpupolicy.model.changes import Move
 from gpupolicy.model.rollout import Fault, Plan, PlannedHost, Settings
 from gpupolicy.model.units import count_of, show_seconds
-from gpupolicy.report.screen import Screen, fold_names, harmless
+from gpupolicy.report.screen import Screen, escape_controls, fold_names
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -118,7 +118,9 @@ def _change(hosts: list[PlannedHost], screen: Screen) -> Iterator[str]:
         subjects = ", ".join(line for line in diff if not line.startswith(("+", "-")))
         yield from detail(screen, "set", f"{change.role}: {change.task}" + f" ({subjects})" * bool(subjects))
         yield from (
-            " " * (DETAIL + 2) + harmless(line) for line in diff if screen.verbose and line.startswith(("+", "-"))
+            " " * (DETAIL + 2) + escape_controls(line)
+            for line in diff
+            if screen.verbose and line.startswith(("+", "-"))
         )
     yield from detail(screen, "reboot", host.reboot or "no")
     if host.irreversible:

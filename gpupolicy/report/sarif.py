@@ -15,7 +15,7 @@ from urllib.parse import quote
 
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.report import evidence, hardware, summary
-from gpupolicy.report.screen import fold_names, harmless
+from gpupolicy.report.screen import escape_controls, fold_names
 from gpupolicy.report.stories import stories
 
 RESULT_LIMIT = 25_000  # GitHub refuses a run with more
@@ -25,7 +25,7 @@ _SCORES = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0"}
 
 def _message(text: str, limit: int = 4000) -> dict[str, str]:
     """In SARIF's plain text, brackets make links and braces make placeholders."""
-    return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\\\[\]]", r"\\\g<0>", harmless(text)[:limit]))}
+    return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\\\[\]]", r"\\\g<0>", escape_controls(text)[:limit]))}
 
 
 def _rule(rule_id: str, worst: Result, report: Report) -> dict[str, Any]:
@@ -70,12 +70,12 @@ def _results(failures: list[tuple[HostReport, Result]], report: Report) -> Itera
             "locations": [_location(result, host, report)],
             "partialFingerprints": {"primaryLocationLineHash": f"{identity}:{seen[identity]}"},
             "properties": {
-                "host": harmless(host.host),
-                "subject": result.subject and harmless(result.subject),
+                "host": escape_controls(host.host),
+                "subject": result.subject and escape_controls(result.subject),
                 "severity": result.severity,
                 "hardware": states[host.host],
-                "origin": host.origin and harmless(host.origin),
-                "collected_at": host.collected_at and harmless(host.collected_at),
+                "origin": host.origin and escape_controls(host.origin),
+                "collected_at": host.collected_at and escape_controls(host.collected_at),
             },
         }
 
@@ -133,8 +133,8 @@ def render(report: Report) -> Iterator[str]:
         "results": list(_results(failures[:RESULT_LIMIT], report)),
         "properties": {
             "verdict": report.verdict,
-            "headline": harmless(summary.headline(report)),
-            "scope": harmless(summary.scope(report)),
+            "headline": escape_controls(summary.headline(report)),
+            "scope": escape_controls(summary.scope(report)),
         },
     }
     log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}

@@ -9,12 +9,12 @@ import click
 
 from gpupolicy.model.hostlist import fold_names
 
-__all__ = ["Screen", "fold_names", "harmless"]
+__all__ = ["Screen", "escape_controls", "fold_names"]
 
 _COLOURS = {"fail": "red", "warn": "yellow", "waived": "cyan", "unknown": "magenta", "pass": "green"}
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Host names, model names and log lines come from the node."""
     if text.isprintable():
         return text
@@ -33,7 +33,9 @@ class Screen:
     def entry(self, label: str, text: str, indent: int, status: str | None = None) -> list[str]:
         """`text` wraps at column `indent`, with `label` in the margin."""
         width = max(self.width - indent, 30)
-        first, *rest = textwrap.wrap(harmless(text), width, break_long_words=False, break_on_hyphens=False) or [""]
+        first, *rest = textwrap.wrap(escape_controls(text), width, break_long_words=False, break_on_hyphens=False) or [
+            ""
+        ]
         margin = label if status is None else self.paint(label, status)
         return [
             f"{margin}{' ' * max(indent - len(label), int(bool(label)))}{first}".rstrip(),

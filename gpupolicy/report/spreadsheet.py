@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gpupolicy.model.report import Report
 from gpupolicy.report import summary
-from gpupolicy.report.screen import harmless
+from gpupolicy.report.screen import escape_controls
 
 _COLUMNS = (
     "host policy verdict rule status severity subject message expected observed reason cause source fix controls "
@@ -20,7 +20,7 @@ _FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 
 def _cell(value: object) -> object:
-    return _FORMULA.sub(r"\1'", harmless(value)) if isinstance(value, str) else value
+    return _FORMULA.sub(r"\1'", escape_controls(value)) if isinstance(value, str) else value
 
 
 def table(rows: Iterable[Sequence[object]]) -> Iterator[str]:

@@ -16,12 +16,12 @@ from typing import Any
 
 import msgspec
 
+from gpupolicy.files import read_limited
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.plain import plain
 from gpupolicy.model.rollout import JOURNAL_FORMAT, PLAN_FORMAT, Entry, Plan, Settings
-from gpupolicy.model.text import read_limited
+from gpupolicy.model.to_json import plain
 from gpupolicy.rollout.progress import STEPS, Progress
-from gpupolicy.transport import stored_json
+from gpupolicy.storage import stored_json
 
 SIZE_LIMIT = 1 << 30
 _OF_A_HOST = (*STEPS, "promoted", "holding", "marked", "freed")

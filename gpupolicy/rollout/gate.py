@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from gpupolicy.model.inventory import Inventory, checked
+from gpupolicy.model.host_summary import Inventory, checked
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.reading import Reason
 from gpupolicy.model.report import HostReport, Result

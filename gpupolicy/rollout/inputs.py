@@ -10,14 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gpupolicy import audit
+from gpupolicy.collector.inventory import SIZE_LIMIT, Host
+from gpupolicy.collector.source import Source
+from gpupolicy.files import read_limited, shipped_folder
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.rollout import Inputs, Plan
-from gpupolicy.model.text import read_limited, shipped_folder
 from gpupolicy.policy import loader
 from gpupolicy.rules import RULES
-from gpupolicy.sources import Source
-from gpupolicy.transport.hosts import SIZE_LIMIT, Host
 
 OF_THE_SOURCE = ("inventories", "limit", "hosts", "rack_variable", "become", "forks", "timeout")
 

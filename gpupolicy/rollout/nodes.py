@@ -14,17 +14,17 @@ from typing import Any, TypeVar
 import msgspec
 
 from gpupolicy import audit
+from gpupolicy.collector.source import Source, named_hosts
+from gpupolicy.collector.transports import ansible, fleet, payload
 from gpupolicy.enforce import run as enforcing
+from gpupolicy.files import shipped_folder
 from gpupolicy.model.changes import HostChanges, TaskChange
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.rollout import Condition, Fault, Phase, Plan
-from gpupolicy.model.text import shipped_folder
 from gpupolicy.model.waiver import Waiver
 from gpupolicy.rollout import gate
 from gpupolicy.rollout.ports import Glance, Outcome
 from gpupolicy.rollout.remote.identity import this_boot
-from gpupolicy.sources import Source, named_hosts
-from gpupolicy.transport import ansible, fleet, payload
 
 T = TypeVar("T")
 _QUICK, _WITH_PACKAGES, _WITH_BUILDS = 45, 900, 7200  # seconds

@@ -10,10 +10,11 @@ from dataclasses import replace
 from typing import Any
 
 from gpupolicy import __version__, audit
+from gpupolicy.collector.source import Source, named_hosts
 from gpupolicy.enforce import run as enforcing
 from gpupolicy.model.changes import HostChanges
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.inventory import checked
+from gpupolicy.model.host_summary import checked
 from gpupolicy.model.policy import DrainCommands, Policy
 from gpupolicy.model.report import HostReport
 from gpupolicy.model.rollout import Inputs, Plan, PlannedHost, PlannedPolicy, PolicyFile, Settings
@@ -21,7 +22,6 @@ from gpupolicy.rollout import gate, inputs, nodes, waves
 from gpupolicy.rollout.drains import drain_for
 from gpupolicy.rollout.ports import Drain, SchedulerError
 from gpupolicy.rollout.status import moment
-from gpupolicy.sources import Source, named_hosts
 
 
 def make(given: Inputs, source: Source, overrides: Mapping[str, Any], say: Callable[[str], None]) -> Plan:

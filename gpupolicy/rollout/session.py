@@ -11,6 +11,8 @@ from threading import Event
 from typing import Literal
 
 from gpupolicy import audit
+from gpupolicy.collector.inventory import Host
+from gpupolicy.collector.source import named_hosts
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.rollout import Entry, Settings
 from gpupolicy.rollout import inputs
@@ -19,8 +21,6 @@ from gpupolicy.rollout.files import Journal, PlanFile
 from gpupolicy.rollout.machine import Machine
 from gpupolicy.rollout.nodes import AnsibleNodes
 from gpupolicy.rollout.progress import Progress
-from gpupolicy.sources import named_hosts
-from gpupolicy.transport.hosts import Host
 
 Verb = Literal["apply", "resume", "rollback"]
 

@@ -2,40 +2,24 @@
 
 from __future__ import annotations
 
-from gpupolicy.rules import (
-    advisories,
-    boot,
-    boot_policy,
-    credentials,
-    driver,
-    fabric,
-    gpu_health,
-    gpu_inventory,
-    host,
-    kernel,
-    matrix,
-    mining,
-    pcie,
-    power,
-    rdma,
-    runtime,
-    scheduler,
-    security,
-    servers,
-    upkeep,
-)
+from gpupolicy.rules import driver, fabric, host, kernel, matrix, pcie, power, rdma, runtime, scheduler
 from gpupolicy.rules.base import Rule
+from gpupolicy.rules.boot import driver as boot
+from gpupolicy.rules.boot import next_boot, persistence
+from gpupolicy.rules.gpu import health, inventory
+from gpupolicy.rules.security import advisories, credentials, mining, servers
+from gpupolicy.rules.security import host as security
 
 _FAMILIES = (
-    gpu_inventory,
-    gpu_health,
+    inventory,
+    health,
     matrix,
     driver,
     runtime,
     fabric,
     boot,
-    boot_policy,
-    upkeep,
+    next_boot,
+    persistence,
     kernel,
     pcie,
     rdma,

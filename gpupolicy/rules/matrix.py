@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpupolicy.model.units import count_of
-from gpupolicy.rules import rows
+from gpupolicy.rules import matrix_match
 from gpupolicy.rules.base import Context, Finding, rule
 
 
@@ -24,10 +24,10 @@ from gpupolicy.rules.base import Context, Finding, rule
     images=True,
 )
 def supported(context: Context) -> Iterator[Finding]:
-    matrix, note = rows.matrix_of(context)
-    found = rows.nearest(matrix, rows.running(context))
+    matrix, note = matrix_match.matrix_of(context)
+    found = matrix_match.nearest(matrix, matrix_match.running(context))
     broken = f"no row matches; the nearest is {found.row.name}, {count_of(len(found.changes), 'change')} away"
-    finding = rows.verdict(found, f"row {found.row.name} matches{note}", broken + note)
+    finding = matrix_match.verdict(found, f"row {found.row.name} matches{note}", broken + note)
     unloaded = any(change.column == "driver" and change.verb == "install" for change in found.changes)
     yield replace(finding, key=f"matrix.{found.index}", causes=("gpu.bound_driver", "boot.driver") * unloaded)
 
@@ -46,6 +46,8 @@ def supported(context: Context) -> Iterator[Finding]:
     images=True,
 )
 def golden(context: Context) -> Iterator[Finding]:
-    found = rows.compare(0, context.policy.golden.as_row(), rows.running(context))
-    finding = rows.verdict(found, "the golden versions are running", "the node does not run the golden versions")
+    found = matrix_match.compare(0, context.policy.golden.as_row(), matrix_match.running(context))
+    finding = matrix_match.verdict(
+        found, "the golden versions are running", "the node does not run the golden versions"
+    )
     yield replace(finding, causes=("matrix.supported",) * bool(found.changes))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpupolicy.energy import budgets
+from gpupolicy.model import power_budgets
 from gpupolicy.model.energy import Budget
 from gpupolicy.model.gpu import Gpu, is_second_die
 from gpupolicy.model.reading import Reason, Unread, attempt, known, lacks, most_telling, need
@@ -17,7 +17,7 @@ from gpupolicy.rules.base import Context, Finding, demanded, each_gpu, fail, lis
 def cap_for(context: Context, gpu: Gpu) -> float:
     cap = context.policy.power.cap
     assert cap
-    return budgets.allowed_w(cap, need(gpu.power.default_w) if cap.is_share else None) or 0
+    return power_budgets.allowed_w(cap, need(gpu.power.default_w) if cap.is_share else None) or 0
 
 
 @rule(
@@ -42,7 +42,7 @@ def cap(context: Context) -> Iterator[Finding]:
         fix = f"The device cannot go under {show_watts(lowest)}: raise the policy's cap." if lowest > allowed else None
         if limit == 0:
             yield fail("the power limit is switched off", f"at most {show_watts(allowed)}", "no limit", source)
-        elif context.policy.power.cap and not budgets.within(limit, allowed, context.policy.power.cap):
+        elif context.policy.power.cap and not power_budgets.within(limit, allowed, context.policy.power.cap):
             yield fail(
                 "the power limit is over the cap", f"at most {show_watts(allowed)}", show_watts(limit), source, fix=fix
             )

@@ -8,7 +8,7 @@ from gpupolicy.model.facts import Daemon, Nic, RdmaPort
 from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, most_telling, need
 from gpupolicy.model.units import count_of
 from gpupolicy.rules.base import Context, Finding, demanded, each, fail, listing, missing, ok, rule, skip, warn
-from gpupolicy.rules.rows import is_listed
+from gpupolicy.rules.matrix_match import is_listed
 
 _CLASS = "/sys/class/infiniband"
 _ENOUGH_TO_START = 1 << 30

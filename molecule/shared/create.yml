@@ -7,6 +7,6 @@
   tasks:
     - name: Run the lab's tool
       ansible.builtin.command:
-        argv: ["{{ ansible_playbook_python }}", -m, lab.container, up, "{{ item.name }}", "{{ molecule_ephemeral_directory }}", "{{ image }}"]
+        argv: ["{{ ansible_playbook_python }}", -m, tests.support.lab.container, up, "{{ item.name }}", "{{ molecule_ephemeral_directory }}", "{{ image }}"]
       loop: "{{ molecule_yml.platforms }}"
       changed_when: true

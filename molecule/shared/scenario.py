@@ -6,7 +6,7 @@ from pathlib import Path
 
 import gpupolicy
 from gpupolicy.enforce import variables
-from lab import standins
+from tests.support.lab import standins
 
 scenario, state = (Path(os.environ[f"MOLECULE_{name}_DIRECTORY"]) for name in ("SCENARIO", "EPHEMERAL"))
 if scenario.name == "site":

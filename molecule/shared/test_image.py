@@ -5,7 +5,7 @@ from pathlib import Path
 
 import gpupolicy
 from gpupolicy.testing import assert_image_meets
-from lab.container import Container
+from tests.support.lab.container import Container
 
 POLICY = (Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"]) / "policy").read_text()
 

@@ -8,10 +8,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bundles import BugReport
-from tests.bundles.bug_report import LOADING, syslog
-from tests.bundles.tools import dmesg
-from tests.nodes import Nvidia
+from tests.support.bundles import BugReport
+from tests.support.bundles.bug_report import LOADING, syslog
+from tests.support.bundles.tools import dmesg
+from tests.support.nodes import Nvidia
 from tools.benchmark.measure import GPUPOLICY, medians, megabytes, show
 
 SIZE = 17_000_000

@@ -12,7 +12,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from gpupolicy.transport import hosts, ssh
+from gpupolicy.collector import inventory as hosts
+from gpupolicy.collector.transports import ssh
 from tools.benchmark.measure import ANSIBLE, GPUPOLICY, medians, show
 
 

@@ -12,7 +12,7 @@ from gpupolicy.cli.rollout import settings
 from gpupolicy.model.errors import InputError
 
 if TYPE_CHECKING:
-    from gpupolicy.sources import Source
+    from gpupolicy.collector.source import Source
 
 
 @click.command("plan", short_help="Audit the fleet and write a plan to review. Nothing is changed.")

@@ -93,8 +93,8 @@ def _run(
     skip: tuple[str, ...] = (),
     waivers: tuple[str, ...] = (),
 ) -> None:
+    from gpupolicy.collector.inventory import expand
     from gpupolicy.rollout import files, planner, session
-    from gpupolicy.transport.hosts import expand
 
     planned = files.load_plan(path)
     names = {host.host for host in planned.plan.hosts}

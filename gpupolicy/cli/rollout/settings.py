@@ -17,7 +17,7 @@ def _parsed(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
     if text is None:
         return None
     from gpupolicy.policy.keys import ROLLOUT
-    from gpupolicy.policy.shapes import Many
+    from gpupolicy.yamlschema.shapes import Many
 
     shape: Any = ROLLOUT[param.name or ""][0]
     try:

@@ -29,10 +29,10 @@ def command(path: str, output_format: str, output: str | None, verbose: bool) ->
     Example:
       gpupolicy rollout status plan.json --format json
     """
-    from gpupolicy.cli.output import spare
+    from gpupolicy.cli.output import refuse_overwrite
     from gpupolicy.rollout import files
 
-    spare(output, path, files.journal_of(path))
+    refuse_overwrite(output, path, files.journal_of(path))
     progress, is_watched = files.read_progress(files.load_plan(path))
     raise SystemExit(show(progress, is_watched, path, output_format, output, verbose).exit_code)
 

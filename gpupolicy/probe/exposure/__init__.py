@@ -3,14 +3,14 @@
 from typing import Any, Mapping
 
 from ..node import Node, failure
-from . import census, mining, servers
+from . import mining, processes, servers
 
 
 def collect(node: Node, request: Mapping[str, Any]) -> None:
     for name in ("listeners", "mining"):
         node.expect("extract", name)
     try:
-        found = census.take(node)
+        found = processes.take(node)
     except Exception as error:
         node.evidence["extract"].update(listeners=failure(error), mining=failure(error))
         return

@@ -2,8 +2,8 @@
 
 from typing import Dict, List, NamedTuple, Optional, Sequence, Tuple
 
-from .asking import Question
-from .census import Process
+from .processes import Process
+from .request import Question
 from .sockets import Listener
 
 

@@ -4,9 +4,9 @@ import contextlib
 import json
 from typing import Any, Dict, Iterator, List, Optional, Sequence
 
-from . import asking, owners, visiting
+from . import namespaces, owners, request
 from .candidate import Candidate, by_port
-from .census import Process
+from .processes import Process
 from .sockets import Listener
 
 COMMAND = (
@@ -35,7 +35,7 @@ def _folders(process: Process, environment: Dict[str, str]) -> Iterator[str]:
     )
     yield from (base + below for base, below in places if base)
     yield from (
-        entry[5] + places[3][1] for entry in owners.accounts(visiting.read(process, "/etc/passwd"), process.uid)
+        entry[5] + places[3][1] for entry in owners.accounts(namespaces.read(process, "/etc/passwd"), process.uid)
     )
 
 
@@ -43,7 +43,7 @@ def _runtime_file(process: Process, held: Sequence[Listener]) -> Optional[Dict[s
     """The file outlives a killed server, so it counts only where the process holds the socket that it names."""
     for folder in _folders(process, process.environment()):
         for name in ("jpserver", "nbserver"):
-            text = visiting.read(process, "{}/{}-{}.json".format(folder, name, process.inner_pids[-1]))
+            text = namespaces.read(process, "{}/{}-{}.json".format(folder, name, process.inner_pids[-1]))
             with contextlib.suppress(ValueError, RecursionError):
                 found = json.loads(text)
                 if isinstance(found, dict) and _named(found, held):
@@ -86,7 +86,7 @@ def identify(process: Process, held: Sequence[Listener]) -> List[Candidate]:
         "weak_token": isinstance(token, str) and is_weak(token),
         "empty_token": token == "" and not has_password,
     }
-    text = asking.get("/api/status", str(settings.get("base_url") or ""))
-    question = asking.Question(text, _ANSWERS, True if tls else None)
+    text = request.get("/api/status", str(settings.get("base_url") or ""))
+    question = request.Question(text, _ANSWERS, True if tls else None)
     noted = [note for note in sorted(notes) if notes[note]]
     return [Candidate("jupyter", process, group, question, None, noted) for group in by_port(held)]

@@ -5,7 +5,7 @@ from typing import Any, Dict, List, Mapping, Sequence
 
 from ..node import Node
 from . import owners
-from .census import Census, Process
+from .processes import Census, Process
 
 _POOL = re.compile(r"(?i)(?:--?[\w-]+=|-[a-z])?stratum\d?\+(?:tcp|ssl|tls)\d*://\S+")
 _KERNEL_THREAD = re.compile(

@@ -7,7 +7,7 @@ import re
 from typing import Any, Dict, List, Optional
 
 from ..node import Node, ReadError
-from .census import Process
+from .processes import Process
 
 
 def accounts(passwd: str, uid: int) -> List[List[str]]:

@@ -8,9 +8,9 @@ from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Set,
 
 from .. import commands
 from ..node import Node, ReadError, failure
-from . import asking, jupyter, owners, services, sockets
+from . import jupyter, owners, request, services, sockets
 from .candidate import Candidate
-from .census import Census, Process, take
+from .processes import Census, Process, take
 from .sockets import Listener
 
 WAIT = 5.0
@@ -54,7 +54,7 @@ def _answer(
     candidate: Candidate, everyone: Sequence[Listener], may_ask: Sequence[str], until: float
 ) -> Optional[Dict[str, Any]]:
     listener, process = candidate.listeners[0], candidate.process
-    if not listener.port and not asking.is_shared(listener, process):
+    if not listener.port and not request.is_shared(listener, process):
         return {"means": "private"}
     if candidate.question is None:
         return {"means": candidate.means} if candidate.means else None
@@ -65,7 +65,7 @@ def _answer(
         for other in everyone
         if (other.resident, other.port) == (listener.resident, listener.port) and other.inode not in process.sockets
     ]
-    return asking.ask(listener, process, candidate.question, not rivals, until)
+    return request.ask(listener, process, candidate.question, not rivals, until)
 
 
 def _is_settled(answer: object) -> bool:

@@ -4,9 +4,9 @@ import os
 import re
 from typing import Any, List, Mapping, Optional, Sequence, Set
 
-from . import asking, visiting
+from . import namespaces, request
 from .candidate import Candidate, by_port
-from .census import Process
+from .processes import Process
 from .sockets import Listener
 
 Row = Mapping[str, Any]
@@ -19,8 +19,8 @@ def _text(process: Process, source: str) -> str:
     if source == "environment":
         return process.read("environ").replace("\0", "\n")
     if source.startswith("-"):
-        return "".join(visiting.read(process, path) for path in process.values(re.escape(source))[-1:])
-    return visiting.read(process, os.path.join(os.path.dirname(process.words()[0]), source))
+        return "".join(namespaces.read(process, path) for path in process.values(re.escape(source))[-1:])
+    return namespaces.read(process, os.path.join(os.path.dirname(process.words()[0]), source))
 
 
 def _shows(process: Process, clue: Mapping[str, str]) -> bool:
@@ -46,13 +46,13 @@ def _ports(port: Row, process: Process, held: Sequence[Listener], init: Set[str]
     return chosen | {one.port for one in held if port.get("activated") == "yes" and one.inode in init}
 
 
-def _question(row: Row, process: Process) -> Optional[asking.Question]:
+def _question(row: Row, process: Process) -> Optional[request.Question]:
     if "get" not in row and "send" not in row:
         return None
     prefix, host = ("".join(_captured(process, row.get(key))[-1:]) for key in ("prefix", "host"))
-    text = asking.get(row["get"], prefix, host) if "get" in row else row["send"]
+    text = request.get(row["get"], prefix, host) if "get" in row else row["send"]
     tls = True if "tls" in row and _shows(process, row["tls"]) else None
-    return asking.Question(text, row["answers"], tls, row.get("outside") == "yes")
+    return request.Question(text, row["answers"], tls, row.get("outside") == "yes")
 
 
 def identify(

@@ -7,7 +7,7 @@ import socket
 import struct
 from typing import Dict, Iterator, List, NamedTuple, Sequence
 
-from .census import Process
+from .processes import Process
 
 _ACCEPTS = "00010000"
 _MANY = 10000

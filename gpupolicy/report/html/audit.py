@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 
-from gpupolicy.model.inventory import checked
+from gpupolicy.model.host_summary import checked
 from gpupolicy.model.report import SEVERITIES, WORST_FIRST, Report
 from gpupolicy.report import evidence, summary, waiver_views
 from gpupolicy.report.html import hosts, page, sections

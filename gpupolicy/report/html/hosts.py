@@ -7,12 +7,12 @@ from functools import cache
 from typing import Any
 
 from gpupolicy.model import evidence_age
-from gpupolicy.model.inventory import Inventory
+from gpupolicy.model.host_summary import Inventory
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.model.units import show_watts
 from gpupolicy.report import evidence, summary
 from gpupolicy.report.html import topology
-from gpupolicy.report.screen import harmless
+from gpupolicy.report.screen import escape_controls
 
 
 def _printable(value: Any) -> Any:
@@ -20,7 +20,7 @@ def _printable(value: Any) -> Any:
         return {key: _printable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_printable(item) for item in value]
-    return harmless(value) if isinstance(value, str) else value
+    return escape_controls(value) if isinstance(value, str) else value
 
 
 def _facts(host: HostReport, report: Report, inventory: Inventory | None) -> dict[str, str | None]:
@@ -77,11 +77,11 @@ def data(report: Report, hosts: Sequence[HostReport], inventories: Mapping[str, 
         if host.privileged is False:
             read += " without root"
         return {
-            "name": harmless(host.host),
+            "name": escape_controls(host.host),
             "standing": pooled(
                 [summary.standing(host), summary.VERDICTS[host.verdict][1], summary.why_unassessed(host)]
             ),
-            "read": harmless(read),
+            "read": escape_controls(read),
             "facts": pooled(_facts(host, report, inventory)),
             "devices": pooled(_devices(inventory) if inventory else []),
             "topology": pooled(topology.tree(inventory, host.results) if inventory else []),

@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from gpupolicy.model.units import count_of, show_watts
-from gpupolicy.report.screen import fold_names, harmless
+from gpupolicy.report.screen import escape_controls, fold_names
 
 _FOLDER = Path(__file__).with_name("templates")
 # Each status has a sign of its own, so that none is told by colour alone.
@@ -19,12 +19,12 @@ SIGNS = {"fail": "\u2715", "unknown": "?", "warn": "!", "waived": "W", "pass": "
 
 
 def _shown(value: object) -> object:
-    return harmless(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return escape_controls(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _prose(text: str) -> Markup:
     """What stands between backticks is a command."""
-    parts = harmless(text).split("`")
+    parts = escape_controls(text).split("`")
     return Markup().join(
         Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in enumerate(parts)
     )

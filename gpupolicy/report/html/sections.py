@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gpupolicy.model.comparison import Change
-from gpupolicy.model.inventory import Inventory
+from gpupolicy.model.host_summary import Inventory
 from gpupolicy.model.report import WORST_FIRST, HostReport, Report, Result, Status
 from gpupolicy.report import summary
 from gpupolicy.report.stories import Story, stories

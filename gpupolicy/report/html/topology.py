@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gpupolicy.model.inventory import Inventory, Placed, PortSummary
+from gpupolicy.model.host_summary import Inventory, Placed, PortSummary
 from gpupolicy.model.report import Result
 from gpupolicy.report import summary
 

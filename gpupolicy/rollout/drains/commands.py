@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from threading import Event, Thread
 
+from gpupolicy.collector.transports import process
 from gpupolicy.model.policy import DrainCommands
 from gpupolicy.rollout.ports import Claim, Emptiness, SchedulerError, Standing
-from gpupolicy.transport import process
 
 _SECONDS = 600  # for a release
 

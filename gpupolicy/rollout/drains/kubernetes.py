@@ -6,9 +6,9 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gpupolicy.collector.schedulers import find, kubernetes_names, with_aliases
 from gpupolicy.rollout.drains.tool import ask
 from gpupolicy.rollout.ports import Claim, Emptiness, SchedulerError, Standing
-from gpupolicy.transport.schedulers import find, kubernetes_names, with_aliases
 
 PLAN, REASON, MANAGER = "gpupolicy/rollout", "gpupolicy/reason", "gpupolicy"
 # Their controllers start a replacement elsewhere. Any other pod is taken for a job, which an eviction would end.

@@ -6,9 +6,9 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from gpupolicy.collector.schedulers import find, with_aliases
 from gpupolicy.rollout.drains.tool import ask
 from gpupolicy.rollout.ports import Claim, Emptiness, SchedulerError, Standing
-from gpupolicy.transport.schedulers import find, with_aliases
 
 _OUT = {"DRAIN", "DOWN", "FAIL", "FUTURE", "REBOOT_REQUESTED", "REBOOT_ISSUED"}
 _BUSY = {"ALLOCATED", "MIXED", "COMPLETING"}

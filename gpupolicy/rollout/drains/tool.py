@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from threading import Event
 
+from gpupolicy.collector.transports import process
 from gpupolicy.rollout.ports import SchedulerError
-from gpupolicy.transport import process
 
 _SECONDS, _LIMIT = 60, 512 << 20
 

@@ -1,0 +1,1 @@
+"""The ways to run the probe: on this machine, over ssh, Ansible or Slurm, or on an image."""

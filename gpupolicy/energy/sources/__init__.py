@@ -1,0 +1,1 @@
+"""Where power readings come from: live nodes, CSV logs and Prometheus."""

@@ -1,0 +1,1 @@
+"""Reads power logs in CSV."""

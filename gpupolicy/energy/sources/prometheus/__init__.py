@@ -1,0 +1,1 @@
+"""Reads power history from Prometheus."""

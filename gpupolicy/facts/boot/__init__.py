@@ -1,0 +1,1 @@
+"""Facts about the next boot."""

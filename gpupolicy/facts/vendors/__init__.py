@@ -1,0 +1,1 @@
+"""One parser for each family of accelerators."""

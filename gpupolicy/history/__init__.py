@@ -1,1 +1,0 @@
-"""Reads recorded power: Prometheus, and logs of nvidia-smi."""

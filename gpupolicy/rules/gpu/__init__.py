@@ -1,0 +1,1 @@
+"""The gpu.* and firmware.* rules."""

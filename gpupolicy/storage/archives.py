@@ -1,0 +1,94 @@
+"""The members of a tar or zip archive, one after another. Nothing is unpacked to disk."""
+
+from __future__ import annotations
+
+import io
+import os
+import posixpath
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, cast
+
+from gpupolicy.model.errors import InputError
+from gpupolicy.storage.unpack import Stream
+
+MEMBER_LIMIT = 1_000_000
+UNPACKED_LIMIT = 8 << 30
+READ_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError)
+ZIP_IN_MEMORY_LIMIT = 256 << 20
+_PADDING_LIMIT = 16 << 20
+_JOINED = "is damaged, or is several archives in one file; give each by itself"
+_BLOCK = 512
+_ZIP = b"PK\x03\x04"
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file, which can be read until the next member is asked for, or a link."""
+
+    name: str
+    size: int
+    file: io.BufferedReader | None = None
+    target: str | None = None
+
+
+def is_archive(stream: Stream) -> bool:
+    start = stream.peek(_BLOCK)
+    return start.startswith(_ZIP) or start[257:262] == b"ustar"
+
+
+def members(stream: Stream) -> Iterator[Member]:
+    """Raises InputError, or one of `READ_ERRORS`, at the place where the archive is cut, damaged or over a limit."""
+    found = _of_zip(stream) if stream.peek(4) == _ZIP else _of_tar(stream)
+    total = 0
+    for number, member in enumerate(found, 1):
+        total += member.size
+        if number > MEMBER_LIMIT or total > UNPACKED_LIMIT:
+            raise InputError(f"{stream.path}: is over the limit of {MEMBER_LIMIT} files or {UNPACKED_LIMIT >> 30} GiB")
+        yield member
+
+
+def damaged(stream: Stream, error: Exception) -> InputError:
+    """Describes one of `READ_ERRORS`."""
+    if stream.is_cut or "end of data" in str(error):
+        return InputError(f"{stream.path}: is cut short")
+    return InputError(f"{stream.path}: is cut short or damaged: {error}")
+
+
+def _name(stored: str) -> str:
+    return posixpath.normpath(f"/{stored}").lstrip("/")
+
+
+def _of_tar(stream: Stream) -> Iterator[Member]:
+    with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r|") as archive:
+        for member in iter(archive.next, None):
+            archive.members.clear()  # type: ignore[attr-defined]
+            if member.isfile():
+                yield Member(_name(member.name), member.size, cast(io.BufferedReader, archive.extractfile(member)))
+            elif member.issym():
+                yield Member(_name(member.name), 0, target=member.linkname)
+            elif member.islnk():
+                yield Member(_name(member.name), 0, target=f"/{_name(member.linkname)}")
+        # tarfile takes any missing or damaged header for the end. A whole archive has only zeros from there on.
+        rest = archive.fileobj.read(_PADDING_LIMIT)
+    if len(rest) < _BLOCK or stream.is_cut:
+        raise InputError(f"{stream.path}: is cut short")
+    if rest.strip(b"\0") or len(rest) == _PADDING_LIMIT:
+        raise InputError(f"{stream.path}: {_JOINED}")
+
+
+def _of_zip(stream: Stream) -> Iterator[Member]:
+    """A zip archive has its list of members at the end, so one that cannot be read in any order is held in memory."""
+    is_on_disk = os.path.isfile(stream.path) and not stream.is_packed
+    with zipfile.ZipFile(stream.file if is_on_disk else io.BytesIO(stream.read_all(ZIP_IN_MEMORY_LIMIT))) as archive:
+        if min((member.header_offset for member in archive.infolist()), default=0):
+            raise InputError(f"{stream.path}: {_JOINED}")
+        for member in archive.infolist():
+            if member.flag_bits & 1:
+                raise InputError(f"{stream.path}: needs a password; unpack it first")
+            if not member.is_dir():
+                with archive.open(member) as file:
+                    yield Member(_name(member.filename), member.file_size, cast(io.BufferedReader, file))

@@ -1,1 +1,0 @@
-"""Ways to get a snapshot: by running the probe, or from a file."""

@@ -1,0 +1,1 @@
+"""Reads YAML against a declared shape, and reports each mistake with its line."""

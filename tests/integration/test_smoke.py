@@ -1,0 +1,99 @@
+"""Smoke commands: through a real sshd, and the shipped examples beside stand-ins for the tools that they call."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+import gpupolicy
+from gpupolicy.policy import loader
+from tests.support.helpers import cli, policy, validator
+from tests.support.nodes import Nvidia, amd
+from tests.support.servers.sshd import Hosts
+
+
+@pytest.mark.parametrize("transport", ["ssh", "ansible"])
+def test_each_host_runs_its_own_policys_commands_and_only_on_request(transport):
+    lab = Hosts()
+    lab.add("green", python_interpreter=lab.python_on(Nvidia()))
+    lab.add("red", python_interpreter=lab.python_on(amd()))
+    lab.add("down", reachable=False)
+    ran, text = lab.folder / "ran", "{{ 7 * 7 }} $HOME; 'a b' "
+    noisy = "yes | head -c 9000000; echo HF_TOKEN=hunter2 Authorization: Bearer hunter2; echo lost GPU 3 >&2; exit 7"
+    commands = [
+        {"id": "words", "run": ["sh", "-c", f'printf "%s|" "$@" >>{ran}', "sh", text, ""]},
+        {"id": "bad", "run": ["sh", "-c", noisy]},
+        {"id": "slow", "run": ["sh", "-c", f"echo started; sleep 600; : {lab.folder}/"], "timeout": "1s"},
+        {"id": "absent", "run": ["no-such-program"]},
+        {"id": "idle", "run": ["touch", f"{ran}.idle"]},
+    ]
+    rules = {"smoke.idle": "off"}
+    lab.put("a.yaml", json.dumps({"match": {"vendors": "nvidia"}, "smoke": commands, "rules": rules}))
+    lab.put("b.yaml", "match: {vendors: amd}")
+    audit = ("audit", "-p", lab.folder, "-i", lab.inventory(), "--transport", transport, "--format", "json")
+    assert ("smoke." in cli(*audit).stdout, ran.exists()) == (False, False)
+    done = cli(*audit, "--smoke", "--only", "smoke,gpu.count")
+    validator("report").validate(report := json.loads(done.stdout))
+    down, green, red = ({result["rule"]: result for result in host["results"]} for host in report["hosts"])
+    assert (done.returncode, down, list(red), ran.read_text()) == (1, {}, ["gpu.count"], f"{text}||")
+    assert [result["status"] for result in green.values()] == ["pass", "pass", "fail", "fail", "unknown", "skipped"]
+    assert green["smoke.bad"]["observed"].endswith("lost GPU 3") and "hunter2" not in done.stdout
+    assert (green["smoke.slow"]["message"], green["smoke.slow"]["observed"]) == ("it was stopped after 1 s", "started")
+    assert (lab.processes(), os.path.exists(f"{ran}.idle")) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--smoke"], "has no `smoke` commands"),
+        (["-p", "smoke/dcgm", "--only", "smoke"], "only with --smoke"),
+        (["-p", "smoke/dcgm", "--smoke"], "needs running hosts"),
+    ],
+)
+def test_what_cannot_be_smoked_is_refused(flags, said):
+    done = cli("audit", "--snapshots", "none", *flags)
+    assert (done.returncode, said in done.stderr) == (2, True)
+
+
+def test_a_command_line_in_one_word_is_refused():
+    with pytest.raises(gpupolicy.InputError, match=r"give a list of words, as in \[dcgmi, diag, -r\]"):
+        policy("smoke: [{id: a, run: dcgmi diag -r 1}]")
+
+
+TWO = "echo 'GPU 0: H100'; echo 'GPU 1: H100'; echo '  MIG 1g.10gb'"
+TORCH = """
+class Tensor:
+    def __init__(self, kind="cpu"): self.device = type("Device", (), {"type": kind})
+    float = cpu = lambda self: self
+    to = lambda self, where: Tensor(%r)
+    __matmul__ = lambda self, other: self
+class cuda:
+    is_available = device_count = lambda: %d
+randint, equal, __version__ = lambda *_: Tensor(), lambda *_: %r, "2"
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "tools", "passes"),
+    [
+        ("container", {"nvidia-smi": TWO, "docker": TWO}, True),
+        ("container", {"nvidia-smi": TWO, "docker": "echo 'GPU 0: H100'"}, False),
+        ("container", {"nvidia-smi": "true", "docker": "true"}, False),
+        ("nccl", {"nvidia-smi": TWO, "all_reduce_perf": 'echo "$*" | grep -q "check 1 --ngpus 2$"'}, True),
+        ("nccl", {"nvidia-smi": "true", "all_reduce_perf": "true"}, False),
+        ("dcgm", {"dcgmi": '[ "$*" = "diag -r 1" ]'}, True),
+        ("torch", {"torch.py": TORCH % ("cuda", 2, True)}, True),
+        ("torch", {"torch.py": TORCH % ("cuda", 0, True)}, False),
+        ("torch", {"torch.py": TORCH % ("cpu", 2, True)}, False),
+        ("torch", {"torch.py": TORCH % ("cuda", 2, False)}, False),
+    ],
+)
+def test_the_examples(tmp_path, name, tools, passes):
+    commands = {smoke.id: smoke.run for smoke in policy(f"extends: [{', '.join(loader.shipped_smoke())}]").smoke}
+    for tool, text in tools.items():
+        (tmp_path / tool).write_text(f"#!/bin/sh\n{text}")
+        (tmp_path / tool).chmod(0o755)
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(commands[name], env=environment, capture_output=True, text=True, check=False)
+    assert (done.returncode == 0, "Traceback" in done.stderr) == (passes, False)

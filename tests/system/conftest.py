@@ -1,0 +1,77 @@
+import json
+import os
+import uuid
+from subprocess import PIPE, STDOUT, run
+
+import pytest
+
+from gpupolicy.collector.source import Source
+from gpupolicy.rollout import nodes
+from tests.support.helpers import cli, require
+from tests.support.lab import ROOT, standins
+from tests.support.lab.container import Container
+
+
+@pytest.fixture(autouse=True)
+def _tools():
+    for tool in (
+        "podman",
+        "runc",
+        "mmdebstrap",
+        "qemu-system-x86_64",
+        "rpmsign",
+        "createrepo_c",
+        "apt-ftparchive",
+        "gpg",
+    ):
+        require(tool)
+    assert os.geteuid() == 0, "the lab needs root"
+
+
+class Node(Container):
+    def ask(self, action, **request):
+        """One step of the program that a rollout runs on a node."""
+        source = Source(inventories=(str(self.folder / "inventory.ini"),))
+        return dict(nodes.ask(source, 300, action=action, plan="0123abcd", **request))[self.name]
+
+    def enforce(self, policy, *flags, **variables):
+        (self.folder / "policy.yaml").write_text(policy)
+        (self.folder / "variables.json").write_text(json.dumps(standins.VARIABLES | variables))
+        target = ("-i", self.folder / "inventory.ini", "-e", f"@{self.folder}/variables.json")
+        return cli("enforce", "-p", self.folder / "policy.yaml", *target, *flags)
+
+    def play(self, *roles, check=False, **variables):
+        """A plain playbook, without gpupolicy."""
+        play = {"hosts": "all", "gather_facts": False, "vars": standins.VARIABLES | variables, "roles": roles}
+        (self.folder / "play.json").write_text(json.dumps([play]))
+        command = [ROOT / ".venv/bin/ansible-playbook", "-i", "inventory.ini", "play.json", *["--check"] * check]
+        environment = os.environ | {
+            "ANSIBLE_ROLES_PATH": str(ROOT / "roles"),
+            "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.005",
+        }
+        return run(command, cwd=self.folder, env=environment, stdout=PIPE, stderr=STDOUT, text=True, check=False)
+
+
+@pytest.fixture
+def start(tmp_path):
+    node = Node(f"gpupolicy-{uuid.uuid4().hex[:8]}", tmp_path)
+    yield node.up
+    node.down()
+
+
+@pytest.fixture
+def node(start):
+    return start()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the long tests, and molecule's version changes")
+
+
+def pytest_collection_modifyitems(config, items):
+    """The longest start first. A worker is dealt two tests at once, so a short one follows the virtual machine."""
+    order = {"test_vm.py": 0, "test_restore.py": 1, "test_rollout.py": 2, "test_enforce.py": 3, "test_molecule.py": 4}
+    items.sort(key=lambda item: order.get(item.path.name, 5))
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]

@@ -1,0 +1,145 @@
+"""Rollouts over four containers with real systemd, apt, sshd and reboots. Their GPUs and kernels are files."""
+
+import json
+import subprocess
+import sys
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.helpers import cli, validator
+from tests.support.lab import standins
+from tests.support.lab.server import DRIVER, KERNEL, Server
+
+POLICY = """
+gpus: {vendor: nvidia, count: 2}
+rules: {security.jupyter: off}
+smoke: [{id: gpus, run: [nvidia-smi, -L]}]
+rollout:
+  waves: [100%]
+  max_unavailable: 3
+  drain: {drain: [sh, -c, 'echo "$1" >"drained/$0"', "{host}", "{reason}"], release: [rm, -f, "drained/{host}"]}
+"""
+
+
+class Site:
+    def __init__(self, folder):
+        self.folder, self.servers = folder, []
+        (folder / "drained").mkdir()
+        (folder / "mirror.json").write_text(json.dumps(standins.VARIABLES))
+
+    def start(self, faults=""):
+        stem = f"gpupolicy-{uuid.uuid4().hex[:8]}"
+        for number in range(4):
+            (self.folder / str(number)).mkdir()
+            self.servers.append(Server(f"{stem}-n{number}", self.folder / str(number)))
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda server: server.install(faults), self.servers))
+        lines = [(server.folder / "inventory.ini").read_text() for server in self.servers]
+        (self.folder / "hosts.ini").write_text("".join(lines))
+        return self.servers
+
+    def rollout(self, *words):
+        done = cli("rollout", *words, cwd=self.folder)
+        print(done.stderr, done.stdout)
+        return done
+
+    def plan(self, name, policy, *flags):
+        (self.folder / f"{name}.yaml").write_text(POLICY + policy)
+        done = self.rollout("plan", "-p", f"{name}.yaml", "-i", "hosts.ini", "-e", "@mirror.json", "-o", name, *flags)
+        validator("plan").validate(json.loads((self.folder / name).read_text()))
+        return done
+
+    def steps(self, name):
+        found = json.loads(cli("rollout", "status", self.folder / name, "--format=json").stdout)
+        validator("rollout").validate(found)
+        for line in (self.folder / f"{name}.journal").read_text().splitlines():
+            validator("journal").validate(json.loads(line))
+        return [host["step"] for host in found["hosts"]]
+
+    def playbooks(self, flag):
+        return subprocess.run(
+            ["pgrep", "-f", f"ansible-playbook {flag}.*{self.folder}"], capture_output=True, check=False
+        ).stdout.split()
+
+    def drained(self):
+        return {file.name: file.read_text() for file in (self.folder / "drained").iterdir()}
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path)
+    yield site
+    for server in site.servers:
+        server.down()
+
+
+@pytest.mark.long
+def test_a_canary_that_never_comes_back_halts_and_the_rollout_outlives_its_controllers(site):
+    canary, *others = servers = site.start()
+    canary.sh("echo 580.178.04 hangs >/etc/lab-faults")
+    states = [one.state() for one in others]
+    planned = site.plan("good", "golden: {driver: 580.178.04}")
+    assert planned.returncode == 0
+    assert f"nvidia-dkms-580-open {DRIVER}-1 -> 580.178.04-1" in planned.stdout and "so can the old" in planned.stdout
+
+    def kill_at(step, verb="resume", once=lambda: True):
+        journal = site.folder / "good.journal"
+        command = [sys.executable, "-m", "gpupolicy", "rollout", verb, site.folder / "good", "--yes"]
+        with subprocess.Popen([*command, "--reboot-timeout=5m"]) as controller:
+            while not (journal.exists() and f'"what": "{step}"' in journal.read_text() and once()):
+                assert controller.poll() is None
+                time.sleep(0.005)
+            while step == "changing" and not site.playbooks("--diff"):
+                time.sleep(0.1)
+            if step == "changing":
+                second = site.rollout("apply", "good", "--yes")
+                assert (second.returncode, "another gpupolicy is at work" in second.stderr) == (2, True)
+            controller.kill()
+
+    kill_at("draining", "apply")
+    kill_at("changing")
+    kill_at("rebooting")
+    kill_at("rebooting", once=lambda: canary.restarts)
+    assert (site.rollout("status", "good").stdout.split()[0], site.playbooks("--diff")) == ("INTERRUPTED", [])
+    halted = site.rollout("resume", "good", "--reboot-timeout=1s")
+    assert (halted.returncode, site.steps("good")) == (1, ["failed", "waiting", "waiting", "waiting"])
+    assert "did not come back" in site.drained()[canary.name] and [one.state() for one in others] == states
+
+    canary.sh(": >/etc/lab-faults")
+    canary.boot()
+    kill_at("starting")
+    kill_at("releasing")
+    done = site.rollout("resume", "good")
+    assert (done.returncode, site.steps("good"), site.drained()) == (0, ["done"] * 4, {})
+    assert f"{DRIVER} -> 580.178.04" in done.stdout
+    assert [one.boots() for one in servers] == [[f"{KERNEL} {DRIVER}", f"{KERNEL} 580.178.04"]] * 4
+    assert site.rollout("apply", "good", "--yes").stdout == done.stdout
+
+
+def test_a_bad_version_stops_at_the_canary_and_is_rolled_back(site):
+    canary, *others = servers = site.start("595.91.07 loses a GPU")
+    canary.sh("nvidia-smi -i 0000:19:00.0 -pl 600")
+    states, packages, arguments = [one.state() for one in servers], canary.packages(), canary.sh("cat /proc/cmdline")
+    policy = (
+        "golden: {driver: 595.91.07, kernel: 6.1.0-51-amd64}\nkernel: {args: {require: [nosmt]}}\npower: {cap: 500}"
+    )
+    planned = site.plan("bad", policy)
+    assert (planned.returncode, canary.state()) == (0, states[0])
+    assert "remove       libnvidia-compute-580" in planned.stdout
+
+    halted = site.rollout("apply", "bad", "--yes")
+    assert (halted.returncode, site.steps("bad")) == (1, ["failed", "waiting", "waiting", "waiting"])
+    assert list(site.drained()) == [canary.name] and "failed: gpu." in site.drained()[canary.name]
+    assert ("nosmt" in canary.sh("cat /proc/cmdline"), canary.limits()) == (True, ["500.00"])
+
+    (site.folder / "bad.yaml").unlink()
+    back = site.rollout("rollback", "bad", "--yes")
+    assert (back.returncode, site.steps("bad"), site.drained()) == (0, ["done", *["untouched"] * 3], {})
+    assert canary.boots() == [f"{KERNEL} {DRIVER}", "6.1.0-51-amd64 595.91.07", f"{KERNEL} {DRIVER}"]
+    assert (canary.packages(), canary.sh("cat /proc/cmdline")) == (packages, arguments)
+    assert (canary.limits(), canary.sh("find /etc /usr/local -name '*gpupolicy*'")) == (["600.00", "700.00"], "")
+    assert "not undone   the persistence mode" in back.stdout and "ECC" not in back.stdout
+    assert [(one.state(), len(one.boots())) for one in others] == [(state, 1) for state in states[1:]]
