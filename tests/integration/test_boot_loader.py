@@ -143,11 +143,9 @@ def test_grub_with_boot_loader_entries(folder, environment, release, root):
         {"/etc/os-release": "ID=rhel", f"{folder}/grub.cfg": RHEL, f"{folder}/grubenv": block(environment)}
         | entries("/boot")
     )
-    assert (entry.release, entry.args, entry.source) == (
-        release,
-        (root, "isolcpus=1"),
-        f"/boot/loader/entries/id-{release}.conf",
-    )
+    assert entry.release == release
+    assert entry.args == (root, "isolcpus=1")
+    assert entry.source == (f"/boot/loader/entries/id-{release}.conf")
 
 
 @pytest.mark.parametrize(
@@ -180,7 +178,8 @@ def test_systemd_boot_wins_over_a_leftover_grub(files, release):
 )
 def test_what_cannot_be_told_is_not_guessed(files, reason):
     entry = next_entry(files)
-    assert isinstance(entry, Unread) and entry.reason == reason
+    assert isinstance(entry, Unread)
+    assert entry.reason == reason
 
 
 def item(title, release, arguments="ro"):
@@ -317,7 +316,8 @@ def test_the_entry_that_systemd_boot_starts(files, version, outcome):
 def test_systemd_boot_joins_options_and_needs_its_own_initramfs():
     text = f'version {NEW}\nlinux /m/linux\ninitrd /m/initrd\noptions ro\noptions "iommu=pt quiet"'
     entry = with_systemd_boot({NEWEST: text, "/efi/m/linux": ""})
-    assert (entry.args, entry.missing_files) == (("ro", "iommu=pt", "quiet"), ("initrd",))
+    assert entry.args == ("ro", "iommu=pt", "quiet")
+    assert entry.missing_files == ("initrd",)
     assert with_systemd_boot({NEWEST: text, "/efi/m/linux": "", "/efi/m/initrd": ""}).missing_files == ()
 
 

@@ -32,11 +32,14 @@ def judged(tmp_path):
 
 def test_a_healthy_node_is_compliant_and_what_the_report_never_holds_is_skipped(judged):
     host = judged(BugReport(Nvidia()))
-    assert (host.host, host.origin, host.collected_at) == ("node1", "nvidia-bug-report", "2026-12-23T20:05:25Z")
+    assert host.host == "node1"
+    assert host.origin == "nvidia-bug-report"
+    assert host.collected_at == "2026-12-23T20:05:25Z"
     assert not rules_with(host, "fail", "warn", "unknown")
     assert rules_with(host, "pass") >= {rule for rule, _ in FAULTS.values()} | {"kernel.iommu", "kernel.hugepages"}
     for rule in ("boot.driver", "pcie.errors", "runtime.containers", "security.jupyter", "driver.consistent"):
-        assert (worst(host, rule).status, worst(host, rule).reason) == ("skipped", "not_in_source")
+        assert worst(host, rule).status == "skipped"
+        assert worst(host, rule).reason == "not_in_source"
 
 
 @pytest.mark.parametrize("name", FAULTS)
@@ -56,7 +59,8 @@ def test_an_old_script_has_no_link_state_so_a_narrow_link_only_warns(judged):
     node = Nvidia()
     node.tag("pci/pci_gpu_link_info/link_widths/current_link_width", "8x", 0)
     host = judged(BugReport(node, "old"))
-    assert (host.verdict, rules_with(host, "warn")) == ("compliant", {"pcie.link"})
+    assert host.verdict == "compliant"
+    assert rules_with(host, "warn") == {"pcie.link"}
     assert {worst(host, rule).status for rule in ("pcie.acs", "rdma.ports", "fabric.links")} == {"skipped"}
 
 
@@ -145,7 +149,8 @@ def test_a_tool_that_failed_is_unknown(judged, change, rule):
 
 def test_a_required_module_that_may_be_built_in_is_unknown(judged):
     host = judged(BugReport(Nvidia()), "kernel: {modules: {require: [vfio_pci]}}")
-    assert (host.verdict, worst(host, "kernel.modules").reason) == ("incomplete", "undetermined")
+    assert host.verdict == "incomplete"
+    assert worst(host, "kernel.modules").reason == "undetermined"
 
 
 def wrapped(node, headings=True):

@@ -36,19 +36,21 @@ def nodes(tmp_path_factory):
 @pytest.mark.parametrize("status", [0, 1, 3])
 def test_the_exit_code_is_the_same_in_every_format(nodes, status, output_format):
     run = cli("audit", "--snapshots", nodes[status], "--as-of", "2026-12-25", "--format", output_format)
-    assert (run.returncode, run.stderr) == (status, "")
+    assert run.returncode == status
+    assert run.stderr == ""
 
 
 def test_the_report_has_the_documented_fields(nodes):
     report = json.loads(
         cli("audit", "--snapshots", nodes[1].parent, "--only", "gpu,driver.c*", "--format", "json").stdout
     )
-    assert (report["format"], report["verdict"], report["results"]) == ("gpupolicy.report/1", "noncompliant", [])
+    assert report["format"] == "gpupolicy.report/1"
+    assert report["verdict"] == "noncompliant"
+    assert report["results"] == []
     assert report["scope"].pop("target") == str(nodes[0].parent)
     assert report["scope"] == {"source": "snapshots", "only": ["gpu", "driver.c*"], "limit": None, "transport": None}
-    assert {"tool_version", "started_at", "as_of"} <= set(report) and {"name", "path", "sha256"} <= set(
-        report["policies"][0]
-    )
+    assert {"tool_version", "started_at", "as_of"} <= set(report)
+    assert {"name", "path", "sha256"} <= set(report["policies"][0])
     assert set(report["rules"]["gpu.ecc"]) == {"title", "why", "fix", "controls", "confirm"}
     assert [
         (host["host"], host["policy"], host["verdict"], host["error"], host["privileged"]) for host in report["hosts"]
@@ -66,7 +68,8 @@ def test_a_healthy_node_fits_one_screen(nodes, tmp_path):
     lines = cli(
         "audit", "-p", tmp_path / "all.yaml", "--snapshots", nodes[0], "--as-of", "2026-12-25"
     ).stdout.splitlines()
-    assert lines[0].startswith("COMPLIANT  node1") and len(lines) <= 20
+    assert lines[0].startswith("COMPLIANT  node1")
+    assert len(lines) <= 20
 
 
 def test_one_fault_reads_as_one_story(nodes):
@@ -80,16 +83,17 @@ def test_one_fault_reads_as_one_story(nodes):
 
 def test_no_accelerator_is_said_plainly(tmp_path):
     run = cli("audit", "--snapshots", save(Machine(), tmp_path))
-    assert (
-        run.returncode == 1 and "no accelerator was found on this machine" in run.stdout and "UNKNOWN" not in run.stdout
-    )
+    assert run.returncode == 1
+    assert "no accelerator was found on this machine" in run.stdout
+    assert "UNKNOWN" not in run.stdout
 
 
 def test_this_machine_can_be_audited(tmp_path):
     (tmp_path / "quiet.yaml").write_text("security: {requests: disabled}")  # its servers are not the tests' to ask
     run = cli("audit", "-p", tmp_path / "quiet.yaml", "--format", "json")
     host = json.loads(run.stdout)["hosts"][0]
-    assert (host["host"], host["error"]) == (os.uname().nodename, None)
+    assert host["host"] == os.uname().nodename
+    assert host["error"] is None
     assert host["inventory"]["gpus"] or run.returncode == 1
 
 
@@ -99,19 +103,16 @@ def test_a_nodes_text_cannot_drive_the_terminal(tmp_path):
     path = save(node, tmp_path)
     for command in ("audit", "facts"):
         text = cli(command, "--snapshots", path).stdout
-        assert "evil\\x1b[2J" in text and text.replace("\n", "").isprintable()
+        assert "evil\\x1b[2J" in text
+        assert text.replace("\n", "").isprintable()
 
 
 def test_facts(nodes):
     host = json.loads(cli("facts", "--snapshots", nodes[1], "--format", "json").stdout)["hosts"][0]
-    assert (host["facts"]["driver"]["version"], host["facts"]["kernel"]["release"]) == (
-        "580.178.04",
-        "6.8.0-85-generic",
-    )
-    assert (host["facts"]["gpus"][0]["power"]["limit_w"], host["unread"]["gpus.0.power.limit_w"]) == (
-        None,
-        "driver_mismatch",
-    )
+    assert host["facts"]["driver"]["version"] == "580.178.04"
+    assert host["facts"]["kernel"]["release"] == "6.8.0-85-generic"
+    assert host["facts"]["gpus"][0]["power"]["limit_w"] is None
+    assert host["unread"]["gpus.0.power.limit_w"] == "driver_mismatch"
     assert re.search(
         r"0000:13:00.0 +NVIDIA H100 80GB HBM3 +96.00.99.00.01 +81559 MiB +500 W",
         cli("facts", "--snapshots", nodes[0]).stdout,
@@ -123,9 +124,9 @@ def test_damaged_evidence_costs_that_host_alone(nodes, tmp_path):
     document["evidence"]["extract"]["packages"] = {"installed": 7}
     (tmp_path / "bad.json").write_text(json.dumps(document | {"host": "bad"}))
     run = cli("audit", "--snapshots", nodes[0], "--snapshots", tmp_path, "--as-of", "2026-12-25")
-    assert (
-        run.returncode == 3 and "1 compliant, 1 not assessed" in run.stdout and "its evidence is damaged" in run.stdout
-    )
+    assert run.returncode == 3
+    assert "1 compliant, 1 not assessed" in run.stdout
+    assert "its evidence is damaged" in run.stdout
 
 
 @pytest.mark.parametrize(
@@ -146,8 +147,10 @@ def test_damaged_evidence_costs_that_host_alone(nodes, tmp_path):
 )
 def test_bad_input(arguments, says, tmp_path):
     run = cli(*arguments.split(), cwd=tmp_path)
-    assert (run.returncode, run.stdout) == (2, "")
-    assert says in run.stderr and "Traceback" not in run.stderr
+    assert run.returncode == 2
+    assert run.stdout == ""
+    assert says in run.stderr
+    assert "Traceback" not in run.stderr
 
 
 def test_validate_reports_on_every_file(tmp_path):
@@ -164,7 +167,9 @@ def test_explain():
 
 def test_the_demo_is_labelled_and_tells_its_stories(tmp_path):
     run = cli("demo")
-    assert run.returncode == 0 and "simulated" in run.stdout and "gpu[02-03]" in run.stdout
+    assert run.returncode == 0
+    assert "simulated" in run.stdout
+    assert "gpu[02-03]" in run.stdout
     assert cli("demo", "--format", "json", "-o", tmp_path / "demo.json").stdout == ""
     hosts = json.loads((tmp_path / "demo.json").read_text())["hosts"]
     findings = {
@@ -195,7 +200,8 @@ def test_a_closed_pipe_keeps_the_exit_code(nodes):
     os.close(reader)
     run = cli("audit", "--snapshots", nodes[3], capture_output=False, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert (run.returncode, run.stderr) == (3, "")
+    assert run.returncode == 3
+    assert run.stderr == ""
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -221,7 +227,9 @@ def test_the_python_api(nodes):
     report = gpupolicy.evaluate(
         [gpupolicy.load_snapshot(nodes[0])], [gpupolicy.load_policy("nvidia-h100")], only=["gpu.count"]
     )
-    assert (report.verdict, report.exit_code, report.hosts[0].results[0].observed) == ("noncompliant", 1, "2")
+    assert report.verdict == "noncompliant"
+    assert report.exit_code == 1
+    assert report.hosts[0].results[0].observed == "2"
     assert json.loads(gpupolicy.render(report, "json"))["scope"]["only"] == ["gpu.count"]
 
 

@@ -99,7 +99,8 @@ def test_the_fix_names_only_branches_that_drive_the_device(captured, rule, devic
 def test_a_vgpu_guest_is_held_to_its_own_rows(captured, driver, expected):
     host = captured(cloud.vgpu_guest(driver, "1eb8", "GRID T4-8Q"))
     found = worst(host, "security.advisories")
-    assert (found.status, found.expected) == ("fail", expected)
+    assert found.status == "fail"
+    assert found.expected == expected
     assert "CVE-2026-47489" in found.message
     for result in host.results:
         if result.status in ("fail", "warn"):

@@ -51,7 +51,9 @@ def test_a_large_replay_equals_the_live_audit_and_a_bad_file_costs_one_host(tmp_
     assert [(host.host, host.results) for host in hosts] == [
         (name, judge(s, loaded).results) for name, s in nodes.items()
     ]
-    assert (torn.host, torn.verdict) == ("torn", "incomplete") and "cut short" in torn.error
+    assert torn.host == "torn"
+    assert torn.verdict == "incomplete"
+    assert "cut short" in torn.error
     assert cli("audit", "--snapshots", tmp_path, "--snapshots", tmp_path / "torn.json.gz").returncode == 2
 
 
@@ -91,7 +93,8 @@ def test_a_record_of_any_shape_costs_at_most_its_host(healthy, data):
     odd = replace(healthy, host="odd", evidence={**healthy.evidence, kind: {**healthy.evidence[kind], name: value}})
     for snapshots in ([odd], [healthy, odd]):
         report = audit.evaluate(snapshots, [policy()], as_of=TODAY)
-        assert "odd" in gpupolicy.render(report, "json") and gpupolicy.render(report)
+        assert "odd" in gpupolicy.render(report, "json")
+        assert gpupolicy.render(report)
     assert report.hosts[0].verdict == "compliant"
 
 
@@ -111,7 +114,10 @@ def test_a_record_of_any_shape_costs_at_most_its_host(healthy, data):
 def test_init_writes_a_short_policy_that_its_node_passes(tmp_path, build):
     folder = saved(tmp_path, n1=build())
     run = cli("init", "--snapshots", folder)
-    assert (run.returncode, run.stderr) == (0, "") and len(run.stdout.splitlines()) < 40 and "#" in run.stdout
+    assert run.returncode == 0
+    assert run.stderr == ""
+    assert len(run.stdout.splitlines()) < 40
+    assert "#" in run.stdout
     assert judge(gpupolicy.load_snapshot(folder / "n1.json.gz"), policy(run.stdout)).verdict == "compliant"
 
 
@@ -128,7 +134,8 @@ def test_inits_policy_catches_drift_and_init_warns_of_a_broken_node(tmp_path, he
     run = cli(
         "init", "--snapshots", saved(tmp_path / "b", n1=changed(devices.remap_pending)), "-o", tmp_path / "p.yaml"
     )
-    assert run.returncode == 0 and "gpu.memory_repair fails" in run.stderr
+    assert run.returncode == 0
+    assert "gpu.memory_repair fails" in run.stderr
     assert "already exists" in cli("init", "--snapshots", tmp_path / "a", "-o", tmp_path / "p.yaml").stderr
 
 
@@ -137,7 +144,8 @@ def test_a_nodes_text_stays_text_in_its_policy(tmp_path):
     node.tag("product_name", 'H100"]\nrules: {gpu.ecc: off}')
     node.tag("vbios_version", "1\nrules: {}")
     loaded = policy(cli("init", "--snapshots", saved(tmp_path, n1=node)).stdout)
-    assert (loaded.rules, loaded.gpus.model) == ({}, ("10de:2330",))
+    assert loaded.rules == {}
+    assert loaded.gpus.model == ("10de:2330",)
 
 
 def test_diff_of_snapshots(tmp_path, healthy):
@@ -147,10 +155,11 @@ def test_diff_of_snapshots(tmp_path, healthy):
     other.put({"/proc/cmdline": other.files["/proc/cmdline"].replace("sda2", "sdb2")})
     paths = sorted(saved(tmp_path, a=healthy, b=other).iterdir())
     run = cli("diff", *paths, "--format", "json")
-    assert (run.returncode, [tuple(item.values()) for item in json.loads(run.stdout)["differences"]]) == (
-        1,
-        [("bios", None, "1.4.2", "1.5.0"), ("gpus.power_limit", "0000:23:00.0", "500 W", "700 W")],
-    )
+    assert run.returncode == 1
+    assert [tuple(item.values()) for item in json.loads(run.stdout)["differences"]] == [
+        ("bios", None, "1.4.2", "1.5.0"),
+        ("gpus.power_limit", "0000:23:00.0", "500 W", "700 W"),
+    ]
     assert "- 500 W\n  + 700 W" in cli("diff", *paths).stdout
     assert cli("diff", paths[0], paths[0]).returncode == 0
 
@@ -189,7 +198,8 @@ def unplugged(node):
 )
 def test_when_a_finding_counts_as_fixed(later, state, why):
     (change,) = (c for c in changes(report_of(changed(devices.cap_lost)), later()) if c.rule == "power.cap")
-    assert change.state == state and (why is None or why in change.why)
+    assert change.state == state
+    assert why is None or why in change.why
 
 
 def test_older_evidence_fixes_nothing_and_a_new_gap_is_listed(healthy):
@@ -232,14 +242,18 @@ def test_what_no_host_could_read_is_not_called_alike(tmp_path):
     blind = changed(lambda node: node.smi_says("", 9)).snapshot()
     paths = sorted(saved(tmp_path, a=blind, b=blind).iterdir())
     for run in (cli("outliers", "--snapshots", tmp_path), cli("diff", *paths)):
-        assert run.returncode == 3 and "gpus.power_limit" in run.stdout and "all alike" not in run.stdout
+        assert run.returncode == 3
+        assert "gpus.power_limit" in run.stdout
+        assert "all alike" not in run.stdout
 
 
 def test_outliers_accounts_for_subfolders_twins_and_a_host_without_a_peer(tmp_path, healthy):
     saved(tmp_path, a=healthy, bare=Machine())
     saved(tmp_path / "rack2", a=healthy)
     run = cli("outliers", "--snapshots", tmp_path)
-    assert run.returncode == 3 and "0 of 2 compared hosts" in run.stdout and "1 without a peer" in run.stdout
+    assert run.returncode == 3
+    assert "0 of 2 compared hosts" in run.stdout
+    assert "1 without a peer" in run.stdout
     assert "a (2)" in run.stdout
 
 
@@ -255,7 +269,8 @@ def test_init_warns_of_unlike_devices_and_labels_do_not_go_stale(tmp_path):
     assert "differ in gpus.power_limit" in cli("init", "--snapshots", tmp_path / "a.json.gz").stderr
     for host, status in (("a", 0), ("b", 3)):
         run = cli("facts", "--snapshots", f"{host}.json.gz", "--format", "labels", "-o", "labels", cwd=tmp_path)
-        assert (run.returncode, "gpu.count=2" in (tmp_path / "labels").read_text()) == (status, not status)
+        assert run.returncode == status
+        assert ("gpu.count=2" in (tmp_path / "labels").read_text()) == (not status)
 
 
 def test_diff_of_reports(tmp_path, healthy):
@@ -280,7 +295,8 @@ def test_outliers(tmp_path, healthy):
     nodes |= {"mi1": amd(), "mi2": classic_amd(), "lone": tpu(), "away": Snapshot("", error="unreachable")}
     run = cli("outliers", "--snapshots", saved(tmp_path, **nodes), "--format", "json")
     found = json.loads(run.stdout)
-    assert (run.returncode, found["not_read"]) == (1, {"away": "unreachable"})
+    assert run.returncode == 1
+    assert found["not_read"] == {"away": "unreachable"}
     oddities = {c["name"]: {(o["setting"], *o["hosts"], o["peers"]) for o in c["outliers"]} for c in found["classes"]}
     assert oddities["H100 SXM5 80GB"] == {
         ("gpus.power_limit", "cap", 6),

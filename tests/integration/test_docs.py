@@ -174,7 +174,8 @@ def test_bash_completes(prepared, typed, offered):
 )
 def test_a_likely_mistake_gets_the_right_advice(prepared, line, said):
     done = cli(*line.split(), cwd=prepared)
-    assert (done.returncode, said in done.stderr) == (2, True), done.stderr
+    assert done.returncode == 2, done.stderr
+    assert said in done.stderr, done.stderr
 
 
 def test_generated_files_are_current():

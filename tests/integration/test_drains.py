@@ -45,7 +45,8 @@ def test_slurm(tmp_path):
     inside("slurm.sh", script, tmp_path, SLURM)
     assert outcome(tmp_path, "busy") == ["skipped", "it did not empty in time: Slurm is still draining it", False]
     assert outcome(tmp_path, "suspended") == ["skipped", "it did not empty in time: Slurm has job 1 on it", False]
-    assert outcome(tmp_path, "patient") == ["done", None, True] and (tmp_path / "survived").exists()
+    assert outcome(tmp_path, "patient") == ["done", None, True]
+    assert (tmp_path / "survived").exists()
     assert outcome(tmp_path, "admin") == ["skipped", "Slurm has it as IDLE+DRAIN: ADMIN SHUTDOWN", False]
     assert outcome(tmp_path, "taken")[0] == outcome(tmp_path, "failed")[0] == "failed"
     assert outcome(tmp_path, "unknown") == ["skipped", "Slurm does not know it", False]
@@ -105,16 +106,21 @@ def test_kubernetes(tmp_path):
     """
     inside("kubernetes.sh", script, tmp_path, KUBERNETES)
     step, why, touched = outcome(tmp_path, "blocked")
-    assert (step, touched) == ("skipped", False) and "pod default/serve" in why and "disruption budget" in why
+    assert step == "skipped"
+    assert touched is False
+    assert "pod default/serve" in why
+    assert "disruption budget" in why
     assert outcome(tmp_path, "allowed") == ["done", None, True]
     why = outcome(tmp_path, "job")[1]
-    assert "default/train is a job" in why and "default/idle belongs to the node, and holds an accelerator" in why
+    assert "default/train is a job" in why
+    assert "default/idle belongs to the node, and holds an accelerator" in why
     assert outcome(tmp_path, "taken") == ["failed", "somebody else has cordoned it", True]
     assert outcome(tmp_path, "admin") == ["skipped", "somebody else has cordoned it", False]
     assert (tmp_path / "pods").read_text().split() == ["pod/agent", "pod/idle", "pod/train"]
     k1, k2, _ = nodes = outcome(tmp_path, "nodes")["items"]
     assert [node["spec"].get("unschedulable") for node in nodes] == [True, None, True]
-    assert "Xid 79" in k1["metadata"]["annotations"]["gpupolicy/reason"] and not k2["metadata"].get("annotations")
+    assert "Xid 79" in k1["metadata"]["annotations"]["gpupolicy/reason"]
+    assert not k2["metadata"].get("annotations")
 
 
 @pytest.mark.parametrize(
@@ -134,7 +140,8 @@ def test_commands(tmp_path, drain, trait, step, calls):
     )
     assert roll(Commands(commands), host, 2 if "sleep" in drain else 60, trait)[0] == step
     lines = log.read_text().splitlines()
-    assert len(lines) == len(calls) and all(map(str.startswith, lines, (f"{host} {call}" for call in calls)))
+    assert len(lines) == len(calls)
+    assert all(map(str.startswith, lines, (f"{host} {call}" for call in calls)))
 
 
 @given(st.text(st.characters(exclude_categories=["Cs", "Cc", "Zl", "Zp"]), min_size=1).filter(str.strip), st.booleans())
@@ -143,7 +150,8 @@ def test_no_reason_of_an_admins_makes_a_node_ours_or_changes_its_state(text, app
     nodes = parse_nodes(
         f"NodeName=n1 Arch=x86_64\n   State=IDLE+DRAIN Weight=1\n   Reason={reason} [root@2026-12-25T06:00:00]\n"
     )
-    assert (list(nodes), Slurm("0123abcd")._judge(nodes["n1"]).holder) == (["n1"], "other")
+    assert list(nodes) == ["n1"]
+    assert Slurm("0123abcd")._judge(nodes["n1"]).holder == "other"
 
 
 @pytest.mark.parametrize(
@@ -157,7 +165,8 @@ def test_no_reason_of_an_admins_makes_a_node_ours_or_changes_its_state(text, app
 )
 def test_what_slurm_makes_of_a_node_that_reboots(state, more, holder, is_ready):
     found = Slurm("0123abcd")._judge({"State": state, "Reason": f"gpupolicy rollout 0123abcd (updating){more}"})
-    assert (found.holder, not found.unready) == (holder, is_ready)
+    assert found.holder == holder
+    assert (not found.unready) == is_ready
 
 
 @pytest.mark.parametrize(("claim", "holder"), [("changed", "us"), ("held", "other"), ("none", "other")])
@@ -166,7 +175,8 @@ def test_slurms_own_reason_does_not_take_a_changed_node_from_us(monkeypatch, cla
     text += "   Reason=gres/gpu count reported lower than configured (0 < 8)\n"
     monkeypatch.setattr("gpupolicy.rollout.drains.slurm.ask", lambda _: text)
     found = Slurm("0123abcd").standing({"n1": claim})["n1"]
-    assert (found.holder, "INVALID_REG" in found.unready) == (holder, True)
+    assert found.holder == holder
+    assert "INVALID_REG" in found.unready
 
 
 def test_a_host_is_never_taken_for_another_node():

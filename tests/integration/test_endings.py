@@ -77,7 +77,8 @@ def fleet(tmp_path, healthy):
 def test_hosts_that_a_collect_did_not_reach_say_so(fleet, number):
     process = fleet.hanging("collect", "-o", fleet.out)
     process.send_signal(number)
-    assert (process.communicate()[0], process.returncode) == (f"Read 1 of 3 hosts into {fleet.out}\n", 3)
+    assert process.communicate()[0] == (f"Read 1 of 3 hosts into {fleet.out}\n")
+    assert process.returncode == 3
     assert fleet.errors() == [None, answers.INTERRUPTED, answers.INTERRUPTED]
     assert not (fleet.out / pending.FOLDER).exists()
     assert cli("audit", "--snapshots", fleet.out, *AS_OF).returncode == 3
@@ -99,7 +100,8 @@ def test_so_they_do_when_the_terminal_has_gone(fleet):
     os.close(terminal)
     os.close(device)
     process.send_signal(signal.SIGHUP)
-    assert (process.wait(), fleet.errors()) == (3, [None, answers.INTERRUPTED, answers.INTERRUPTED])
+    assert process.wait() == 3
+    assert fleet.errors() == [None, answers.INTERRUPTED, answers.INTERRUPTED]
 
 
 def test_under_nohup_a_hang_up_stops_nothing(fleet):
@@ -107,14 +109,17 @@ def test_under_nohup_a_hang_up_stops_nothing(fleet):
     process.send_signal(signal.SIGHUP)
     fleet.answer()
     process.communicate()
-    assert (process.returncode, fleet.errors()) == (0, [None] * 3)
+    assert process.returncode == 0
+    assert fleet.errors() == [None] * 3
 
 
 def test_an_audit_that_is_told_to_end_reports_what_it_has(fleet):
     process = fleet.hanging("audit", "--format", "json", *AS_OF)
     process.terminate()
     errors = {host["host"]: host["error"] for host in json.loads(process.communicate()[0])["hosts"]}
-    assert (process.returncode, errors["n2"], errors["n3"]) == (3, answers.INTERRUPTED, answers.INTERRUPTED)
+    assert process.returncode == 3
+    assert errors["n2"] == answers.INTERRUPTED
+    assert errors["n3"] == answers.INTERRUPTED
 
 
 def test_a_killed_collect_leaves_marks_until_the_next_one(fleet):
@@ -126,7 +131,8 @@ def test_a_killed_collect_leaves_marks_until_the_next_one(fleet):
     for more in ((), ("--hosts", "n[1-3]")):
         run = cli("audit", "--snapshots", fleet.out, "--format", "json", *AS_OF, *more)
         errors = [host["error"] for host in json.loads(run.stdout)["hosts"]]
-        assert (run.returncode, errors) == (3, [None, pending.UNFINISHED, pending.UNFINISHED])
+        assert run.returncode == 3
+        assert errors == [None, pending.UNFINISHED, pending.UNFINISHED]
     marked = pending.unfinished([str(fleet.out)], [])
     assert [(one.host, one.rack, one.error) for one in marked.values()] == [
         (host, "r1", pending.UNFINISHED) for host in ("n2", "n3")
@@ -145,7 +151,8 @@ def test_a_collect_that_is_refused_changes_nothing(fleet):
     with open(fleet.folder / "hosts.ini", "a") as file:
         file.write("\nansible_password=x")
     assert cli("collect", "-o", fleet.out, *fleet.source).returncode == 2
-    assert fleet.errors() == [None] * 3 and len(os.listdir(fleet.out)) == 3
+    assert fleet.errors() == [None] * 3
+    assert len(os.listdir(fleet.out)) == 3
 
 
 def with_fault(fault, *arguments):
@@ -162,23 +169,29 @@ def raising(module, function, error):
 def test_a_collect_that_crashes_keeps_no_old_snapshot(fleet):
     fault = raising("gpupolicy.storage.answers", "snapshot_of", "KeyError")
     run = with_fault(fault, "collect", "-o", fleet.out, *fleet.source)
-    assert (run.returncode, fleet.errors()) == (70, [answers.INTERRUPTED] * 3)
+    assert run.returncode == 70
+    assert fleet.errors() == [answers.INTERRUPTED] * 3
 
 
 @pytest.mark.parametrize("error", ["KeyError('\\x1b')", "MemoryError", "EOFError", "BrokenPipeError(32, 'pipe')"])
 def test_a_crash_is_no_verdict(node, error):
     run = with_fault(raising("gpupolicy.audit", "evaluate", error), "audit", "--snapshots", node)
-    assert (run.returncode, run.stdout) == (70, "") and "is a bug" in run.stderr and "in broken" in run.stderr
+    assert run.returncode == 70
+    assert run.stdout == ""
+    assert "is a bug" in run.stderr
+    assert "in broken" in run.stderr
 
 
 def test_nor_is_a_rule_that_runs_out_of_memory(node):
     run = with_fault(raising("gpupolicy.audit.engine", "_condense", "MemoryError"), "audit", "--snapshots", node)
-    assert run.returncode == 70 and "ran out of memory" in run.stderr
+    assert run.returncode == 70
+    assert "ran out of memory" in run.stderr
 
 
 def test_nor_is_a_crash_in_a_thread():
     run = with_fault(raising("gpupolicy.collector.playbook", "run", "KeyError"), "audit", "--hosts", "never-contacted")
-    assert run.returncode == 70 and "is a bug" in run.stderr
+    assert run.returncode == 70
+    assert "is a bug" in run.stderr
 
 
 KILL_THE_FIRST_WORKER = """
@@ -226,7 +239,8 @@ def closed_pipe():
 def test_every_file_is_saved_though_nobody_reads_the_output(node, tmp_path, closed_pipe):
     streams = {"capture_output": False, "stdout": closed_pipe, "stderr": closed_pipe}
     run = cli("audit", "--snapshots", node, *AS_OF, "--save", "json,html,csv", cwd=tmp_path, **streams)
-    assert (run.returncode, sorted(os.listdir(tmp_path / "reports"))) == (0, ["audit.csv", "audit.html", "audit.json"])
+    assert run.returncode == 0
+    assert sorted(os.listdir(tmp_path / "reports")) == ["audit.csv", "audit.html", "audit.json"]
 
 
 @pytest.mark.parametrize(

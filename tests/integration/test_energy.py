@@ -115,7 +115,8 @@ def test_amd_by_its_counter_or_else_by_samples_and_cpu_packages_apart(tmp_path):
     ]
     assert ["stood still" in str(gpu.notes) for gpu in host.gpus] == [False, True, False]
     assert [(cpu.name, cpu.mean_w) for cpu in host.cpus] == [("package-0", about(150))]
-    assert report.energy_j == pytest.approx(sum(gpu.energy_j for gpu in host.gpus)) and report.cpu_energy_j
+    assert report.energy_j == pytest.approx(sum(gpu.energy_j for gpu in host.gpus))
+    assert report.cpu_energy_j
 
 
 def test_a_two_die_board_and_a_sleeping_device(tmp_path):
@@ -130,7 +131,8 @@ def test_a_two_die_board_and_a_sleeping_device(tmp_path):
         ("not measured", None, "pass"),
         ("not available", None, None),
     ]
-    assert (report.provisioned_w, report.exit_code) == (1500, 3)
+    assert report.provisioned_w == 1500
+    assert report.exit_code == 3
 
 
 def test_intel_counts_the_card_and_neither_its_package_nor_its_tiles(tmp_path):
@@ -140,7 +142,9 @@ def test_intel_counts_the_card_and_neither_its_package_nor_its_tiles(tmp_path):
     rates = {"hwmon1/energy1_input": 180e6, "hwmon1/energy2_input": 90e6, "hwmon0/energy1_input": 50e6}
     counters = {f"{base}/{name}": lambda t, rate=rate: 2e8 + rate * t for name, rate in rates.items()}
     (gpu,) = measured(node, tmp_path, counters).hosts[0].gpus
-    assert (gpu.method, gpu.mean_w, gpu.limit_w) == ("counter", about(180), 200)
+    assert gpu.method == "counter"
+    assert gpu.mean_w == about(180)
+    assert gpu.limit_w == 200
 
 
 @pytest.mark.parametrize("build", [tpu, neuron])
@@ -149,7 +153,9 @@ def test_no_number_for_a_device_without_a_meter(build, tmp_path):
     assert {(gpu.energy_j, gpu.mean_w, gpu.coverage, gpu.method) for gpu in report.hosts[0].gpus} == {
         (None, None, None, "not available")
     }
-    assert (report.energy_j, report.energy_kwh, report.exit_code) == (None, None, 3)
+    assert report.energy_j is None
+    assert report.energy_kwh is None
+    assert report.exit_code == 3
 
 
 @pytest.mark.parametrize(("init", "watts"), [(0, 312.5), (18, None), (-1, None)], ids=["answers", "refuses", "hangs"])
@@ -163,7 +169,10 @@ def test_nvml_without_a_counter_through_the_real_bindings(tmp_path, monkeypatch,
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
     found = local.collect({"root": str(tmp_path), "measure": 0.5, "timeout": 5 if init < 0 else 60})
     (gpu,) = report_of([found], "power: {cap: 500}", Settings()).hosts[0].gpus
-    assert (gpu.mean_w, gpu.cap, gpu.survives_reboot, bool(gpu.reason)) == (watts, "pass", True, not watts)
+    assert gpu.mean_w == watts
+    assert gpu.cap == "pass"
+    assert gpu.survives_reboot is True
+    assert bool(gpu.reason) == (not watts)
 
 
 @needs_shared
@@ -213,15 +222,17 @@ def test_between_snapshots(tmp_path, later, joules, why):
     for number, one in enumerate([*later(), counted(1, 1e6)]):
         (tmp_path / f"{number}.json").write_text(json.dumps(one.to_json()))
     (gpu,) = json.loads(cli("energy", "--snapshots", tmp_path, "--format", "json").stdout)["hosts"][0]["gpus"]
-    assert (gpu["energy_j"], gpu["peak_w"], gpu["at_cap_s"]) == (joules, None, None) and (why or "None") in str(
-        gpu["reason"]
-    )
+    assert gpu["energy_j"] == joules
+    assert gpu["peak_w"] is None
+    assert gpu["at_cap_s"] is None
+    assert (why or "None") in str(gpu["reason"])
 
 
 @pytest.mark.parametrize(("limit", "status"), [(750, "pass"), (900, "fail"), (None, "unknown")])
 def test_the_limit_of_every_snapshot_is_judged(limit, status):
     (host,) = report_of([counted(1, 1e6, limit=limit), counted(3, 5e6)], "power: {cap: 750, node_budget: 800}").hosts
-    assert (host.gpus[0].cap, host.budget.status) == (status, status)
+    assert host.gpus[0].cap == status
+    assert host.budget.status == status
 
 
 @pytest.mark.parametrize(
@@ -266,11 +277,13 @@ def test_rack_budgets_in_an_audit(tmp_path):
     source = ("--snapshots", "nodes", "-i", "hosts.ini")
     found, report = racks(tmp_path, *source)
     assert found == {"r1": ("pass", "2000 W"), "r2": ("fail", "2200 W"), "r3": ("unknown", None)}
-    assert (report["verdict"], report["results"][1]["policy_line"]) == ("noncompliant", 2)
+    assert report["verdict"] == "noncompliant"
+    assert report["results"][1]["policy_line"] == 2
     assert [host["host"] for host in report["hosts"] if host["verdict"] == "incomplete"] == ["c2", "loose"]
     assert racks(tmp_path, *source, budget="900 W")[0]["r3"][0] == "fail"
     found, report = racks(tmp_path, *source, "--limit", "a1")
-    assert (found, report["verdict"]) == ({"r1": ("unknown", None)}, "incomplete")
+    assert found == {"r1": ("unknown", None)}
+    assert report["verdict"] == "incomplete"
     assert racks(tmp_path, *source, "--rack-var", "row")[0] == {}
 
 
@@ -309,7 +322,8 @@ def test_a_fleet_over_ssh_and_a_snapshot_that_remembers_its_rack():
             "json",
         )
         report = json.loads(run.stdout)
-        assert [host["budget"]["mean_w"] for host in report["hosts"]] == [None, 820, 820] and run.returncode == 3
+        assert [host["budget"]["mean_w"] for host in report["hosts"]] == [None, 820, 820]
+        assert run.returncode == 3
         assert [(rack["status"], rack["provisioned_w"], rack["mean_w"]) for rack in report["racks"]] == [
             ("unknown", 3000, None)
         ]
@@ -345,10 +359,8 @@ def test_the_page(open_page):
     assert [
         page.locator(selector).count() for selector in (".chart", ".chart .hole", ".chart .declared", ".rack", "img")
     ] == [2, 2, 1, 3, 0]
-    assert (
-        escape_controls(EVIL) in page.text_content("#findings")
-        and "fail" in page.locator("#racks tr", has_text="r2").inner_text()
-    )
+    assert escape_controls(EVIL) in page.text_content("#findings")
+    assert "fail" in page.locator("#racks tr", has_text="r2").inner_text()
     page.set_viewport_size({"width": 1280, "height": 900})
     page.locator("#hosts summary").nth(1).click()
     assert page.locator("#hosts details[open] .scroll").evaluate("box => box.scrollWidth <= box.clientWidth")
@@ -374,4 +386,5 @@ def test_the_page(open_page):
 )
 def test_bad_input(options, says):
     run = cli("energy", *options.split())
-    assert run.returncode == 2 and says in run.stderr
+    assert run.returncode == 2
+    assert says in run.stderr

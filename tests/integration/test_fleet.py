@@ -65,7 +65,8 @@ def test_each_host_gets_its_policy_and_nothing_is_left_on_it(lab, transport):
     policies = [lab.put("a.yaml", "match: {models: H100}"), lab.put("b.yaml", "match: {groups: serving}")]
     more = "[inference]\nmi1\n[serving:children]\ninference\n"
     status, found = audit(lab, transport, "-p", policies[0], "-p", policies[1], more=more)
-    assert (status, {name: host["policy"] for name, host in found.items()}) == (0, {"gpu1": "a", "mi1": "b"})
+    assert status == 0
+    assert {name: host["policy"] for name, host in found.items()} == {"gpu1": "a", "mi1": "b"}
     assert list((lab.folder / "home").iterdir()) == []
     assert list(audit(lab, transport, "--limit", "all:!inference", more=more)[1]) == ["gpu1"]
 
@@ -91,7 +92,8 @@ def test_a_bad_host_costs_only_itself(lab, transport):
     lab.add("flood", "ForceCommand cat >/dev/null; yes | head -c 20000000")
     known_hosts = (lab.folder / "known_hosts").read_text()
     status, found = audit(lab, transport, "--timeout", "10")
-    assert (status, found.pop("good")["verdict"]) == (3, "compliant")
+    assert status == 3
+    assert found.pop("good")["verdict"] == "compliant"
     expected = {
         "away": "unreachable",
         "stranger": "Host key verification failed",
@@ -113,7 +115,8 @@ def test_become(lab, transport):
     lab.add("refused", user="audit")
     lab.add("plain", user="audit", sudoers=SUDO, become="false")
     found = audit(lab, transport, "--become")[1]
-    assert (found["allowed"]["privileged"], found["plain"]["privileged"]) == (True, False)
+    assert found["allowed"]["privileged"] is True
+    assert found["plain"]["privileged"] is False
     assert "password" in found["refused"]["error"]
 
 
@@ -144,7 +147,8 @@ def test_ansible_honours_the_sites_configuration_vault_and_requiretty(lab):
     vault = [inventory.ansible_program("ansible-vault"), "encrypt", secret]
     subprocess.run(vault, cwd=lab.folder, stdin=subprocess.DEVNULL, capture_output=True, check=True)
     host = audit(lab, "ansible", cwd=lab.folder)[1]["tty"]
-    assert (host["error"], host["privileged"]) == (None, True)
+    assert host["error"] is None
+    assert host["privileged"] is True
 
 
 @both
@@ -154,10 +158,8 @@ def test_a_list_of_hosts_uses_the_users_own_ssh(lab, transport):
     lab.put("ssh", f'#!/bin/sh\nexec {require("ssh")} -F {lab.folder}/ssh_config -o ControlPath=none "$@"', 0o755)
     environment = os.environ | {"PATH": f"{lab.folder}:{os.environ['PATH']}"}
     run = cli("collect", "--hosts", "n[08-10]", "--transport", transport, "-o", lab.folder / "out", env=environment)
-    assert (run.returncode, sorted(os.listdir(lab.folder / "out"))) == (
-        0,
-        ["n08.json.gz", "n09.json.gz", "n10.json.gz"],
-    )
+    assert run.returncode == 0
+    assert sorted(os.listdir(lab.folder / "out")) == ["n08.json.gz", "n09.json.gz", "n10.json.gz"]
 
 
 @both
@@ -170,7 +172,8 @@ def test_ctrl_c_keeps_what_was_gathered_and_a_terminal_shows_progress(lab, trans
     while not (out / "quick.json.gz").exists() and process.poll() is None:
         time.sleep(0.1)
     process.send_signal(signal.SIGINT)
-    assert (process.communicate()[0], process.returncode) == (f"Read 1 of 2 hosts into {out}\n", 3)
+    assert process.communicate()[0] == (f"Read 1 of 2 hosts into {out}\n")
+    assert process.returncode == 3
     assert b"Reading hosts" in os.read(terminal, 1 << 16)
     for _ in range(100):
         if not (left := lab.processes()):
@@ -195,18 +198,17 @@ def test_ctrl_c_keeps_what_was_gathered_and_a_terminal_shows_progress(lab, trans
 def test_ssh_refuses_by_name_what_it_cannot_honour(tmp_path, variable):
     (tmp_path / "hosts").write_text(f"n1 ansible_ssh_executable=false {variable}")
     run = cli("audit", "-i", tmp_path / "hosts", "--transport", "ssh")
-    assert (
-        run.returncode == 2
-        and f"cannot honour {variable.partition('=')[0]}" in run.stderr
-        and "hunter2" not in run.stderr
-    )
+    assert run.returncode == 2
+    assert f"cannot honour {variable.partition('=')[0]}" in run.stderr
+    assert "hunter2" not in run.stderr
 
 
 def test_an_inventorys_text_cannot_become_an_ssh_option_or_a_remote_command():
     argv = ssh.command(
         inventory.Host("n1", (), {"ansible_host": "-oProxyCommand=x", "ansible_python_interpreter": "py;id"}), False
     )
-    assert argv[-3:-1] == ["--", "-oProxyCommand=x"] and "'py;id'" in argv[-1]
+    assert argv[-3:-1] == ["--", "-oProxyCommand=x"]
+    assert "'py;id'" in argv[-1]
     assert not [word for word in argv if "HostKey" in word or "KnownHosts" in word]
 
 
@@ -234,7 +236,10 @@ def test_bad_sources(tmp_path, arguments, says):
     }.items():
         (tmp_path / name).write_text(text)
     run = cli("audit", *arguments.split(), cwd=tmp_path)
-    assert (run.returncode, run.stdout) == (2, "") and says in run.stderr and "Traceback" not in run.stderr
+    assert run.returncode == 2
+    assert run.stdout == ""
+    assert says in run.stderr
+    assert "Traceback" not in run.stderr
 
 
 def test_the_example_inventories_agree_and_suit_ssh():
@@ -291,7 +296,9 @@ def test_what_a_node_sends_is_not_trusted(text, says):
 def test_a_node_cannot_claim_groups_or_a_schedulers_word():
     claims = HEADER | {"groups": ["exempt"], "evidence": {"extract": {"scheduler slurm": {"gres": "gpu:8"}}}}
     snapshot = answers.snapshot_of("n1", answers.Answer(frame.encode(claims)))
-    assert (snapshot.host, snapshot.groups, snapshot.evidence) == ("n1", (), {"extract": {}})
+    assert snapshot.host == "n1"
+    assert snapshot.groups == ()
+    assert snapshot.evidence == {"extract": {}}
 
 
 def test_a_connection_that_ctrl_c_ended_is_not_blamed_on_the_host():

@@ -45,14 +45,16 @@ def test_junit():
     assert stated == (xml.tests, xml.failures, xml.errors, xml.skipped)
     assert stated == (len(found), counts["fail"], counts["unknown"] + 1, counts["skipped"] + counts["waived"])
     (failure,) = found["hot1", "power.cap 0000:23:00.0"].result
-    assert isinstance(failure, junitparser.Failure) and "observed: 700 W" in failure.text
+    assert isinstance(failure, junitparser.Failure)
+    assert "observed: 700 W" in failure.text
     for key in (("blind1", "gpu.kernel_errors"), ("down1", "assessed")):
         assert isinstance(found[key].result[0], junitparser.Error)
 
 
 def test_a_host_on_which_all_is_skipped_looks_clean_in_no_format():
     report = gpupolicy.evaluate([tpu().snapshot()], only="gpu.temperature", as_of=TODAY)
-    assert cases(report)[0].errors == 1 and 'gpupolicy_host_assessed{host="node1"} 0' in render(report, "prometheus")
+    assert cases(report)[0].errors == 1
+    assert 'gpupolicy_host_assessed{host="node1"} 0' in render(report, "prometheus")
     assert all(
         "every selected rule is skipped" in render(report, name) for name in FORMATS.keys() - {"json", "prometheus"}
     )
@@ -123,30 +125,32 @@ def test_sarif_points_into_the_repository_and_keeps_partial_audits_apart(tmp_pat
 
 def test_sarif_of_an_incomplete_audit_and_of_too_many_failures(monkeypatch):
     blind = replace(mixed(), hosts=tuple(host for host in mixed().hosts if host.verdict == "incomplete"))
-    assert (run_of(blind)["results"], run_of(blind)["invocations"][0]["executionSuccessful"]) == ([], False)
+    assert run_of(blind)["results"] == []
+    assert run_of(blind)["invocations"][0]["executionSuccessful"] is False
     assert not run_of(mixed())["invocations"][0]["executionSuccessful"]
     whole = replace(mixed(), hosts=tuple(host for host in mixed().hosts if host.verdict != "incomplete"))
-    assert run_of(whole)["invocations"][0]["executionSuccessful"] and run_of(whole)["results"]
+    assert run_of(whole)["invocations"][0]["executionSuccessful"]
+    assert run_of(whole)["results"]
     monkeypatch.setattr(sarif, "RESULT_LIMIT", 1)
-    assert len(run_of(mixed())["results"]) == 1 and "failures are left out" in render(mixed(), "sarif")
+    assert len(run_of(mixed())["results"]) == 1
+    assert "failures are left out" in render(mixed(), "sarif")
 
 
 def test_csv():
     rows = list(csv.DictReader(io.StringIO(render(mixed(), "csv"))))
     assert Counter(row["status"] for row in rows) == statuses(mixed()) + Counter(unknown=1)
     (row,) = (row for row in rows if row["status"] == "waived")
-    assert (row["host"], row["observed"], row["controls"], row["waiver_expires"]) == (
-        "hot2",
-        "700 W",
-        "CM-6",
-        "2027-01-31",
-    )
+    assert row["host"] == "hot2"
+    assert row["observed"] == "700 W"
+    assert row["controls"] == "CM-6"
+    assert row["waiver_expires"] == "2027-01-31"
 
 
 @pytest.mark.parametrize("separator", ",;")
 def test_no_cell_is_a_formula(separator):
     cells = [cell for row in csv.reader(io.StringIO(render(hostile(), "csv")), delimiter=separator) for cell in row]
-    assert any("calc" in cell for cell in cells) and not [cell for cell in cells if re.match(r"\s*[=+@-]", cell)]
+    assert any("calc" in cell for cell in cells)
+    assert not [cell for cell in cells if re.match(r"\s*[=+@-]", cell)]
 
 
 def parsed(report):
@@ -159,13 +163,16 @@ def test_markdown_holds_only_our_own_markup():
     assert {token.type for token in inline} <= {"text", "strong_open", "strong_close", "code_inline"}
     assert {token.tag for token in blocks} == {"h2", "h3", "ul", "li", "p", ""}
     text = "".join(token.content for token in inline)
-    assert escape_controls(EVIL).strip() in text.replace("\u2060", "") and not re.search("@all|#12|://", text)
+    assert escape_controls(EVIL).strip() in text.replace("\u2060", "")
+    assert not re.search("@all|#12|://", text)
 
 
 def test_markdown_says_what_it_leaves_out(monkeypatch):
     monkeypatch.setattr(markdown, "SIZE_LIMIT", 1200)
     text = render(mixed(), "markdown")
-    assert len(text) < 1400 and "more** are left out" in text and "down1" in text
+    assert len(text) < 1400
+    assert "more** are left out" in text
+    assert "down1" in text
 
 
 @both
@@ -177,7 +184,8 @@ def test_promtool_accepts_the_metrics(report):
         capture_output=True,
         check=False,
     )
-    assert (run.returncode, run.stdout + run.stderr) == (0, "")
+    assert run.returncode == 0
+    assert run.stdout + run.stderr == ""
 
 
 def test_node_exporter_serves_the_metrics(tmp_path):
@@ -217,7 +225,8 @@ def test_line(name, line):
 @pytest.mark.parametrize("name", FORMATS)
 def test_no_format_passes_a_control_character_on(name):
     text = render(hostile(), name)
-    assert text.replace("\r\n" if name == "csv" else "\n", "").isprintable() and text.encode()
+    assert text.replace("\r\n" if name == "csv" else "\n", "").isprintable()
+    assert text.encode()
     assert "[[ATTACHMENT" not in text or name != "junit"
 
 

@@ -90,7 +90,8 @@ SHELL += ["gpu[-_]1", "gpu[0-9-]*", "gpu[a-z0-9_-]*", "*[0-9]*", "gpu[!0-46-9]",
 def test_shell_patterns_mean_what_they_do_in_the_shell(pattern):
     names = ["gpu", "gpu1", "gpu5", "gpu01", "gpub", "gpuc", "gpuz", "gpu-1", "gpu_1", "gpu[1]", "n.example.org"]
     fitting = [name for name in names if hostlist.matches(name, hostlist.check_pattern(pattern))]
-    assert fitting and fitting == [name for name in names if fnmatchcase(name, pattern.lower())]
+    assert fitting
+    assert fitting == [name for name in names if fnmatchcase(name, pattern.lower())]
 
 
 def test_a_pattern_is_matched_without_listing_its_hosts():

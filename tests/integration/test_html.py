@@ -77,7 +77,8 @@ def test_a_host_opens_by_keyboard_and_its_topology_marks_the_faulty_hop(open_pag
     assert page.locator(".topology .marked").all_text_contents() == ["\u2715 x8 of x16, 32 GT/s"]
     assert [page.locator(f".topology .{kind}").count() for kind in ("numa", "port", "gpu", "nic")] == [2, 4, 2, 2]
     page.keyboard.press("Escape")
-    assert not page.is_visible("dialog") and page.evaluate("document.activeElement.textContent") == "narrow1"
+    assert not page.is_visible("dialog")
+    assert page.evaluate("document.activeElement.textContent") == "narrow1"
 
 
 def test_the_sections(open_page):
@@ -93,7 +94,8 @@ def test_the_sections(open_page):
     assert "Holds through 2027-01-31, 37 more days" in rows("waivers")[0]
     assert next(row for row in rows("changes") if "fixed" in row).endswith("ok1")
     control = page.locator("#controls details", has_text="Configuration Settings")
-    assert "failures" in control.locator("summary").inner_text() and "700 W nvidia-smi -q -x" in control.text_content()
+    assert "failures" in control.locator("summary").inner_text()
+    assert "700 W nvidia-smi -q -x" in control.text_content()
 
 
 def test_every_cell_and_badge_has_a_sign_beside_its_colour(open_page):
@@ -116,10 +118,13 @@ def test_a_large_fleet_is_folded_on_screen_and_whole_on_paper(open_page):
         )
 
     page = open_page(render(replace(mixed(), hosts=tuple(map(host, range(100))), versions=()), "html"))
-    assert (rules(page), len(hosts(page))) == (["power.cap"], 30)
+    assert rules(page) == ["power.cap"]
+    assert len(hosts(page)) == 30
     page.emulate_media(media="print")
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    assert len(hosts(page)) == 100 and "99 W" in page.inner_text("#findings") and not page.is_visible("#filters")
+    assert len(hosts(page)) == 100
+    assert "99 W" in page.inner_text("#findings")
+    assert not page.is_visible("#filters")
     page.evaluate("dispatchEvent(new Event('afterprint'))")
     page.emulate_media(media="screen")
     page.get_by_role("button", name="Show all 100 hosts").click()
@@ -138,7 +143,8 @@ def test_one_host_shows_its_details_at_once_and_the_rest_needs_no_script(open_pa
     assert open_page(render(only("ok1"), "html")).is_visible("#only-host .topology")
     assert "unreachable" in open_page(render(only("down1"), "html")).inner_text("#only-host")
     page = open_page(render(mixed(), "html"), java_script_enabled=False)
-    assert len(hosts(page)) == 7 and "pcie.link" in rules(page)
+    assert len(hosts(page)) == 7
+    assert "pcie.link" in rules(page)
 
 
 def test_a_nodes_text_stays_text(open_page):
@@ -154,10 +160,12 @@ def test_a_nodes_text_stays_text(open_page):
 def test_filters_find_what_follows_from_another_finding(open_page):
     page = open_page(render(demo.run(), "html"))
     page.select_option("[name=status]", "unknown")
-    assert (rules(page), hosts(page)) == (["driver.consistent"], ["gpu04", "gpu07"])
+    assert rules(page) == ["driver.consistent"]
+    assert hosts(page) == ["gpu04", "gpu07"]
     page.select_option("[name=status]", "fail")
     page.select_option("[name=family]", "power")
-    assert (rules(page), hosts(page)) == ([], [])
+    assert rules(page) == []
+    assert hosts(page) == []
     page.get_by_role("button", name="Clear").click()
     page.fill("[name=text]", "IA-2")
     expect(page.locator(".finding:visible > summary code")).to_have_text(["security.jupyter"])
@@ -170,7 +178,8 @@ def test_the_topology_shows_a_device_that_is_gone_and_a_port_that_is_down(open_p
 
     report = evaluate([snapshot("n1", change)], [policy("rdma: {ports: 2}")], as_of=TODAY)
     marked = open_page(render(report, "html")).get_attribute(".topology", "aria-label")
-    assert "on Not on the bus 0000:23:00.0" in marked and "rdma.ports on NIC mlx5_0" in marked
+    assert "on Not on the bus 0000:23:00.0" in marked
+    assert "rdma.ports on NIC mlx5_0" in marked
 
 
 def test_a_replay_lists_its_files_and_what_was_not_read(open_page):

@@ -38,7 +38,8 @@ def node(tmp_path):
 
 def judged(path, text="version: 1"):
     host = audit.evaluate(Source(image=str(path)), [policy(text)], as_of=TODAY).hosts[0]
-    assert host.error is None and not [result for result in host.results if "which is a bug" in result.message]
+    assert host.error is None
+    assert not [result for result in host.results if "which is a bug" in result.message]
     return host
 
 

@@ -38,7 +38,9 @@ def test_an_inventory_beyond_a_limit_is_refused_in_little_memory(tmp_path, name,
     path.write_text(text)
     source = tmp_path / name.partition("/")[0]
     run = cli("audit", "-i", source, "--snapshots", tmp_path / "unread", preexec_fn=with_little_memory)
-    assert run.returncode == 2 and run.stderr.startswith(f"{tmp_path}/{place}: ") and says in run.stderr
+    assert run.returncode == 2
+    assert run.stderr.startswith(f"{tmp_path}/{place}: ")
+    assert says in run.stderr
 
 
 def test_so_is_a_large_file_in_a_folder(tmp_path):

@@ -88,8 +88,10 @@ def test_in_a_container_with_its_own_network_processes_and_home(tmp_path):
     (found,) = [
         r for r in run(f"{script} if listens 8888; then exit 1; fi; audit a", tmp_path)["a"] if r["rule"] == RULE
     ]
-    assert (found["status"], found["subject"]) == ("fail", "0.0.0.0:8888 in network namespace blue")
-    assert "jupyter-lab (process " in found["observed"] and "of user root" in found["observed"]
+    assert found["status"] == "fail"
+    assert found["subject"] == "0.0.0.0:8888 in network namespace blue"
+    assert "jupyter-lab (process " in found["observed"]
+    assert "of user root" in found["observed"]
 
 
 def test_one_request_that_leaves_the_idle_clock_and_none_when_a_policy_objects(tmp_path):

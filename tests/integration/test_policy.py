@@ -50,10 +50,15 @@ def write(folder, **files):
 
 def test_scalars_mean_what_they_say():
     loaded = policy(SAMPLE)
-    assert loaded.matrix[0].driver.accepts("550.120") and not loaded.matrix[0].driver.accepts("550.12")
-    assert (loaded.matrix[0].bios, loaded.gpus.ignore, loaded.kernel.iommu) == (("1.10",), ("0000:17:00.0",), ("off",))
-    assert (loaded.kernel.sysctl, loaded.rules) == ({"vm.mode": "010", "a.b": "on"}, {"gpu.ecc": "off"})
-    assert (loaded.rollout.soak, loaded.rollout.drain.release) == (1800, ("free", "{host}"))
+    assert loaded.matrix[0].driver.accepts("550.120")
+    assert not loaded.matrix[0].driver.accepts("550.12")
+    assert loaded.matrix[0].bios == ("1.10",)
+    assert loaded.gpus.ignore == ("0000:17:00.0",)
+    assert loaded.kernel.iommu == ("off",)
+    assert loaded.kernel.sysctl == {"vm.mode": "010", "a.b": "on"}
+    assert loaded.rules == {"gpu.ecc": "off"}
+    assert loaded.rollout.soak == 1800
+    assert loaded.rollout.drain.release == ("free", "{host}")
     assert loaded.smoke[0].run == ("all_reduce_perf", "-b", "8")
 
 
@@ -211,10 +216,15 @@ checks: [{id: one, assert: 'true'}]
 matrix: [{name: mine, driver: 1}]
 """
     loaded = load_policy(write(tmp_path, child=child, base=base))
-    assert (loaded.name, loaded.description) == ("child", "")
-    assert (loaded.gpus.count, loaded.gpus.links, loaded.gpus.ecc) == (4, None, True)
-    assert (loaded.kernel.args.require, loaded.kernel.modules.forbid) == (("a", "b"), ("nouveau", "nova"))
-    assert (loaded.kernel.iommu, loaded.kernel.hugepages) == (("off",), {"2M": 1})
+    assert loaded.name == "child"
+    assert loaded.description == ""
+    assert loaded.gpus.count == 4
+    assert loaded.gpus.links is None
+    assert loaded.gpus.ecc is True
+    assert loaded.kernel.args.require == ("a", "b")
+    assert loaded.kernel.modules.forbid == ("nouveau", "nova")
+    assert loaded.kernel.iommu == ("off",)
+    assert loaded.kernel.hugepages == {"2M": 1}
     assert [(c.id, c.assertion, c.why) for c in loaded.checks] == [("one", "true", "Changed."), ("two", "false", "")]
     assert [row.name for row in loaded.matrix] == ["r580", "r595", "r620"]
     assert str(loaded.origins["kernel.hugepages"]) == f"{tmp_path}/base.yaml:4"

@@ -167,7 +167,8 @@ def test_real_logs_agree_with_a_plain_sum_of_rectangles(name, column):
     ]
     joules = sum(watts * (later - moment).total_seconds() for (moment, watts), (later, _) in pairwise(points))
     found = json.loads(cli("energy", "--csv", path, "--format", "json").stdout)
-    assert (found["energy_j"], found["coverage"]) == (pytest.approx(joules, rel=0.01), 1)
+    assert found["energy_j"] == pytest.approx(joules, rel=0.01)
+    assert found["coverage"] == 1
 
 
 @given(
@@ -218,14 +219,17 @@ def of_logs(folder, logs, text="version: 1", named=(), is_limited=False):
 def test_rotated_logs_are_one_host(tmp_path, older):
     logs = {"n1.csv": rows(610, 1200, uuids="00"), older: rows(0, 600, (700, 700), "00")}
     found = of_logs(tmp_path, logs, "power: {cap: 500}", [Host("n1")])
-    assert (found.energy_j, found.verdict, found.notes) == (pytest.approx(800 * 1200), "noncompliant", ())
+    assert found.energy_j == pytest.approx(800 * 1200)
+    assert found.verdict == "noncompliant"
+    assert found.notes == ()
 
 
 @pytest.mark.parametrize(("is_limited", "verdict"), [(False, "incomplete"), (True, "compliant")])
 def test_a_log_of_a_host_that_was_not_named(tmp_path, is_limited, verdict):
     logs = {"n1.csv": rows(0, 60), "n2.csv": rows(0, 60, uuids="cd")}
     found = of_logs(tmp_path, logs, named=[Host("n1")], is_limited=is_limited)
-    assert found.verdict == verdict and "n2" in found.notes[0]
+    assert found.verdict == verdict
+    assert "n2" in found.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -240,7 +244,8 @@ def test_a_log_of_a_host_that_was_not_named(tmp_path, is_limited, verdict):
 )
 def test_a_device_in_two_logs(tmp_path, first, second, seconds, verdict):
     found = of_logs(tmp_path, {"job2.csv": second, "job1.csv": first})
-    assert (found.energy_j, found.verdict) == (pytest.approx(400 * seconds), verdict)
+    assert found.energy_j == pytest.approx(400 * seconds)
+    assert found.verdict == verdict
 
 
 def test_the_fleets_coverage_is_of_the_window_that_it_gives(tmp_path):
@@ -265,7 +270,9 @@ def test_the_fleets_coverage_is_of_the_window_that_it_gives(tmp_path):
 def test_limits_over_time(tmp_path, content, cap, budget, provisioned):
     found = of_logs(tmp_path, {"n1.csv": content}, "power: {cap: 500, node_budget: 1100}")
     (host,) = found.hosts
-    assert (host.gpus[0].cap, host.budget.status, found.provisioned_w) == (cap, budget, provisioned)
+    assert host.gpus[0].cap == cap
+    assert host.budget.status == budget
+    assert found.provisioned_w == provisioned
 
 
 def rounds(start, count, pace, devices, apart=0.002):

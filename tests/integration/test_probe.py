@@ -53,7 +53,8 @@ def test_python_3_6_reads_the_same(build, tmp_path):
     new = local.collect({**request_for(()), "root": str(tmp_path)})
     for snapshot in (old, new):
         del snapshot.evidence["extract"]["disk free"]
-    assert old.error is None and old.evidence == new.evidence
+    assert old.error is None
+    assert old.evidence == new.evidence
     assert judge(old, policy()).verdict == "compliant"
 
 
@@ -63,8 +64,10 @@ def test_a_hung_tool_is_tried_once_and_killed_and_the_rest_is_still_judged(tmp_p
     host = judge(probe(node, tmp_path / "root", timeout=5), policy())
     (started,) = (tmp_path / "started").read_text().splitlines()
     assert all(map(ends, started.split()))
-    assert (worst(host, "gpu.responsive").status, worst(host, "boot.driver").status) == ("fail", "pass")
-    assert (worst(host, "gpu.ecc").reason, worst(host, "gpu.ecc").cause) == ("timeout", "gpu.responsive")
+    assert worst(host, "gpu.responsive").status == "fail"
+    assert worst(host, "boot.driver").status == "pass"
+    assert worst(host, "gpu.ecc").reason == "timeout"
+    assert worst(host, "gpu.ecc").cause == "gpu.responsive"
 
 
 def test_a_hung_tool_is_asked_to_end_before_it_is_killed(tmp_path):
@@ -145,8 +148,10 @@ def test_no_secret_leaves_the_node(build):
     if build is Nvidia:
         unit_runs_a_script(node)
     text = json.dumps(node.snapshot().to_json())
-    assert "rd.iscsi.password=REDACTED" in text and "Xid (PCI:0000:23:00): 31" in text
-    assert "hunter2" not in text and "secret-job" not in text
+    assert "rd.iscsi.password=REDACTED" in text
+    assert "Xid (PCI:0000:23:00): 31" in text
+    assert "hunter2" not in text
+    assert "secret-job" not in text
 
 
 @given(st.text(alphabet="<>/&proces_ifa", max_size=12) | st.sampled_from(["</processes>", "</gpu>"]), st.floats(0, 1))
@@ -199,8 +204,13 @@ def without_nvidia_smi(tmp_path, monkeypatch):
 def test_nvml_stands_in_for_nvidia_smi(without_nvidia_smi):
     snapshot = without_nvidia_smi(0)
     (gpu,) = audit.read_facts(snapshot).gpus
-    assert (gpu.memory_mib, gpu.power.limit_w, gpu.power.draw_w, gpu.sensors[0].margin_c) == (81559, 500, 312.5, 48)
-    assert (gpu.firmware, gpu.power.default_w.reason, gpu.persistence.reason) == ("96.00.99.00.01", "absent", "denied")
+    assert gpu.memory_mib == 81559
+    assert gpu.power.limit_w == 500
+    assert gpu.power.draw_w == 312.5
+    assert gpu.sensors[0].margin_c == 48
+    assert gpu.firmware == "96.00.99.00.01"
+    assert gpu.power.default_w.reason == "absent"
+    assert gpu.persistence.reason == "denied"
     assert {
         result.rule: result.observed for result in judge(snapshot, policy()).results if result.status == "fail"
     } == {
@@ -248,7 +258,10 @@ def test_the_real_modinfo_reads_a_compressed_module(tmp_path):
     )
     node.put({"/usr/sbin/modinfo": f'#!/bin/sh\nexec {require("modinfo")} "$@"'})
     file = facts_of(node).driver.on_disk
-    assert (file.version, file.flavour, file.signed, file.built_for) == (DRIVER, "open", False, None)
+    assert file.version == DRIVER
+    assert file.flavour == "open"
+    assert file.signed is False
+    assert file.built_for is None
 
 
 def test_the_real_rpm_gives_upstream_versions(tmp_path):
@@ -302,4 +315,5 @@ def test_ending_stops_a_tool_that_is_just_being_started_and_starts_no_other():
 
 def test_a_probe_that_breaks_leaves_the_host_not_assessed():
     report = audit.evaluate([local.collect({}, require("false"))], [policy()])
-    assert report.exit_code == 3 and "the probe did not run" in report.hosts[0].error
+    assert report.exit_code == 3
+    assert "the probe did not run" in report.hosts[0].error

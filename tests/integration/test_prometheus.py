@@ -121,25 +121,29 @@ def test_ninety_days(folder):
         for key in (("n1.example", "0000:19:00.0"), ("n1.example", "0000:3b:00.0"), ("m1", "GPU 0"))
     )
     assert len(gpus(reports["whole"])) == 3
-    assert (counter["energy_j"], counter["method"], counter["peak_w"]) == (400 * (MEASURED - STEP), "counter", 680)
+    assert counter["energy_j"] == 400 * (MEASURED - STEP)
+    assert counter["method"] == "counter"
+    assert counter["peak_w"] == 680
     assert counter["coverage"] == pytest.approx((MEASURED - STEP) / (END - START), abs=1e-6)
     assert [(gap["start"], gap["why"]) for gap in counter["gaps"]] == [
         ("2026-06-11T00:00:00Z", "no readings"),
         ("2026-07-11T01:00:00Z", "no readings"),
         ("2026-07-30T23:55:00Z", "the counter was reset"),
     ]
-    assert (sampled["energy_j"], sampled["method"]) == (pytest.approx(100 * MEASURED, rel=1e-4), "samples")
-    assert (board["mean_w"], board["coverage"], board["gaps"][0]["start"]) == (600, 0.5, "2026-06-01T00:00:00Z")
+    assert sampled["energy_j"] == pytest.approx(100 * MEASURED, rel=1e-4)
+    assert sampled["method"] == "samples"
+    assert board["mean_w"] == 600
+    assert board["coverage"] == 0.5
+    assert board["gaps"][0]["start"] == "2026-06-01T00:00:00Z"
 
     total = reports["whole"]["energy_j"]
     assert reports["first"]["energy_j"] + reports["second"]["energy_j"] == pytest.approx(total, rel=1e-9)
-    assert (
-        reports["thinned"]["energy_j"] == pytest.approx(total, rel=1e-3)
-        and "one in 600 s" in reports["thinned"]["notes"][0]
-    )
+    assert reports["thinned"]["energy_j"] == pytest.approx(total, rel=1e-3)
+    assert "one in 600 s" in reports["thinned"]["notes"][0]
     assert gpus(reports["thinned"])["n1.example", "0000:19:00.0"]["peak_w"] == 680
     assert list(gpus(reports["labelled"])) == [("m1", "GPU 0")]
-    assert (reports["empty"]["energy_j"], reports["empty"]["verdict"]) == (None, "incomplete")
+    assert reports["empty"]["energy_j"] is None
+    assert reports["empty"]["verdict"] == "incomplete"
     assert [(gpu["cap"], gpu["limit_w"]) for gpu in gpus(reports["judged"]).values()] == [
         ("fail", 700),
         ("unknown", None),
@@ -147,7 +151,9 @@ def test_ninety_days(folder):
     assert [host["error"] for host in reports["judged"]["hosts"]] == [None, "the history has no reading of it"]
 
     errors = {name: (folder / f"{name}.err").read_text() for name in ("refused", "untrusted", "absent")}
-    assert "HTTP 401" in errors["refused"] and "certificate" in errors["untrusted"] and "refused" in errors["absent"]
+    assert "HTTP 401" in errors["refused"]
+    assert "certificate" in errors["untrusted"]
+    assert "refused" in errors["absent"]
     assert not [text for text in (*errors.values(), str(reports)) if "secret" in text or "wrong-password" in text]
 
 

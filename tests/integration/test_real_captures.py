@@ -60,10 +60,8 @@ def test_facts_of_a_capture(name):
     facts = json.loads(facts_entry(name, audit.read_facts(snapshot), None))["facts"]
     devices = sorted(expected["devices"], key=lambda device: pci_address(device["bus_id"] or "00:00.0"))
     assert facts["driver"]["version"] == expected.get("driver_version", devices[0].get("driver_version"))
-    assert (facts["driver"]["max_cuda"], facts["driver"]["claimed_devices"]) == (
-        expected.get("cuda_version"),
-        expected.get("attached_gpus"),
-    )
+    assert facts["driver"]["max_cuda"] == expected.get("cuda_version")
+    assert facts["driver"]["claimed_devices"] == expected.get("attached_gpus")
     for device, gpu in zip(devices, facts["gpus"], strict=True):
         assert (gpu["partitioning"]["mode"] == "mig") == (device.pop("mig_mode", None) == "Enabled")
         assert bool((gpu["health"] or {}).get("fault")) == device.pop("lost", False)
@@ -73,7 +71,8 @@ def test_facts_of_a_capture(name):
             found = gpu
             for part in path.split("."):
                 found = found[part]
-            assert (key, found) == (key, spell(value) if spell and value else value)
+            assert key == key
+            assert found == (spell(value) if spell and value else value)
 
 
 FAULTS = {
@@ -115,7 +114,8 @@ def test_a_real_kfd_topology_in_cpx_mode():
     node.put({f"{KFD}/{name}": data for name, data in members("sysfs-amdgpu/kfd-mi300-cpx.tar.gz", "nodes/").items()})
     node.pci("0000:05:00.0", "1002:74a1", "120000", "amdgpu")
     (gpu,) = facts_of(node).gpus
-    assert (gpu.partitioning.instances, gpu.links.active) == (8, 7)
+    assert gpu.partitioning.instances == 8
+    assert gpu.links.active == 7
 
 
 def test_real_intel_sysfs():
@@ -124,7 +124,9 @@ def test_real_intel_sysfs():
     files = members("sysfs-intel/b580-xe.tar.gz", "card1/device/")
     node.set(node.gpus[0], {name: data for name, data in files.items() if name.startswith(("hwmon/", "tile0/"))})
     (gpu,) = facts_of(node).gpus
-    assert (gpu.power.limit_w, gpu.throttle.hardware, min(sensor.margin_c for sensor in gpu.sensors)) == (190, (), 42)
+    assert gpu.power.limit_w == 190
+    assert gpu.throttle.hardware == ()
+    assert min(sensor.margin_c for sensor in gpu.sensors) == 42
 
 
 def test_every_simulated_node_is_judged_right():

@@ -31,7 +31,8 @@ def hosts():
 def test_each_bug_report(hosts, name, gpus, driver, kernel, day, failing):
     host = hosts[name]
     assert len(host.inventory["gpus"]) == gpus
-    assert (host.inventory["driver"]["version"], host.inventory["kernel"]["release"]) == (driver, kernel)
+    assert host.inventory["driver"]["version"] == driver
+    assert host.inventory["kernel"]["release"] == kernel
     assert host.collected_at.startswith(day)
     assert {rule.partition(".")[2] for rule in rules_with(host, "fail")} == set(failing.split())
 
@@ -42,10 +43,8 @@ def test_only_this_boots_errors_count(hosts):
         ("0000:68:00.0", x) for x in ("Xid 62:", "Xid 109")
     }
     for name in (SAFE, OLD):
-        assert (worst(hosts[name], "gpu.kernel_errors").status, worst(hosts[name], "gpu.kernel_errors").observed) == (
-            "pass",
-            "none",
-        )
+        assert worst(hosts[name], "gpu.kernel_errors").status == "pass"
+        assert worst(hosts[name], "gpu.kernel_errors").observed == "none"
 
 
 def test_a_port_that_offers_x8_is_no_finding_and_one_that_offers_more_is(hosts, tmp_path):
@@ -73,7 +72,8 @@ def test_nvidia_smi_as_text(name, gpus, failing):
 
 def test_the_archive_of_cloud_machines():
     report = replay(SHARED / "real/cloud-nvidia-smi.tar.gz")
-    assert (len(report.hosts), report.not_read) == (88, ())
+    assert len(report.hosts) == 88
+    assert report.not_read == ()
     assert not [host.host for host in report.hosts if host.error or not host.collected_at]
 
 

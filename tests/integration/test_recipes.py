@@ -40,7 +40,8 @@ def test_the_image_gate(tmp_path):
         for step in steps
         if "run" in step
     ]
-    assert [run.returncode for run in runs] == [0, 1, 0] and "a history" in (tmp_path / "summary").read_text()
+    assert [run.returncode for run in runs] == [0, 1, 0]
+    assert "a history" in (tmp_path / "summary").read_text()
     assert all((tmp_path / path).exists() for path in (steps[-2]["with"]["sarif_file"], "reports/audit.xml"))
 
 

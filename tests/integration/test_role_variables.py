@@ -104,21 +104,26 @@ def test_policy_text_is_no_template_to_ansible(tmp_path):
 def test_bad_input_ends_enforce_before_any_host_is_contacted(flags, words, tmp_path):
     (tmp_path / "hosts.ini").write_text("node ansible_ssh_executable=/bin/false\n")
     done = cli("enforce", "-p", "baseline", "-i", "hosts.ini", *flags, cwd=tmp_path, stdin=subprocess.DEVNULL)
-    assert (done.returncode, words in done.stderr) == (2, True), done.stderr
+    assert done.returncode == 2, done.stderr
+    assert words in done.stderr, done.stderr
 
 
 def test_a_host_out_of_reach_leaves_a_check_incomplete(tmp_path):
     (tmp_path / "hosts.ini").write_text("node ansible_ssh_executable=/bin/false\n")
     done = cli("enforce", "-p", "baseline", "-i", "hosts.ini", "--check", "--format", "json", cwd=tmp_path)
     (host,) = json.loads(done.stdout)["hosts"]
-    assert (done.returncode, host["host"], host["changes"], bool(host["error"])) == (3, "node", [], True)
+    assert done.returncode == 3
+    assert host["host"] == "node"
+    assert host["changes"] == []
+    assert bool(host["error"]) is True
 
 
 def test_a_host_whose_last_task_was_not_seen_is_not_finished():
     log = events.Log(["done", "cut"], lambda *_: None)
     log.take({"event": "runner_on_ok", "event_data": {"host": "done", "task": events.LAST_TASK, "res": {"msg": ""}}})
     changes = Changes(tuple(log.hosts("it was interrupted")))
-    assert ([host.error for host in changes.hosts], changes.exit_code) == ([None, "it was interrupted"], 3)
+    assert [host.error for host in changes.hosts] == [None, "it was interrupted"]
+    assert changes.exit_code == 3
 
 
 def test_the_roles_use_builtin_modules_only():
@@ -149,8 +154,7 @@ def test_a_vendor_that_only_golden_implies_keeps_the_roles_off_other_vendors_hos
 def test_no_role_reloads_systemd_and_none_reboots_its_own_controller():
     """A reload cuts running containers off from their GPUs, and the systemd module's `enabled` makes one."""
     tasks = [re.sub("#.*", "", path.read_text()) for path in ROOT.glob("roles/*/[th]a*/*.yml")]
-    assert tasks and not [
-        text for text in tasks if re.search(r"daemon.reload|(?m:^ +enabled:)|enable, (?!--no-reload)", text)
-    ]
+    assert tasks
+    assert not [text for text in tasks if re.search(r"daemon.reload|(?m:^ +enabled:)|enable, (?!--no-reload)", text)]
     with pytest.raises(InputError, match="--reboot would end this very run"):
         run.validate(Source(), [policy()], run.Options(reboot=True))

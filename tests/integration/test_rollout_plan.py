@@ -148,11 +148,9 @@ def test_what_a_node_says_stays_text_in_the_views():
         *rollout_plan.lines(world.plan, Screen()),
         *rollout_status.lines(status(machine.progress, False), "p", Screen()),
     ]
-    assert ("\x1b" in "".join(views), "NO DRAIN" in "".join(views), "dpkg failed" in "".join(views)) == (
-        False,
-        True,
-        True,
-    )
+    assert "\x1b" not in "".join(views)
+    assert "NO DRAIN" in "".join(views)
+    assert "dpkg failed" in "".join(views)
     assert gate.condition(replace(audited(Nvidia()), inventory={"gpus": 7}), policy()).error
 
 
@@ -185,7 +183,9 @@ def site(tmp_path, monkeypatch):
 def test_apply_refuses_a_stale_plan(site, name, old, new, said):
     (site / name).write_text((site / name).read_text().replace(old, new))
     done = cli("rollout", "apply", site / "plan.json", "--yes", cwd="/")
-    assert (done.returncode, said in done.stderr, (site / "plan.json.journal").read_text()) == (2, True, "")
+    assert done.returncode == 2
+    assert said in done.stderr
+    assert (site / "plan.json.journal").read_text() == ""
 
 
 def test_a_silent_host_halts_and_each_command_keeps_to_its_state(site):
@@ -195,7 +195,8 @@ def test_a_silent_host_halts_and_each_command_keeps_to_its_state(site):
 
     def refuses(*words, said):
         code, text = rollout(*words)
-        assert (code, said in text) == (2, True), text
+        assert code == 2, text
+        assert said in text, text
 
     (site / "group_vars/all.yml").write_text("nvidia_repository_url: '{{ mirror }}'\nmirror: a\nuptime: 2\n")
     refuses("resume", "plan.json", said="has not been applied")
@@ -204,7 +205,9 @@ def test_a_silent_host_halts_and_each_command_keeps_to_its_state(site):
     refuses("apply", "plan.json", "--max-unavailable=0", said="--max-unavailable")
     assert rollout("status", "plan.json")[0] == 3
     code, text = rollout("apply", "plan.json", "--yes")
-    assert (code, text.split()[0], "unchanged, and not drained" in text) == (1, "HALTED", True)
+    assert code == 1
+    assert text.split()[0] == "HALTED"
+    assert "unchanged, and not drained" in text
     refuses("apply", "plan.json", "--yes", said="rollout resume")
     refuses("resume", "plan.json", "--skip=n7", said="n7")
     for output, said in (("plan.json", "has a journal"), ("p.yaml", "would be overwritten")):
@@ -212,7 +215,8 @@ def test_a_silent_host_halts_and_each_command_keeps_to_its_state(site):
     refuses("plan", "-p", "p.yaml", "-o", "other.json", said="-i or --hosts")
     assert rollout("resume", "plan.json", "--skip=n1")[0] == 3
     code, text = rollout("plan", "-p", "p.yaml", "-i", "hosts.ini", "-o", "other.json")
-    assert (code, "LEFT OUT   n1: the probe did not run" in text) == (3, True)
+    assert code == 3
+    assert "LEFT OUT   n1: the probe did not run" in text
     (site / "plan.json").write_text((site / "plan.json").read_text().replace('"soak": 0', '"soak": 1'))
     refuses("status", "plan.json", said="is not the plan that")
 
@@ -242,7 +246,8 @@ def test_ctrl_c_waits_for_the_step_and_a_second_one_does_not(site, signals):
         found = json.loads(controller.stdout.read())
     (site / "answer").touch()
     ends = {1: ("paused", "failed"), 2: ("interrupted", "waiting")}
-    assert (controller.returncode, (found["state"], found["hosts"][0]["step"])) == (3, ends[signals])
+    assert controller.returncode == 3
+    assert (found["state"], found["hosts"][0]["step"]) == ends[signals]
 
 
 @pytest.fixture(scope="module")
@@ -273,4 +278,5 @@ def test_a_cut_journal_opens_and_a_damaged_one_opens_or_is_refused(stored, data)
         try:
             assert list(rollout_status.lines(status(*files.read_progress(planned)), "plan", Screen()))
         except InputError as error:
-            assert text != cut and os.path.basename(planned.path) in str(error)
+            assert text != cut
+            assert os.path.basename(planned.path) in str(error)

@@ -138,7 +138,9 @@ def test_other_text_among_documents_is_listed(tmp_path, form):
     assert replay(quiet).not_read == ()
     for other in ("the dog ate it", '{"level": "info"}'):
         report = replay(saved(tmp_path, f"{FORMS[form](GOOD)}{other}\n", "all"))
-        assert (len(report.hosts), report.verdict, len(report.not_read)) == (1, "compliant", 1)
+        assert len(report.hosts) == 1
+        assert report.verdict == "compliant"
+        assert len(report.not_read) == 1
 
 
 def test_messages_of_ssh_srun_and_an_init_container_are_no_hosts(tmp_path):

@@ -72,9 +72,11 @@ def test_slurm(tmp_path):
         "n9": ("fail", "no such node"),
     }
     busy = hosts_in(tmp_path / "busy.json")
-    assert (busy["n1"]["error"], hosts_in(tmp_path / "idle.json")["n1"]["error"]) == (None, None)
+    assert busy["n1"]["error"] is None
+    assert hosts_in(tmp_path / "idle.json")["n1"]["error"] is None
     assert [result["observed"] for result in busy["n1"]["results"] if result["rule"] == "scheduler.gpus"] == ["2"]
-    assert busy["n2"]["error"].startswith("Slurm has it as down") and busy["n3"]["error"]
+    assert busy["n2"]["error"].startswith("Slurm has it as down")
+    assert busy["n3"]["error"]
     assert busy["n9"]["error"] == "Slurm does not know it"
     assert "only root can reach" in hosts_in(tmp_path / "user.json")["n1"]["error"]
     assert (tmp_path / "jobs").read_text() == "RUNNING\n"
@@ -160,7 +162,8 @@ def test_the_manifests_command_gives_a_log_that_replays(tmp_path):
     )
     found = hosts_in(tmp_path / "report.json")
     assert [len(found[name]["inventory"]["gpus"]) for name in ("k1", "k2")] == [2, 2]
-    assert (list(found), found["k3"]["error"]) == (["k1", "k2", "k3"], "there is no snapshot of it")
+    assert list(found) == ["k1", "k2", "k3"]
+    assert found["k3"]["error"] == "there is no snapshot of it"
 
 
 @pytest.mark.parametrize(
@@ -208,7 +211,8 @@ def steps(monkeypatch, sinfo, user):
 )
 def test_a_partition_that_takes_jobs_is_chosen(monkeypatch, partitions, chosen):
     (argv,), _ = steps(monkeypatch, "".join(f"n1 idle {partition}\n" for partition in partitions), 1)
-    assert f"--partition={chosen}" in argv and "--export=PATH,LD_LIBRARY_PATH" in argv
+    assert f"--partition={chosen}" in argv
+    assert "--export=PATH,LD_LIBRARY_PATH" in argv
 
 
 @pytest.mark.parametrize(
@@ -224,4 +228,5 @@ def test_a_scheduler_that_was_not_asked_or_cannot_be_is_unknown(tmp_path):
     assert worst(judge(Machine().snapshot(), policy("scheduler: slurm")), "scheduler.gpus").reason == "not_collected"
     (tmp_path / "policy.yaml").write_text("scheduler: slurm\nsecurity: {requests: disabled}")
     run = cli("audit", "-p", tmp_path / "policy.yaml", "--only", "scheduler", env={"PATH": str(tmp_path)})
-    assert run.returncode == 3 and "cannot run scontrol" in run.stdout
+    assert run.returncode == 3
+    assert "cannot run scontrol" in run.stdout

@@ -134,7 +134,8 @@ services:
         "site": [("fail", "high", "0.0.0.0:7000")],
         "replay": [("unknown", "", "")],
     }
-    assert ((tmp_path / "early").read_text(), [path.name for path in tmp_path.glob("*.seen")]) == ("", ["7000.seen"])
+    assert (tmp_path / "early").read_text() == ""
+    assert [path.name for path in tmp_path.glob("*.seen")] == ["7000.seen"]
     request = "GET /jobs HTTP/1.0\r\nHost: 127.0.0.1\r\nUser-Agent: gpupolicy\r\nConnection: close\r\n\r\n"
     assert (tmp_path / "7000.seen").read_bytes() == request.encode()
 

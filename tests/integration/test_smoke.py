@@ -32,15 +32,22 @@ def test_each_host_runs_its_own_policys_commands_and_only_on_request(transport):
     lab.put("a.yaml", json.dumps({"match": {"vendors": "nvidia"}, "smoke": commands, "rules": rules}))
     lab.put("b.yaml", "match: {vendors: amd}")
     audit = ("audit", "-p", lab.folder, "-i", lab.inventory(), "--transport", transport, "--format", "json")
-    assert ("smoke." in cli(*audit).stdout, ran.exists()) == (False, False)
+    assert "smoke." not in cli(*audit).stdout
+    assert ran.exists() is False
     done = cli(*audit, "--smoke", "--only", "smoke,gpu.count")
     validator("report").validate(report := json.loads(done.stdout))
     down, green, red = ({result["rule"]: result for result in host["results"]} for host in report["hosts"])
-    assert (done.returncode, down, list(red), ran.read_text()) == (1, {}, ["gpu.count"], f"{text}||")
+    assert done.returncode == 1
+    assert down == {}
+    assert list(red) == ["gpu.count"]
+    assert ran.read_text() == (f"{text}||")
     assert [result["status"] for result in green.values()] == ["pass", "pass", "fail", "fail", "unknown", "skipped"]
-    assert green["smoke.bad"]["observed"].endswith("lost GPU 3") and "hunter2" not in done.stdout
-    assert (green["smoke.slow"]["message"], green["smoke.slow"]["observed"]) == ("it was stopped after 1 s", "started")
-    assert (lab.processes(), os.path.exists(f"{ran}.idle")) == ([], False)
+    assert green["smoke.bad"]["observed"].endswith("lost GPU 3")
+    assert "hunter2" not in done.stdout
+    assert green["smoke.slow"]["message"] == "it was stopped after 1 s"
+    assert green["smoke.slow"]["observed"] == "started"
+    assert lab.processes() == []
+    assert os.path.exists(f"{ran}.idle") is False
 
 
 @pytest.mark.parametrize(
@@ -53,7 +60,8 @@ def test_each_host_runs_its_own_policys_commands_and_only_on_request(transport):
 )
 def test_what_cannot_be_smoked_is_refused(flags, said):
     done = cli("audit", "--snapshots", "none", *flags)
-    assert (done.returncode, said in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert said in done.stderr
 
 
 def test_a_command_line_in_one_word_is_refused():
@@ -96,4 +104,5 @@ def test_the_examples(tmp_path, name, tools, passes):
         (tmp_path / tool).chmod(0o755)
     environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PYTHONPATH": str(tmp_path)}
     done = subprocess.run(commands[name], env=environment, capture_output=True, text=True, check=False)
-    assert (done.returncode == 0, "Traceback" in done.stderr) == (passes, False)
+    assert (done.returncode == 0) == passes
+    assert "Traceback" not in done.stderr

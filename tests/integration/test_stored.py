@@ -75,7 +75,8 @@ def test_the_files_of_an_earlier_release_open_whole(folder):
     stored = json.loads(gzip.decompress((folder / "report.json.gz").read_bytes()))
     validator("report", closed=False).validate(stored)
     report = gpupolicy.load_report(folder / "report.json.gz")
-    assert within(stored, json.loads(render(report, "json"))) and all(render(report, name) for name in FORMATS)
+    assert within(stored, json.loads(render(report, "json")))
+    assert all(render(report, name) for name in FORMATS)
     snapshot = gpupolicy.load_snapshot(folder / "gpu05.json.gz")
     validator("snapshot", closed=False).validate(json.loads(gzip.decompress((folder / "gpu05.json.gz").read_bytes())))
     waivers = [waiver for path in folder.glob("waivers.yaml") for waiver in gpupolicy.load_waivers(path)]
@@ -86,7 +87,8 @@ def test_the_files_of_an_earlier_release_open_whole(folder):
         {(r.rule, r.subject, r.status) for r in one.hosts[0].results if r.status in ("fail", "waived")}
         for one in (report, again)
     )
-    assert before and before <= now
+    assert before
+    assert before <= now
 
 
 @stored_with("plan.json")
@@ -125,20 +127,25 @@ def test_a_damaged_report_is_refused(tmp_path, change, says):
     change(document)
     (tmp_path / "report.json").write_text(json.dumps(document))
     run = cli("report", tmp_path / "report.json", "--format", "html")
-    assert (run.returncode, run.stdout) == (2, "") and says in run.stderr
+    assert run.returncode == 2
+    assert run.stdout == ""
+    assert says in run.stderr
 
 
 def test_one_audit_saves_every_format_and_the_exit_code_is_the_verdicts(tmp_path):
     run = cli("audit", "--snapshots", NODE, "--format", "line", "--save", ",".join(FORMATS), cwd=tmp_path)
-    assert (run.returncode, run.stdout) == (1, (tmp_path / "reports/audit.line").read_text())
+    assert run.returncode == 1
+    assert run.stdout == (tmp_path / "reports/audit.line").read_text()
     for name, format in FORMATS.items():
         again = cli("report", "reports/audit.json", "--format", name, cwd=tmp_path)
-        assert (again.returncode, again.stdout) == (1, (tmp_path / f"reports/audit{format.suffix}").read_text())
+        assert again.returncode == 1
+        assert again.stdout == (tmp_path / f"reports/audit{format.suffix}").read_text()
 
 
 def test_a_missing_folder_is_refused_before_any_host_is_read(tmp_path):
     run = cli("audit", "--snapshots", "nowhere", "--format", "html", "-o", tmp_path / "missing/audit.html")
-    assert run.returncode == 2 and f"the folder {tmp_path}/missing is missing" in run.stderr
+    assert run.returncode == 2
+    assert f"the folder {tmp_path}/missing is missing" in run.stderr
 
 
 def test_a_full_disk_leaves_the_earlier_report_whole_and_the_others_are_written(tmp_path):
@@ -149,12 +156,15 @@ def test_a_full_disk_leaves_the_earlier_report_whole_and_the_others_are_written(
     """
     inside("servers.sh", script, tmp_path, ())
     kept = {path.name: path.read_text() for path in (tmp_path / "kept").iterdir()}
-    assert kept.keys() == {"audit.html", "audit.line"} and kept["audit.html"] == "earlier\n"
+    assert kept.keys() == {"audit.html", "audit.line"}
+    assert kept["audit.html"] == "earlier\n"
     assert "small/audit.html: cannot write: no space left on device" in (tmp_path / "err").read_text()
-    assert (tmp_path / "status").read_text() == "2\n" and "NON-COMPLIANT" in (tmp_path / "out").read_text()
+    assert (tmp_path / "status").read_text() == "2\n"
+    assert "NON-COMPLIANT" in (tmp_path / "out").read_text()
 
 
 def test_a_report_is_not_overwritten_by_its_own_page(tmp_path):
     (tmp_path / "q3.json").write_text(text := render(mixed(), "json"))
     run = cli("report", "q3.json", "--format", "html", "-o", "./q3.json", cwd=tmp_path)
-    assert (run.returncode, (tmp_path / "q3.json").read_text()) == (2, text)
+    assert run.returncode == 2
+    assert (tmp_path / "q3.json").read_text() == text

@@ -24,7 +24,10 @@ def test_r610_nests_the_power_limits():
         node.tag(f"gpu_power_readings/gpu_ceiling_power_limit/{name}", watts)
     node.tag("gpu_power_readings/gpu_base_power/current_base_power", "N/A")
     found = facts_of(node).gpus[0].power
-    assert (found.limit_w, found.default_w, found.min_w, found.max_w) == (600, 700, 200, 700)
+    assert found.limit_w == 600
+    assert found.default_w == 700
+    assert found.min_w == 200
+    assert found.max_w == 700
 
 
 @pytest.mark.parametrize(("pending", "status"), [("No", "skipped"), ("Yes", "fail")])
@@ -133,7 +136,8 @@ def test_amd_counters_by_either_name_with_deferred_errors(files, errors):
     node.set(node.gpus[0], {"ras/umc_err_count": None, "ras/gfx_err_count": None})
     node.set(node.gpus[0], {f"ras/{name}": text for name, text in files.items()})
     found = facts_of(node).gpus[0].ecc
-    assert (found.enabled, found.uncorrectable) == (True, errors)
+    assert found.enabled is True
+    assert found.uncorrectable == errors
 
 
 def test_a_suspended_amd_device_is_idle_and_needs_no_sudo():
@@ -146,7 +150,8 @@ def test_a_suspended_amd_device_is_idle_and_needs_no_sudo():
     assert audit.read_facts(snapshot).gpus[0].busy is False
     host = judge(snapshot, policy("power: {cap: 750}"))
     for rule in ("gpu.responsive", "gpu.temperature", "power.cap"):
-        assert (worst(host, rule).status, worst(host, rule).reason) == ("unknown", "undetermined")
+        assert worst(host, rule).status == "unknown"
+        assert worst(host, rule).reason == "undetermined"
 
 
 @pytest.mark.parametrize("reason", ["soc_thermal", "soc_avg_thermal", "mem_thermal", "vr_thermal"])
@@ -181,4 +186,5 @@ def test_a_device_that_xpu_smi_leaves_out_is_no_pass():
     node = intel()
     node.tool("/usr/bin/xpu-smi", {"discovery -j": json.dumps({"device_list": []})})
     found = worst(audited(node), "gpu.responsive")
-    assert (found.status, found.reason) == ("unknown", "not_listed")
+    assert found.status == "unknown"
+    assert found.reason == "not_listed"

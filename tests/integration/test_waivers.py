@@ -62,15 +62,14 @@ def test_scope_and_expiry(narrow, tmp_path, keys, statuses, state):
     assert [(r.subject, r.status) for r in report.hosts[0].results] == list(
         zip((FIRST, SECOND), statuses.split(), strict=True)
     )
-    assert ([use.state for use in report.waivers], report.exit_code) == ([state], int("fail" in statuses))
+    assert [use.state for use in report.waivers] == [state]
+    assert report.exit_code == int("fail" in statuses)
 
 
 def test_a_renewal_wins_over_the_waiver_that_expired(narrow, tmp_path):
     report = judged(narrow, saved(tmp_path, entry(expires="2026-01-01"), entry()))
-    assert (report.exit_code, [(use.state, use.findings) for use in report.waivers]) == (
-        0,
-        [("expired", 0), ("applied", 2)],
-    )
+    assert report.exit_code == 0
+    assert [(use.state, use.findings) for use in report.waivers] == [("expired", 0), ("applied", 2)]
 
 
 def test_what_is_unknown_cannot_be_waived(narrow, tmp_path):
@@ -103,9 +102,11 @@ def test_the_audit_shows_waived_expired_and_unused(narrow, tmp_path):
         saved(tmp_path, *entries),
     )
     text = " ".join(cli(*command).stdout.split())
-    assert "Waivers 1 applied, 1 expired, 1 unused" in text and "WAIVED pcie.link" in text
+    assert "Waivers 1 applied, 1 expired, 1 unused" in text
+    assert "WAIVED pcie.link" in text
     assert "holds through 2027-01-31, 37 more days; ops: Riser on order. (DC-17) (waivers.yaml:2)" in text
-    assert "its waiver expired on 2026-12-01" in text and "gpu.ecc on gpu001 is unused" in text
+    assert "its waiver expired on 2026-12-01" in text
+    assert "gpu.ecc on gpu001 is unused" in text
     results = json.loads(cli(*command, "--format", "json").stdout)["hosts"][0]["results"]
     assert [(r["status"], r["waiver"]["expires"]) for r in results if r["waiver"]] == [
         ("waived", "2027-01-31"),
@@ -120,9 +121,13 @@ def test_the_listing(tmp_path):
         document = json.loads(cli("waivers", path, "--as-of", TODAY, "--format", "json", *options).stdout)
         return [waiver["days_left"] for waiver in document["waivers"]]
 
-    assert (listed(), listed("--expiring", "30d"), listed("--expiring", "0")) == ([-1, 30, 31], [-1, 30], [-1])
+    assert listed() == [-1, 30, 31]
+    assert listed("--expiring", "30d") == [-1, 30]
+    assert listed("--expiring", "0") == [-1]
     run = cli("waivers", path, "--as-of", TODAY, "--expiring", "30d")
-    assert run.returncode == 0 and "EXPIRED  pcie.link on gpu001" in run.stdout and "2027-01-25" not in run.stdout
+    assert run.returncode == 0
+    assert "EXPIRED  pcie.link on gpu001" in run.stdout
+    assert "2027-01-25" not in run.stdout
     assert cli("waivers", path, "--expiring", "1m").returncode == 2
 
 
@@ -156,7 +161,9 @@ def test_a_file_whose_last_waiver_was_removed(tmp_path):
 @needs_shared
 def test_the_example():
     (waiver,) = gpupolicy.load_waivers(SHARED / "examples/waivers.yaml")
-    assert (waiver.subject, waiver.expires, waiver.line) == ("0000:3b:00.0", "2027-01-31", 2)
+    assert waiver.subject == "0000:3b:00.0"
+    assert waiver.expires == "2027-01-31"
+    assert waiver.line == 2
 
 
 @given(

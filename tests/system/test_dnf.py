@@ -55,4 +55,5 @@ def test_the_set_moves_up_and_down_is_locked_and_rolls_back(node):
     assert "excludepkgs = slurm* kernel* " in node.sh("cat /etc/dnf/automatic.conf")
 
     assert "3:595.91.07-1.el9" in node.ask("offers", names=["nvidia-driver-cuda"])["offers"]["nvidia-driver-cuda"]
-    assert (node.ask("restore", check=False), node.sh(state)) == ({"reboot": None, "notes": []}, before)
+    assert node.ask("restore", check=False) == {"reboot": None, "notes": []}
+    assert node.sh(state) == before

@@ -25,20 +25,24 @@ def test_check_then_install_then_set_the_devices(node):
     before = node.state()
     check = node.enforce(POLICY, "--check", "--format=json")
     document = json.loads(check.stdout)
-    assert (check.returncode, document["format"], document["hosts"][0]["error"]) == (1, "gpupolicy.changes/1", None)
+    assert check.returncode == 1
+    assert document["format"] == "gpupolicy.changes/1"
+    assert document["hosts"][0]["error"] is None
     diffs = {change["task"]: change["diff"] for change in document["hosts"][0]["changes"]}
     assert "nvidia-fabricmanager none -> 595.91.07-1" in diffs["Change packages"]  # it has an NVSwitch
     assert node.state() == before
 
     first = node.enforce(POLICY, "--yes")
     assert "needs a reboot     nvidia 595.91.07 is not the loaded driver" in first.stderr, first.stderr
-    assert (first.returncode, "gpu.count" in first.stdout) == (1, True)  # the audit has the last word
+    assert first.returncode == 1
+    assert "gpu.count" in first.stdout  # the audit has the last word
 
     node.cover("/sys/module", {"nvidia/initstate": "live", "nvidia/version": "595.91.07"})
     node.cover("/proc/driver", {"nvidia/version": "NVIDIA UNIX Open Kernel Module for x86_64  595.91.07"})
     node.sh(f"echo '{json.dumps([gpu(0x19), gpu(0x3B)])}' >/run/gpus.json")
     second = node.enforce(POLICY, "--yes")
-    assert "needs a reboot" not in second.stderr and "not finished" not in second.stderr, second.stderr
+    assert "needs a reboot" not in second.stderr, second.stderr
+    assert "not finished" not in second.stderr, second.stderr
     assert "0000:3b:00.0 700 W -> 490 W" in second.stderr
     assert node.sh("systemctl is-active nvidia-fabricmanager; grep -c 595.91.07 /run/cdi/nvidia.yaml") == "active\n1\n"
 
@@ -69,6 +73,7 @@ def test_image_mode_inside_the_image_ends_with_an_image_audit(start, tmp_path):
         "--image-mode --seal -y --format json"
     )
     report = json.loads(said)
-    assert (report["verdict"], report["scope"]["source"]) == ("compliant", "image")
+    assert report["verdict"] == "compliant"
+    assert report["scope"]["source"] == "image"
     passed = {result["rule"] for result in report["hosts"][0]["results"] if result["status"] == "pass"}
     assert passed >= {"boot.driver", "boot.kernel_args", "golden.current", "security.credentials"}

@@ -12,7 +12,8 @@ SITE_SOURCE = f"echo 'deb [signed-by={BASE}/key.asc] file://{BASE}/deb/nvidia /'
 def stopped(node, *words, roles=("nvidia",), **variables):
     before = node.state()
     done = node.play(*roles, **DRIVER | variables)
-    assert done.returncode == 2 and "Stopped before" in done.stdout, done.stdout[-3000:]
+    assert done.returncode == 2, done.stdout[-3000:]
+    assert "Stopped before" in done.stdout, done.stdout[-3000:]
     assert [word for word in words if word not in done.stdout] == [], done.stdout[-3000:]
     assert node.state() == before
 
@@ -34,7 +35,8 @@ def test_a_transaction_that_takes_what_is_not_ours_is_refused(node):
 def test_a_reboot_that_did_not_help_is_not_repeated(node):
     node.sh("printf 'an earlier boot\\nthe same reason\\n' >/var/lib/gpupolicy-reboot")
     done = node.play("reboot", gpupolicy_reboot=True, gpupolicy_reboot_reasons=["the same reason"])
-    assert (done.returncode, "rebooted for this already" in done.stdout) == (2, True)
+    assert done.returncode == 2
+    assert "rebooted for this already" in done.stdout
 
 
 def test_signatures_are_always_checked(node):
@@ -77,7 +79,8 @@ def test_the_sites_container_and_jupyter_settings_stay(node):
     in_effect = node.sh("containerd config dump")
     assert all(text in in_effect for text in ("/scratch/containerd", "runtimes.runc]", "runtimes.nvidia]"))
     jupyter = json.loads(node.sh("cat /etc/jupyter/jupyter_server_config.json"))["ServerApp"]
-    assert (jupyter["ip"], jupyter["allow_root"]) == ("10.0.0.5", False)
+    assert jupyter["ip"] == "10.0.0.5"
+    assert jupyter["allow_root"] is False
 
 
 def test_the_installed_driver_survives_a_new_kernel_and_keeps_its_flavour(node):
@@ -97,5 +100,6 @@ def test_a_busy_node_keeps_its_device_modes(node):
     node.sh(f"echo '{json.dumps([gpu(0x19)])}' >/run/gpus.json")
     node.sh("touch /dev/nvidia0; sleep 600 </dev/nvidia0 >/dev/null 2>&1 &")
     done = node.play("nvidia", nvidia_mig="enabled")
-    assert (done.returncode, "modes stay while sleep" in done.stdout) == (2, True), done.stdout[-3000:]
+    assert done.returncode == 2, done.stdout[-3000:]
+    assert "modes stay while sleep" in done.stdout, done.stdout[-3000:]
     assert json.loads(node.sh("cat /run/gpus.json")) == [gpu(0x19)]

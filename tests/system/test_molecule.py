@@ -26,4 +26,5 @@ def test_scenario(scenario, tmp_path, pytestconfig):
     )
     (tmp_path.parent / f"{scenario}.log").write_text(done.stdout)
     verifications = done.stdout.count("verify: Executed: Successful")
-    assert (done.returncode, verifications) == (0, 1 if is_quick else 2), done.stdout[-9000:]
+    assert done.returncode == 0, done.stdout[-9000:]
+    assert verifications == (1 if is_quick else 2), done.stdout[-9000:]

@@ -29,7 +29,8 @@ def test_a_transaction_that_broke_is_undone_and_the_work_of_others_is_not(node):
     node.sh("mv /etc/apt/sources.list.d/site.list /root")
     assert f"no repository has nvidia-dkms-580-open {OLD}" in node.ask("restore", check=True)["error"]
     node.sh("mv /root/site.list /etc/apt/sources.list.d")
-    assert "error" in node.ask("restore", check=False) and "error" in node.ask("restore", check=False)
+    assert "error" in node.ask("restore", check=False)
+    assert "error" in node.ask("restore", check=False)
     node.sh("rm /usr/local/sbin/dkms; mv /root/dkms /usr/sbin")
     assert node.ask("restore", check=False) == {
         "reboot": None,

@@ -38,9 +38,11 @@ def test_enforce_fixes_the_iommu_and_huge_pages_with_one_reboot(tmp_path):
         assert [statuses(before)[rule] for rule in JUDGED[:4]] == ["fail"] * 4
 
         first = cli("enforce", *target, "--reboot", "--yes", "-e", "reboot_timeout=400")
-        assert (first.returncode, statuses(first)) == (0, dict.fromkeys(JUDGED, "pass")), first.stderr
+        assert first.returncode == 0, first.stderr
+        assert statuses(first) == dict.fromkeys(JUDGED, "pass"), first.stderr
 
         booted = boot_id()
         second = cli("enforce", *target, "--reboot", "--yes")
-        assert (second.returncode, second.stderr.strip()) == (0, "0 of 1 host changed.")
+        assert second.returncode == 0
+        assert second.stderr.strip() == "0 of 1 host changed."
         assert boot_id() == booted

@@ -64,13 +64,12 @@ def gpus(snapshot):
 def test_nvidia_smi(tmp_path, data):
     snapshot = saved(tmp_path, data)
     first = gpus(snapshot)[0]
-    assert (snapshot.host, first["address"], first["pci_id"], first["memory_mib"]) == (
-        "gpu7",
-        "0000:13:00.0",
-        "10de:2330",
-        81559,
-    )
-    assert (first["power"]["limit_w"], first["power"]["draw_w"]) == (500, 312.5)
+    assert snapshot.host == "gpu7"
+    assert first["address"] == "0000:13:00.0"
+    assert first["pci_id"] == "10de:2330"
+    assert first["memory_mib"] == 81559
+    assert first["power"]["limit_w"] == 500
+    assert first["power"]["draw_w"] == 312.5
 
 
 def test_a_capture_is_judged_on_what_it_says_and_the_rest_is_skipped(tmp_path):
@@ -97,8 +96,11 @@ def test_amd_smi_with_newer_keys_partitions_and_a_warning(tmp_path):
     (gpu,) = gpus(
         saved(tmp_path, f"WARNING: User is missing the following required groups: render.\n{json.dumps(NEWER_AMD_SMI)}")
     )
-    assert (gpu["address"], gpu["firmware"], gpu["power"]["limit_w"]) == ("0000:0c:00.0", "113-M3000100-102", 750)
-    assert (gpu["memory_mib"], gpu["partitioning"]["instances"]) == (None, 2)
+    assert gpu["address"] == "0000:0c:00.0"
+    assert gpu["firmware"] == "113-M3000100-102"
+    assert gpu["power"]["limit_w"] == 750
+    assert gpu["memory_mib"] is None
+    assert gpu["partitioning"]["instances"] == 2
 
 
 def test_rocm_smi(tmp_path):

@@ -81,7 +81,8 @@ def test_the_hashes_of_a_stored_report_can_still_be_made(folder):
     (stored,) = gpupolicy.load_report(folder / "report.json.gz").policies
     loaded = gpupolicy.load_policy(folder / "policy.yaml")
     made = {rule.id: legacy_demands.fingerprint(rule, loaded) for rule in audit.rules_of(loaded, ())}
-    assert stored.demands and (stored.legacy_demands or stored.demands).items() <= made.items()
+    assert stored.demands
+    assert (stored.legacy_demands or stored.demands).items() <= made.items()
 
 
 @each_stored

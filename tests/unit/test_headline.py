@@ -89,7 +89,8 @@ def test_the_rules_that_the_headline_names_exist():
 def test_every_view_tells_a_broken_node_from_an_old_driver(name):
     old = evaluate([snapshot("n1", driver=OLD)])
     broken = evaluate([snapshot("n1", devices.uncorrectable, driver=OLD)])
-    assert (old.exit_code, broken.exit_code) == (1, 1)
+    assert old.exit_code == 1
+    assert broken.exit_code == 1
     sound, faulty = "hardware sound", "hardware faulty"
     if name == "prometheus":
         sound, faulty = 'state="sound"', 'state="faulty"'

@@ -71,14 +71,18 @@ def steady(seconds, watts=300, counter=lambda t: 1e6 + 400 * t, step=1):
 )
 def test_what_counts(readings, joules, method, coverage):
     found = metered(readings)
-    assert (found.energy_j, found.method, found.coverage) == (pytest.approx(joules), method, coverage)
-    assert (found.reason is None) == (joules is not None) and bool(found.gaps) == (coverage not in (1, None))
+    assert found.energy_j == pytest.approx(joules)
+    assert found.method == method
+    assert found.coverage == coverage
+    assert (found.reason is None) == (joules is not None)
+    assert bool(found.gaps) == (coverage not in (1, None))
 
 
 def test_a_wrap_is_corrected_only_with_a_known_range():
     readings = steady(100, None, lambda t: (250 * t) % 4000)
     assert metered(readings, wrap_j=4000).energy_j == 25_000
-    assert (metered(readings).energy_j, metered(readings).gap_count) == (23_500, 6)
+    assert metered(readings).energy_j == 23_500
+    assert metered(readings).gap_count == 6
 
 
 def test_time_at_the_cap_above_another_and_idle():
@@ -86,13 +90,16 @@ def test_time_at_the_cap_above_another_and_idle():
         return [(t, watts, None, 500, load) for t in range(start, start + 101)]
 
     found = metered(part(0, 498, 100) + part(200, 420, 100) + part(400, 120, 0), what_if_w=400)
-    assert (found.at_cap_s, found.what_if_limited_s, found.idle_s, found.idle_j) == (100, 200, 100, 12_000)
-    assert (found.peak_w, found.limit_w, found.headroom_w) == (498, 500, 200)
+    assert found.at_cap_s == 100
+    assert found.what_if_limited_s == 200
+    assert found.idle_s == 100
+    assert found.idle_j == 12_000
+    assert found.peak_w == 498
+    assert found.limit_w == 500
+    assert found.headroom_w == 200
     assert found.notes == ("it drew over a fifth of its limit while idle",)
-    assert (
-        "never engaged" in metered(part(0, 420, 100)).notes[0]
-        and "above its limit" in metered(part(0, 600, 9)).notes[0]
-    )
+    assert "never engaged" in metered(part(0, 420, 100)).notes[0]
+    assert "above its limit" in metered(part(0, 600, 9)).notes[0]
 
 
 VALUES = st.none() | st.floats() | st.floats(0, 2000)
@@ -135,4 +142,6 @@ def test_a_change_of_pace(steps, lost, shift):
 
 def test_a_slow_counter_without_samples_gives_no_peak():
     found = metered([(t, None, 1e6 + 400 * (t - t % 30), 500) for t in range(0, 601, 20)])
-    assert (found.mean_w, found.peak_w, found.at_cap_s) == (400, None, None)
+    assert found.mean_w == 400
+    assert found.peak_w is None
+    assert found.at_cap_s is None

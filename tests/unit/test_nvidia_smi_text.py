@@ -83,14 +83,18 @@ def test_the_text_gives_the_facts_of_the_xml(tmp_path):
 def test_it_is_named_dated_and_keeps_no_process_or_later_output(tmp_path):
     text = f"$ nvidia-smi -q\n{smi_text(Nvidia())}$ env\n    TOKEN : hunter2\n"
     snapshot = load_snapshot(saved(tmp_path, text.replace("\n", "\r\n").encode("utf-16"), "gpu7.txt"))
-    assert (snapshot.host, snapshot.origin, snapshot.collected_at) == ("gpu7", "nvidia-smi -q", "2026-12-23T15:05:32Z")
+    assert snapshot.host == "gpu7"
+    assert snapshot.origin == "nvidia-smi -q"
+    assert snapshot.collected_at == "2026-12-23T15:05:32Z"
     assert "hunter2" not in json.dumps(snapshot.to_json())
 
 
 def test_the_labels_of_an_old_driver(tmp_path):
     path = saved(tmp_path, smi_header("418.87.00", 1) + VOLTA, "a.txt")
     (gpu,) = gpus(path)
-    assert (gpu["ecc"]["uncorrectable"], gpu["repair"]["completed"], gpu["power"]["limit_w"]) == (3, 3, 300)
+    assert gpu["ecc"]["uncorrectable"] == 3
+    assert gpu["repair"]["completed"] == 3
+    assert gpu["power"]["limit_w"] == 300
     failed = rules_with(replay(path).hosts[0], "fail")
     assert failed >= {"gpu.ecc", "gpu.memory_repair", "gpu.throttling", "gpu.temperature"}
 
@@ -98,7 +102,8 @@ def test_the_labels_of_an_old_driver(tmp_path):
 def test_the_labels_of_a_new_driver(tmp_path):
     path = saved(tmp_path, smi_header("610.57.04 [Deprecated; use KMD Version instead]", 1) + R610, "a.txt")
     (gpu,), (host,) = gpus(path), replay(path).hosts
-    assert (gpu["power"]["limit_w"], gpu["power"]["draw_w"]) == (250, 38.89)
+    assert gpu["power"]["limit_w"] == 250
+    assert gpu["power"]["draw_w"] == 38.89
     assert host.inventory["driver"]["version"] == "610.57.04"
     assert rules_with(host, "fail") == {"gpu.temperature", "fabric.ready"}
 
@@ -109,7 +114,8 @@ def test_one_block_of_each_gpu(tmp_path):
     )
     text = smi_header("580.178.04", 2) + block.format(1, "No") + block.format(2, "Yes")
     (host,) = replay(saved(tmp_path, text, "a.txt")).hosts
-    assert (worst(host, "gpu.memory_repair").subject, worst(host, "gpu.ecc").status) == ("0002:00:00.0", "skipped")
+    assert worst(host, "gpu.memory_repair").subject == "0002:00:00.0"
+    assert worst(host, "gpu.ecc").status == "skipped"
     assert replay(saved(tmp_path, text.partition("        Pending Page Blacklist : Yes")[0], "a.txt")).exit_code == 3
 
 
@@ -129,7 +135,8 @@ def test_a_warning_among_a_gpus_lines_takes_none_of_them_away(tmp_path):
 def test_a_lost_gpu_fails_although_the_report_leaves_it_out(tmp_path, form):
     (host,) = replay(saved(tmp_path, LOST + form(Nvidia(1)), "a.txt")).hosts
     lost = worst(host, "gpu.responsive")
-    assert (lost.status, lost.subject) == ("fail", "0000:23:00.0")
+    assert lost.status == "fail"
+    assert lost.subject == "0000:23:00.0"
 
 
 @pytest.mark.parametrize("form", [smi_text, Nvidia.xml, lambda node: ""])

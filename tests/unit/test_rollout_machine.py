@@ -35,14 +35,16 @@ def touched(world):
 def test_a_good_rollout_soaks_reboots_once_and_tells_old_faults_apart():
     world = World(["", "old fault", "long job", "no reboot", "deaf once", ""], max_unavailable=2, soak=7200)
     found = go(world)
-    assert (found.state, found.exit_code, steps(found), world.peak, world.out) == ("finished", 0, {"done": 6}, 2, set())
+    assert found.state == "finished"
+    assert found.exit_code == 0
+    assert steps(found) == {"done": 6}
+    assert world.peak == 2
+    assert world.out == set()
     assert [len(node.reboots) for node in world.nodes.values()] == [1, 1, 1, 0, 1, 1]
     assert [host.rebooted for host in found.hosts] == [True, True, True, False, True, True]
-    assert (found.hosts[1].earlier, found.hosts[1].caused, found.hosts[1].fixed[0].rule) == (
-        (ECC,),
-        (),
-        "golden.current",
-    )
+    assert found.hosts[1].earlier == (ECC,)
+    assert found.hosts[1].caused == ()
+    assert found.hosts[1].fixed[0].rule == "golden.current"
     opened = next(entry.at for entry in world.entries if entry.what == "opened")
     assert opened - world.nodes["gpu00000"].released_at >= 7200
 
@@ -51,14 +53,19 @@ def test_a_good_rollout_soaks_reboots_once_and_tells_old_faults_apart():
 def test_a_bad_canary_halts_with_every_other_host_untouched(trait):
     world = World([trait] * 6, max_unavailable=3)
     found = go(world)
-    assert (found.state, found.exit_code, steps(found)) == ("halted", 1, {"failed": 1, "waiting": 5})
+    assert found.state == "halted"
+    assert found.exit_code == 1
+    assert steps(found) == {"failed": 1, "waiting": 5}
     if trait in ("mirror", "silent"):  # it shows before the drain
-        assert (touched(world), world.out) == ([], set())
+        assert touched(world) == []
+        assert world.out == set()
     else:
-        assert (touched(world), world.out) == (["gpu00000"], {"gpu00000"})
+        assert touched(world) == ["gpu00000"]
+        assert world.out == {"gpu00000"}
         assert world.nodes["gpu00000"].reason == f"failed: {found.hosts[0].why}"
     if trait != "late crash":  # which leaves no trace when the host is looked at again
-        assert (go(world, "resume").state, len(touched(world))) == ("halted", len(world.out))
+        assert go(world, "resume").state == "halted"
+        assert len(touched(world)) == len(world.out)
     assert len(world.nodes["gpu00000"].reboots) <= 1
 
 
@@ -66,10 +73,13 @@ def test_a_bad_canary_halts_with_every_other_host_untouched(trait):
 def test_a_halt_is_rolled_back_through_the_gate(trait):
     world = World(["", "", "", trait, "", ""], max_unavailable=2, sizes=["2"], rollback_on_halt=True)
     found = go(world)
-    assert (found.phase, found.state, found.halted_for.partition(":")[0]) == ("rollback", "finished", "gpu00003")
+    assert found.phase == "rollback"
+    assert found.state == "finished"
+    assert found.halted_for.partition(":")[0] == "gpu00003"
     assert found.exit_code == 1
     assert {(node.installed, node.running, node.reason) for node in world.nodes.values()} == {("old", "old", None)}
-    assert (found.hosts[5].step, any(host.changed for host in found.hosts)) == ("untouched", False)
+    assert found.hosts[5].step == "untouched"
+    assert any(host.changed for host in found.hosts) is False
     assert all(node.reboots in ([], ["new", "old"]) for node in world.nodes.values())
 
 
@@ -77,28 +87,38 @@ def test_a_rollback_goes_on_without_a_dead_host_which_stays_drained():
     world = World(["", "dead", ""], max_unavailable=2)
     go(world)
     found = go(world, "turn_back", None)
-    assert (found.state, found.exit_code, world.out) == ("finished", 3, {"gpu00001"})
+    assert found.state == "finished"
+    assert found.exit_code == 3
+    assert world.out == {"gpu00001"}
     assert [(host.step, host.changed) for host in found.hosts][:2] == [("done", False), ("skipped", True)]
     world.nodes["gpu00001"].trait = ""
-    assert (go(world, "resume").exit_code, world.out, world.nodes["gpu00001"].running) == (0, set(), "old")
+    assert go(world, "resume").exit_code == 0
+    assert world.out == set()
+    assert world.nodes["gpu00001"].running == "old"
 
 
 def test_a_repaired_host_passes_before_any_other_starts():
     world = World(["", "xid", "", "", ""], max_unavailable=1)
     assert go(world).hosts[1].caused == (XID,)
-    assert (go(world, "resume", max_unavailable=3).state, touched(world)) == ("halted", ["gpu00000", "gpu00001"])
+    assert go(world, "resume", max_unavailable=3).state == "halted"
+    assert touched(world) == ["gpu00000", "gpu00001"]
     world.nodes["gpu00001"].trait, world.limit = "", 3
-    assert (go(world, "resume").exit_code, world.nodes["gpu00001"].reboots) == (0, ["new"])
+    assert go(world, "resume").exit_code == 0
+    assert world.nodes["gpu00001"].reboots == ["new"]
 
 
 def test_a_host_that_is_set_aside_stays_drained_and_counts():
     world = World(["dead", "", ""], max_unavailable=1)
     go(world)
     found = go(world, "resume", ["gpu00000"])
-    assert (found.state, "no room" in found.why, touched(world)) == ("paused", True, ["gpu00000"])
+    assert found.state == "paused"
+    assert "no room" in found.why
+    assert touched(world) == ["gpu00000"]
     world.limit = 2
     found = go(world, "resume", max_unavailable=2)
-    assert (found.exit_code, steps(found), world.out) == (3, {"aside": 1, "done": 2}, {"gpu00000"})
+    assert found.exit_code == 3
+    assert steps(found) == {"aside": 1, "done": 2}
+    assert world.out == {"gpu00000"}
     assert found.hosts[1].wave == 0
 
 
@@ -108,23 +128,29 @@ def test_a_skipped_canary_is_replaced_and_gets_another_turn():
     assert [host.step for host in found.hosts] == ["skipped", "skipped", "failed", "waiting", "waiting"]
     assert [node.reason for node in world.nodes.values()][:2] == [None, "ADMIN SHUTDOWN"]
     world.nodes["gpu00002"].trait = ""
-    assert (found := go(world, "resume")).state == "finished" and found.exit_code == 3
+    assert (found := go(world, "resume")).state == "finished"
+    assert found.exit_code == 3
     world.nodes["gpu00000"].trait = ""
-    assert (steps(go(world, "resume")), world.nodes["gpu00001"].reason) == ({"done": 4, "skipped": 1}, "ADMIN SHUTDOWN")
+    assert steps(go(world, "resume")) == {"done": 4, "skipped": 1}
+    assert world.nodes["gpu00001"].reason == "ADMIN SHUTDOWN"
 
 
 def test_failures_after_the_release_are_drained_only_as_far_as_the_limit_allows():
     world = World(["", *["late xid"] * 4, "", ""], max_unavailable=2, sizes=["4"])
     found = go(world)
-    assert (steps(found), len(world.out)) == ({"done": 1, "failed": 4, "waiting": 2}, 2)
+    assert steps(found) == {"done": 1, "failed": 4, "waiting": 2}
+    assert len(world.out) == 2
 
 
 def test_a_pause_waits_for_approval_and_the_gate_is_fresh_afterwards():
     world = World([""] * 3, pause=True)
     found = go(world)
-    assert (found.state, found.exit_code, touched(world)) == ("paused", 3, ["gpu00000"])
+    assert found.state == "paused"
+    assert found.exit_code == 3
+    assert touched(world) == ["gpu00000"]
     world.nodes["gpu00000"].trait = "xid"
-    assert (go(world, "resume").state, touched(world)) == ("halted", ["gpu00000"])
+    assert go(world, "resume").state == "halted"
+    assert touched(world) == ["gpu00000"]
 
 
 @pytest.mark.parametrize("seconds", range(0, 400, 40))
@@ -135,23 +161,28 @@ def test_an_admin_who_takes_a_host_over_keeps_it(seconds):
     world.stop_at, before = float("inf"), list(world.nodes["gpu00000"].reboots)
     world.take_over("gpu00000")
     found = go(world, "resume")
-    assert (world.nodes["gpu00000"].reason, world.nodes["gpu00000"].reboots) == ("ADMIN SHUTDOWN", before)
+    assert world.nodes["gpu00000"].reason == "ADMIN SHUTDOWN"
+    assert world.nodes["gpu00000"].reboots == before
     assert found.hosts[0].step == ("failed" if found.hosts[0].changed else "skipped")
 
 
 def test_a_rollback_releases_a_host_that_was_only_drained():
     world = World(["", "long job"])
     world.stop_at = world.time + 800
-    assert (go(world).hosts[1].step, world.out) == ("emptying", {"gpu00001"})
+    assert go(world).hosts[1].step == "emptying"
+    assert world.out == {"gpu00001"}
     world.stop_at, world.limit = float("inf"), 1
-    assert (go(world, "turn_back", None).exit_code, world.out, touched(world)) == (0, set(), ["gpu00000"])
+    assert go(world, "turn_back", None).exit_code == 0
+    assert world.out == set()
+    assert touched(world) == ["gpu00000"]
 
 
 def test_a_host_that_cannot_say_whether_it_is_empty_is_not_rebooted():
     world = World([""])
     glance, answers = world.glance, iter([True, True, True, False] + [True, False] * 1000)
     world.glance = lambda hosts: glance(hosts) if next(answers) else dict.fromkeys(hosts, Glance(error="timed out"))
-    assert (go(world).hosts[0].why, world.nodes["gpu00000"].reboots) == ("it did not reboot", [])
+    assert go(world).hosts[0].why == "it did not reboot"
+    assert world.nodes["gpu00000"].reboots == []
 
 
 def test_a_shutdown_that_never_ends_is_named():
@@ -224,11 +255,13 @@ def test_the_controller_is_killed_at_every_step_in_turn(tmp_path, traits, back, 
             with open(world.file.with_name("plan.json.journal"), "a") as journal:
                 journal.write('{"at": 1, "what": "rele' * (lives % 2))  # in the midst of the next entry
             world, _ = world.controlled(-1)
-        assert (world.result.state, world.out) == (state, drained)
+        assert world.result.state == state
+        assert world.out == drained
         assert [len(node.reboots) for node in world.nodes.values()] == reboots
         assert all(world.nodes[host].reason.startswith("failed: ") for host in drained)
         outcomes.append([host.step for host in world.result.hosts])
-    assert lives > 25 and all(outcome == outcomes[-1] for outcome in outcomes)
+    assert lives > 25
+    assert all(outcome == outcomes[-1] for outcome in outcomes)
 
 
 class Watched(World):
@@ -273,7 +306,9 @@ def test_ten_thousand_hosts_with_random_faults(seed):
         if machine.progress.state != "finished":
             machine.resume(world.plan.settings, aside)
     found = steps(status(machine.progress, False))
-    assert (world.peak, halts > 5, world.out <= world.given_up) == (limit, True, True)
+    assert world.peak == limit
+    assert halts > 5
+    assert world.out <= world.given_up
     skipped = len(world.with_trait("endless job") + world.with_trait("admin"))
     assert found == {"done": 10_000 - skipped - len(world.given_up), "skipped": skipped, "aside": len(world.given_up)}
     assert max(len(node.reboots) for node in world.nodes.values()) == 1

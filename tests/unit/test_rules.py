@@ -111,7 +111,8 @@ def test_verdict(case):
     assert case.says in str(texts)
     assert {result.rule for result in host.results if result.status == "fail"} - {case.rule} == set(case.also)
     if case.status in ("fail", "warn"):
-        assert found.expected and found.observed
+        assert found.expected
+        assert found.observed
     assert (found.reason is not None) == (case.status in ("unknown", "skipped"))
 
 
@@ -123,7 +124,9 @@ def test_a_rule_without_its_evidence_is_unknown(healthy, records):
         tables[kind][name] = {"error": "denied"}
     host = judge(replace(healthy, evidence=tables), policy(EVERYTHING))
     for rule in NEEDS[records].split():
-        assert (rule, worst(host, rule).status, worst(host, rule).reason) == (rule, "unknown", "denied")
+        assert rule == rule
+        assert worst(host, rule).status == "unknown"
+        assert worst(host, rule).reason == "denied"
     assert host.verdict != "noncompliant"
 
 
@@ -173,7 +176,8 @@ def test_a_branch_stops_passing_advisories_when_it_ends(driver, day):
 
 def test_every_rule_names_controls_that_have_titles(healthy):
     report = gpupolicy.evaluate([healthy], [policy(EVERYTHING)])
-    assert set(OF_RULES) == set(RULES) and all(text.controls for text in report.rules.values())
+    assert set(OF_RULES) == set(RULES)
+    assert all(text.controls for text in report.rules.values())
     assert report.controls == TITLES
     own = gpupolicy.evaluate([healthy], [policy("checks: [{id: a, assert: true, controls: [si-7(1), PE-3]}]")])
     assert own.rules["site.a"].controls == ("SI-7(1)", "PE-3")
@@ -219,4 +223,5 @@ def test_displays_are_listed_as_ignored_and_partitions_as_logical_devices():
     node.pci("0000:00:02.0", "8086:a780", "030000", "i915")
     view = facts_view.render("n1", facts_of(node), None, Screen(120, False))
     assert "8 accelerators, 64 logical" in view
-    assert "0000:03:00.0 102b:0534: display controller" in view and "8086:a780: integrated in the CPU" in view
+    assert "0000:03:00.0 102b:0534: display controller" in view
+    assert "8086:a780: integrated in the CPU" in view

@@ -155,7 +155,8 @@ def test_work_on_facts_ends_at_the_limit(snapshot, name):
     expression, says = BEYOND_A_LIMIT[name]
     loaded = check(expression.replace("TEXT", "gpu.vendor").replace("NUMBER", "gpu.memory_mib"))
     result = worst(judge(snapshot, loaded, only=["site"]), "site.it")
-    assert result.status == "unknown" and says in result.message
+    assert result.status == "unknown"
+    assert says in result.message
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,9 @@ def test_a_healthy_node_as_a_folder_and_as_an_archive(tmp_path):
     for path in paths:
         report = replay(path, text=POLICY)
         (host,) = report.hosts
-        assert (host.host, host.origin, host.collected_at) == ("node1", "sosreport", "2026-12-23T20:05:25Z")
+        assert host.host == "node1"
+        assert host.origin == "sosreport"
+        assert host.collected_at == "2026-12-23T20:05:25Z"
         assert not rules_with(host, "fail", "warn", "unknown")
         assert rules_with(host, "pass") >= {rule for rule, _ in FAULTS.values()} | {"boot.kernel_args", "boot.matrix"}
         assert report.not_read == ()
@@ -105,7 +107,8 @@ def test_a_command_that_did_not_run_is_unknown(judged, name, rule):
     files = sosreport(Nvidia())
     del files[COMMANDS + name]
     host = judged(files)
-    assert (host.verdict, worst(host, rule).status) == ("incomplete", "unknown")
+    assert host.verdict == "incomplete"
+    assert worst(host, rule).status == "unknown"
 
 
 def test_a_bus_that_was_not_read_is_not_described_as_empty(judged):
@@ -116,7 +119,8 @@ def test_a_bus_that_was_not_read_is_not_described_as_empty(judged):
 
 def test_an_nvidia_smi_that_timed_out_is_unknown(judged):
     host = judged(sosreport(Nvidia()) | {f"{COMMANDS}nvidia/nvidia-smi_-q": ""})
-    assert (host.verdict, worst(host, "gpu.responsive").status) == ("incomplete", "unknown")
+    assert host.verdict == "incomplete"
+    assert worst(host, "gpu.responsive").status == "unknown"
 
 
 def test_the_journal_of_this_boot_stands_in_for_a_wrapped_ring_buffer(judged):

@@ -94,7 +94,8 @@ def verdict(files):
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_missing_runtime_fails_in_any_spelling(spelling):
     result = verdict({"config.toml": SPELLINGS[spelling].replace("PATH", "/opt/nvidia-runtime")})
-    assert (result.status, result.observed) == ("fail", "/opt/nvidia-runtime")
+    assert result.status == "fail"
+    assert result.observed == "/opt/nvidia-runtime"
     present = verdict({"config.toml": SPELLINGS[spelling].replace("PATH", "/usr/bin/nvidia-container-runtime")})
     assert present.status == "pass"
 
