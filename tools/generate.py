@@ -11,10 +11,10 @@ import yaml
 
 from gpupolicy import demo
 from gpupolicy.knowledge import exposure
-from gpupolicy.model.gpu import VENDORS
 from gpupolicy.policy import waivers
 from gpupolicy.policy.keys import json_schema, policy_shape
 from gpupolicy.rules import RULES
+from gpupolicy.rules.base import VENDORS
 from gpupolicy.yamlschema.shapes import Many, Section
 from tools import schemas
 from tools.demo_fleet import fleet

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from gpupolicy.knowledge import exposure
+from gpupolicy.knowledge import exposure, vendors
 from gpupolicy.model.policy import Policy
 
 
@@ -32,6 +32,7 @@ def request_for(policies: Sequence[Policy]) -> dict[str, Any]:
         "packages": sorted(packages),
         "kernel_args": sorted(arguments),
         "ask": _to_ask(policies),
+        "vendors": vendors.for_the_probe(),
         **exposure.for_the_probe(),
     }
 

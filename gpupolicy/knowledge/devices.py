@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from gpupolicy.knowledge import derived, table
+from gpupolicy.knowledge import derived, table, vendors
 
 _FLAGS = ("ecc", "links", "c2c", "virtual", "out_of_tree")
 
@@ -30,7 +30,11 @@ class Device:
 
 
 def _device(pci_id: str, model: str | None, family: dict[str, Any]) -> Device:
-    traits = {**table("devices")["vendors"][pci_id[:4]], **family}
+    vendor = vendors.by_pci_id(pci_id)
+    assert vendor, f"{pci_id} is of no vendor in vendors.yaml"
+    traits: dict[str, Any] = {"name": vendor.name, "drivers": vendor.pci_drivers, "module": vendor.modules[0]}
+    traits |= table("devices").get("vendors", {}).get(vendor.pci_id, {})  # only a site's table has these
+    traits |= family
     traits.pop("models", None)
     traits |= {flag: traits[flag] == "yes" for flag in _FLAGS if flag in traits}
     traits |= {"drivers": tuple(traits["drivers"]), "per_chip": int(traits.get("per_chip", 1))}
@@ -46,7 +50,7 @@ def _by_id() -> dict[str, Device]:
 
 def lookup(pci_id: str | None) -> Device | None:
     """`pci_id` is vendor:device, or vendor:device:subsystem. Gives None for a vendor that is not covered."""
-    if not pci_id or pci_id[:4] not in table("devices")["vendors"]:
+    if not pci_id or not vendors.by_pci_id(pci_id):
         return None
     return _by_id().get(pci_id) or _by_id().get(pci_id[:9]) or _device(pci_id, None, {})
 

@@ -1,4 +1,5 @@
-# Accelerators by PCI id. An id that is not here is reported as such; nothing is inferred from its neighbours.
+# Accelerators by PCI id. Their vendors are in vendors.yaml.
+# An id that is not here is reported as such; nothing is inferred from its neighbours.
 #
 # drivers        PCI driver names that may hold the device; none means that any is accepted
 # module         the kernel module, where the vendor's usual one does not apply
@@ -25,14 +26,6 @@ sources:
   - intel/intel-device-plugins-for-kubernetes, cmd/gpu_plugin (2026-06-15)
   - aws-neuron/aws-neuron-driver, neuron_device.h (2025-09-19)
   - AI-Hypercomputer/cloud-accelerator-diagnostics, tpu_info/device.py (2026-08-14)
-
-vendors:
-  10de: {name: nvidia, drivers: [nvidia], module: nvidia}
-  "1002": {name: amd, drivers: [amdgpu], module: amdgpu}
-  "8086": {name: intel, drivers: [i915, xe], module: i915}
-  1da3: {name: intel, drivers: [habanalabs], module: habanalabs}
-  1d0f: {name: aws, drivers: [neuron-driver], module: neuron}
-  1ae0: {name: google, drivers: [vfio-pci], module: vfio_pci}
 
 not_accelerators:
   10de:1af1: NVSwitch

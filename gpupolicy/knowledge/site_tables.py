@@ -9,6 +9,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
+from gpupolicy.knowledge import vendors
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.report import SEVERITIES
 from gpupolicy.model.tables import SiteTable, TableRef
@@ -86,8 +87,9 @@ _YES = s.choice("yes", "no", aliases={"true": "yes", "false": "no"})
 _NAME = s.matching(r"\w[\w.-]{0,99}", "a name of letters, digits, '.', '_' and '-'", str.lower)
 _SEVERITY = s.choice(*SEVERITIES)
 _PCI_ID = s.matching(r"[0-9a-f]{4}(?::[0-9a-f]{4}){1,2}", "a PCI id, such as 10de:2330", str.lower)
+_PCI_VENDORS = [vendor.pci_id for vendor in vendors.entries()]
 _DEVICE_ID = s.matching(
-    r"(?:10de|1002|8086|1da3|1d0f|1ae0)(?::[0-9a-f]{4}){1,2}", "a PCI id of a vendor that the probe reads", str.lower
+    "(?:" + "|".join(_PCI_VENDORS) + r")(?::[0-9a-f]{4}){1,2}", "a PCI id of a vendor that the probe reads", str.lower
 )
 
 _BULLETIN = _keys(
@@ -190,7 +192,7 @@ _TABLES: dict[str, dict[str, Shape]] = {
         "neuron": _by(_VERSION, _VERSION),
     },
     "devices": {
-        "vendors": _keys(**dict.fromkeys(("10de", "1002", "8086", "1da3", "1d0f", "1ae0"), _VENDOR)),
+        "vendors": _keys(**dict.fromkeys(_PCI_VENDORS, _VENDOR)),
         "not_accelerators": _by(_PCI_ID, s.TEXT),
         "families": _list(_keys("models", models=_by(_DEVICE_ID, s.TEXT), **_TRAITS)),
     },

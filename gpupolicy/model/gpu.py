@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from gpupolicy.model.reading import Reading, Reason, lacks
 
-VENDORS = ("nvidia", "amd", "intel", "aws", "google")
 _VGPU_TYPE = re.compile(r"(?:GRID|NVIDIA) .+-\d+[ABCQ]")  # GRID T4-8Q, NVIDIA A10-2Q, GRID A100D-1-10C
 
 

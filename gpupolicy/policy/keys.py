@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
+from gpupolicy.knowledge import vendors
 from gpupolicy.model import policy as model
 from gpupolicy.model import units
 from gpupolicy.model.errors import did_you_mean
 from gpupolicy.model.facts import RUNTIMES
-from gpupolicy.model.gpu import VENDORS
 from gpupolicy.model.report import SEVERITIES
 from gpupolicy.yamlschema import scalars as s
 from gpupolicy.yamlschema.shapes import Many, Scalar, Section, Shape, Table, WordOr
 
-_VENDOR = s.choice(*VENDORS)
+_VENDOR = s.choice(*vendors.names())
 _FLAVOUR = s.choice("open", "proprietary")
 _ARGV = Many(s.WORD)
 

@@ -8,9 +8,9 @@ from typing import Any, Dict, List, Sequence
 from . import boot_loader, commands
 from .arguments import ArgumentFilter
 from .node import Node, ReadError
+from .vendor_table import VendorTable
 
-_DRIVERS = re.compile(r"nvidia(?:_current|_tesla(?:_\d+)?)?(?:_open)?$|(?:amdgpu|i915|xe|neuron|habanalabs|vfio_pci)$")
-_COMPANIONS = re.compile(r"nvidia|vfio|nouveau|mlx5|ib_|efa$|gdrdrv")
+_NETWORK_MODULES = re.compile(r"mlx5|ib_|efa$")
 _MODPROBE = ("/etc/modprobe.d", "/usr/lib/modprobe.d", "/lib/modprobe.d")
 _SIGNATURE = b"~Module signature appended~\n"
 MODULES = "/lib/modules"
@@ -30,23 +30,25 @@ def _has_content(node: Node, path: str) -> bool:
     return node.exists(path) and node.size(path) > 0
 
 
-def kernels(node: Node, drivers: Sequence[str], required: Sequence[str]) -> None:
+def kernels(node: Node, table: VendorTable, drivers: Sequence[str], required: Sequence[str]) -> None:
     """`drivers` are looked into. `required` are only looked up in each kernel's index."""
     node.extract("modprobe.d", _modprobe_rules)
     for release in node.names(MODULES):
-        node.start(_kernel, release, drivers, required)
+        node.start(_kernel, table, release, drivers, required)
 
 
 def _module_name(path: str) -> str:
     return os.path.basename(path).partition(".ko")[0].replace("-", "_")
 
 
-def _kernel(node: Node, release: str, wanted: Sequence[str], required: Sequence[str]) -> None:
+def _kernel(node: Node, table: VendorTable, release: str, wanted: Sequence[str], required: Sequence[str]) -> None:
     base = MODULES + "/" + release
 
     def relevant(path: str) -> bool:
         name = _module_name(path)
-        return bool(name in wanted or name in required or _DRIVERS.match(name) or _COMPANIONS.match(name))
+        if name in wanted or name in required or table.driver_module(name):
+            return True
+        return name.startswith(table.other_modules) or bool(_NETWORK_MODULES.match(name))
 
     def index(_: Node) -> List[str]:
         text = node.read(base + "/modules.dep", 32 << 20)
@@ -61,7 +63,7 @@ def _kernel(node: Node, release: str, wanted: Sequence[str], required: Sequence[
     )
     for path in node.extract(base + "/modules.dep", index) or []:
         name = _module_name(path)
-        if name in wanted or ("nvidia" in wanted and name.startswith("nvidia") and _DRIVERS.match(name)):
+        if name in wanted or table.driver_module(name) in wanted:
             file = os.path.join(base, path)
             node.extract("modinfo " + file, _modinfo, file)
 

@@ -7,6 +7,7 @@ from typing import Any, Dict, List, Sequence, Tuple
 
 from . import processes, redact
 from .node import Node, fields
+from .vendor_table import VendorTable
 
 EFIVARS = "/sys/firmware/efi/efivars/"
 _FILES = (
@@ -30,10 +31,9 @@ _FILES = (
 )
 # Read even when no policy asks, so that a later policy can be judged against the snapshot.
 SYSCTLS = ("kernel/numa_balancing", "vm/max_map_count", "vm/swappiness", "vm/zone_reclaim_mode", "vm/nr_hugepages")
-_DEVICE_NODES = ("nvidia*", "kfd", "dri/renderD*", "neuron[0-9]*", "accel[0-9]*", "accel/accel*", "vfio/[0-9]*")
 
 
-def collect(node: Node, sysctls: Sequence[str], kernel_args: Sequence[str]) -> None:
+def collect(node: Node, table: VendorTable, sysctls: Sequence[str], kernel_args: Sequence[str]) -> None:
     os_release(node)
     for path in _FILES:
         node.file(path)
@@ -47,7 +47,7 @@ def collect(node: Node, sysctls: Sequence[str], kernel_args: Sequence[str]) -> N
     node.names("/sys/firmware", "efi")
     node.extract("efi variables", lambda _: len(os.listdir(node.root + EFIVARS)))
     node.extract("efi SecureBoot", efi_variable, "SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c")
-    node.extract("device nodes", _device_nodes)
+    node.extract("device nodes", _device_nodes, table.device_nodes)
     node.extract("daemons", processes.daemons)
     node.extract("interfaces", _interfaces)
     node.extract("disk free", _disk_free)
@@ -63,10 +63,10 @@ def efi_variable(node: Node, name: str) -> str:
     return node.read_bytes(EFIVARS + name)[4:].hex()
 
 
-def _device_nodes(node: Node) -> List[Dict[str, Any]]:
+def _device_nodes(node: Node, patterns: Sequence[str]) -> List[Dict[str, Any]]:
     """The nodes are never opened: that would initialise a GPU or claim a TPU."""
     found = []
-    for path in (path for pattern in _DEVICE_NODES for path in node.glob("/dev/" + pattern)):
+    for path in (path for pattern in patterns for path in node.glob("/dev/" + pattern)):
         with contextlib.suppress(FileNotFoundError):
             info = os.stat(node.root + path)
             if not stat.S_ISDIR(info.st_mode):

@@ -9,17 +9,11 @@ from typing import Any, Dict, List, Mapping
 
 from . import boot, commands, containers, exposure, frame, host, kernel_log, nvidia, pci, software, startup, vendors
 from .node import Node
+from .vendor_table import VendorTable
 
 GRACE = commands.KILL_GRACE + 1.0
-_MODULES = {
-    "0x10de": ("nvidia",),
-    "0x1002": ("amdgpu",),
-    "0x8086": ("i915", "xe"),
-    "0x1d0f": ("neuron",),
-    "0x1ae0": ("vfio_pci",),
-    "0x1da3": ("habanalabs",),
-}
-_BY_DRIVER = ((("amdgpu",), vendors.amd), (("i915", "xe"), vendors.intel), (("neuron-driver",), vendors.neuron))
+# Vendors that need more than the `reads` of their table entry. NVIDIA is read even without a driver.
+_READERS = {"amd": vendors.amd, "intel": vendors.intel, "neuron": vendors.neuron}
 
 
 def collect(request: Mapping[str, Any]) -> Dict[str, Any]:
@@ -34,11 +28,12 @@ def collect(request: Mapping[str, Any]) -> Dict[str, Any]:
 
         node.start(smoke.collect, request["smoke"])
         return _snapshot(node, name)
-    node.start(_devices, request)
-    node.start(host.collect, request.get("sysctls", ()), request.get("kernel_args", ()))
+    table = VendorTable(request["vendors"])
+    node.start(_devices, table, request)
+    node.start(host.collect, table, request.get("sysctls", ()), request.get("kernel_args", ()))
     node.start(_kernel_log)
-    node.start(exposure.collect, request)
-    return _finish(node, name, request)
+    node.start(exposure.collect, table, request)
+    return _finish(node, name, table, request)
 
 
 def collect_image(node: Node, name: str, request: Mapping[str, Any]) -> Dict[str, Any]:
@@ -48,15 +43,14 @@ def collect_image(node: Node, name: str, request: Mapping[str, Any]) -> Dict[str
     node.start(Node.extract, "credentials", credentials.collect, request.get("credentials", ()))
     node.start(Node.extract, "jupyter configuration", jupyter_config.collect)
     host.os_release(node)
-    node.start(
-        boot.kernels, [module for modules in _MODULES.values() for module in modules], request.get("modules", ())
-    )
+    table = VendorTable(request["vendors"])
+    node.start(boot.kernels, table, table.modules, request.get("modules", ()))
     node.start(nvidia.libraries)
-    return _finish(node, name, request)
+    return _finish(node, name, table, request)
 
 
-def _finish(node: Node, name: str, request: Mapping[str, Any]) -> Dict[str, Any]:
-    node.start(software.collect, request.get("packages", ()))
+def _finish(node: Node, name: str, table: VendorTable, request: Mapping[str, Any]) -> Dict[str, Any]:
+    node.start(software.collect, table, request.get("packages", ()))
     node.start(boot.loader, request.get("kernel_args", ()))
     node.start(containers.collect)
     node.start(startup.collect)
@@ -79,15 +73,18 @@ def _kernel_log(node: Node) -> None:
     node.extract("kernel log", kernel_log.collect)
 
 
-def _devices(node: Node, request: Mapping[str, Any]) -> None:
-    functions = pci.scan(node)
-    modules: List[str] = [module for function in functions for module in _MODULES.get(function.vendor, ())]
+def _devices(node: Node, table: VendorTable, request: Mapping[str, Any]) -> None:
+    functions = pci.scan(node, table)
+    modules: List[str] = []
     for function in functions:
+        entry = table.by_pci_id(function.vendor)
+        if entry:
+            modules += entry["modules"]
         module = node.evidence["link"]["{}/{}/driver/module".format(pci.DEVICES, function.address)]
         modules += [os.path.basename(module)] if isinstance(module, str) else []
     for module in set(modules):
         node.file("/sys/module/{}/version".format(module))
-    node.start(boot.kernels, modules, request.get("modules", ()))
+    node.start(boot.kernels, table, modules, request.get("modules", ()))
     ours = [function for function in functions if function.vendor == "0x10de"]
     if ours or node.exists("/proc/driver/nvidia"):
         node.start(nvidia.collect, ours, request.get("pynvml"), request.get("measure"))
@@ -97,10 +94,12 @@ def _devices(node: Node, request: Mapping[str, Any]) -> None:
         node.extract("power clock", power.clock, request["measure"])
         node.start(Node.extract, "power sysfs", power.devices, functions, request["measure"])
         node.start(Node.extract, "power packages", power.packages, request["measure"])
-    for drivers, part in _BY_DRIVER:
-        bound = [function for function in functions if function.driver in drivers]
+    for entry in table.entries:
+        bound = [function for function in functions if function.driver in entry["pci_drivers"]]
         if bound:
-            node.start(part, bound)
+            node.start(vendors.read_as_declared, bound, entry["reads"])
+            if entry["key"] in _READERS:
+                node.start(_READERS[entry["key"]], bound)
     pci.paths(node, [function.address for function in functions] + pci.rdma(node))
 
 

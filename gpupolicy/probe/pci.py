@@ -6,9 +6,9 @@ import struct
 from typing import Any, Dict, List, NamedTuple, Optional, Set
 
 from .node import Node, ReadError
+from .vendor_table import VendorTable
 
 DEVICES = "/sys/bus/pci/devices"
-VENDORS = ("0x10de", "0x1002", "0x1d0f", "0x1ae0", "0x1da3")
 _ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$")
 _PORT = ("max_link_speed", "max_link_width", "current_link_speed", "current_link_width")
 _ACS_CAPABILITY = 0x000D
@@ -16,20 +16,24 @@ _ACS_CAPABILITY = 0x000D
 Function = NamedTuple("Function", [("address", str), ("vendor", str), ("driver", Optional[str])])
 
 
-def may_be_accelerator(kind: str, vendor: str) -> bool:
+def may_be_accelerator(kind: str, vendor: str, table: VendorTable) -> bool:
     """Whether a function of this class and vendor, such as 0x030200 and 0x10de, is looked at closely."""
-    # Storage, network, audio and ordinary bridges share these vendors' ids.
-    ordinary = kind.startswith(("0x01", "0x02", "0x04", "0x0604", "0x0c"))
-    return kind.startswith(("0x03", "0x12")) or (vendor in VENDORS and not ordinary)
+    if kind.startswith(("0x03", "0x12")):
+        return True
+    # Storage, network, audio and ordinary bridges share the vendors' ids.
+    if kind.startswith(("0x01", "0x02", "0x04", "0x0604", "0x0c")):
+        return False
+    entry = table.by_pci_id(vendor)
+    return bool(entry and entry["any_pci_class"])
 
 
-def scan(node: Node) -> List[Function]:
+def scan(node: Node, table: VendorTable) -> List[Function]:
     """Gives the functions that may be accelerators."""
     found = []
     for address in node.names(DEVICES):
         base = DEVICES + "/" + address
         kind, vendor = ((node.file(base + "/" + name) or "").strip() for name in ("class", "vendor"))
-        if may_be_accelerator(kind, vendor):
+        if may_be_accelerator(kind, vendor, table):
             node.files(base, ("device", "subsystem_device"))
             node.link(base + "/physfn")
             node.link(base)

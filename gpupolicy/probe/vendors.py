@@ -1,7 +1,7 @@
 """AMD, Intel and Neuron: sysfs first, and the vendor's tool only adds. A TPU has nothing to read beyond PCI."""
 
 import json
-from typing import Callable, List
+from typing import Any, Callable, List, Mapping, Sequence
 
 from . import commands, pci, redact
 from .node import Node
@@ -22,9 +22,36 @@ _NEURON = "/sys/devices/virtual/neuron_device"
 _KFD = "/sys/class/kfd/kfd/topology/nodes"
 
 
-def _hwmon(node: Node, base: str) -> None:
+def _hwmon(node: Node, base: str, patterns: Sequence[str] = _HWMON_FILES) -> None:
     for name in node.names(base + "/hwmon"):
-        node.folder(base + "/hwmon/" + name, *_HWMON_FILES)
+        node.folder(base + "/hwmon/" + name, *patterns)
+
+
+def read_as_declared(node: Node, functions: List[pci.Function], reads: Mapping[str, Any]) -> None:
+    """Read the files and run the commands that a vendor's table entry lists under `reads`."""
+    for function in functions:
+        node.start(_declared_files, pci.DEVICES + "/" + function.address, reads)
+    for argv in reads["commands"]:
+        commands.run_vendor_tool(node, argv)
+
+
+def _declared_files(node: Node, base: str, reads: Mapping[str, Any]) -> None:
+    for path in reads["files"]:
+        _read_matching(node, base, path.split("/"))
+    if reads["hwmon"]:
+        _hwmon(node, base, reads["hwmon"])
+
+
+def _read_matching(node: Node, folder: str, parts: Sequence[str]) -> None:
+    """Read the files at a path such as accel/accel*/status, and record the listing of each folder with a pattern."""
+    names = [parts[0]]
+    if "*" in parts[0] or "[" in parts[0]:
+        names = node.names(folder, parts[0])
+    for name in names:
+        if len(parts) == 1:
+            node.file(folder + "/" + name)
+        else:
+            _read_matching(node, folder + "/" + name, parts[1:])
 
 
 def amd(node: Node, functions: List[pci.Function]) -> None:

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import NoReturn, TypeVar
 
+from gpupolicy.knowledge.vendors import names as vendor_names
 from gpupolicy.model.facts import Driver, Facts, lost_devices
-from gpupolicy.model.gpu import VENDORS, Gpu
+from gpupolicy.model.gpu import Gpu
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.reading import MissingError, Reason, Unread, need
 from gpupolicy.model.report import Evidence, Status
 from gpupolicy.rules.controls import OF_RULES
+
+VENDORS = vendor_names()
 
 T = TypeVar("T")
 

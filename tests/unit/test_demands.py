@@ -13,7 +13,7 @@ from gpupolicy.model.policy import Match
 from gpupolicy.rules import RULES
 from tests.support.helpers import ROOT, TODAY, policy
 
-STORED = sorted(path.parent for path in ROOT / "tests/data/stored".glob("*/report.json.gz"))
+STORED = sorted(path.parent for path in (ROOT / "tests/data/stored").glob("*/report.json.gz"))
 each_stored = pytest.mark.parametrize("folder", STORED, ids=lambda folder: folder.name)
 
 

@@ -3,14 +3,15 @@
 from typing import Any, Mapping
 
 from ..node import Node, failure
+from ..vendor_table import VendorTable
 from . import mining, processes, servers
 
 
-def collect(node: Node, request: Mapping[str, Any]) -> None:
+def collect(node: Node, table: VendorTable, request: Mapping[str, Any]) -> None:
     for name in ("listeners", "mining"):
         node.expect("extract", name)
     try:
-        found = processes.take(node)
+        found = processes.take(node, table)
     except Exception as error:
         node.evidence["extract"].update(listeners=failure(error), mining=failure(error))
         return
@@ -18,4 +19,4 @@ def collect(node: Node, request: Mapping[str, Any]) -> None:
         node.start(Node.extract, "mining", mining.signs, found, request["mining"])
     else:
         del node.evidence["extract"]["mining"]
-    node.extract("listeners", servers.survey, found, request.get("services", ()), request.get("ask", ()))
+    node.extract("listeners", servers.survey, table, found, request.get("services", ()), request.get("ask", ()))

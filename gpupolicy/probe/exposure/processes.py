@@ -6,11 +6,11 @@ import re
 from typing import Dict, List, NamedTuple, Optional, Set
 
 from ..node import Node, ReadError, fields
+from ..vendor_table import VendorTable
 
 _KERNEL_THREAD = 0x00200000
 _FIRST_PID_NAMESPACE = "pid:[4026531836]"
 _HEAD = 1 << 18
-_ACCELERATOR = re.compile(r"/dev/(?:nvidia\d+|kfd|dri/renderD\d+|neuron\d+|accel/?\w*\d+)$")
 _INTERPRETER = re.compile(r"(?:(?:platform-)?python|pypy|node)[\d.]*\w?$")
 
 
@@ -33,7 +33,7 @@ class Process:
         with open(self.folder + "/" + name, "rb") as file:
             return file.read(_HEAD).decode("utf-8", "surrogateescape")
 
-    def inspect(self) -> None:
+    def inspect(self, table: VendorTable) -> None:
         """The part that needs privilege."""
         self.exe, self.namespace = (os.readlink(self.folder + name) for name in ("/exe", "/ns/net"))
         for number in os.listdir(self.folder + "/fd"):
@@ -43,7 +43,7 @@ class Process:
                 continue
             if target.startswith("socket:["):
                 self.sockets.add(target[8:-1])
-            elif _ACCELERATOR.match(target):
+            elif table.is_job_node(target):
                 self.holds_accelerator = True
 
     def environment(self) -> Dict[str, str]:
@@ -110,7 +110,7 @@ def _live_task(node: Node, pid: str) -> Optional[str]:
     return None
 
 
-def take(node: Node) -> Census:
+def take(node: Node, table: VendorTable) -> Census:
     if not node.read_if_present("/proc/1/stat"):
         raise ReadError("denied", "other users' processes are hidden")
     processes, denied = [], 0
@@ -120,7 +120,7 @@ def take(node: Node) -> Census:
             task = _live_task(node, pid) or ""
             if task:
                 processes.append(Process(node, int(pid), task))
-                processes[-1].inspect()
+                processes[-1].inspect(table)
         except (FileNotFoundError, ProcessLookupError):  # it has just ended
             continue
         except PermissionError:  # which the kernel also says of one that has just ended

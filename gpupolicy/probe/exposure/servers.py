@@ -8,6 +8,7 @@ from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Set,
 
 from .. import commands
 from ..node import Node, ReadError, failure
+from ..vendor_table import VendorTable
 from . import jupyter, owners, request, services, sockets
 from .candidate import Candidate
 from .processes import Census, Process, take
@@ -81,14 +82,14 @@ def _unowned(census: Census, everyone: Sequence[Listener]) -> Set[str]:
     return {listener.inode for listener in everyone if listener.port} - owned - {"0"}
 
 
-def _strays(node: Node, census: Census, everyone: Sequence[Listener]) -> Iterator[Dict[str, str]]:
+def _strays(node: Node, table: VendorTable, census: Census, everyone: Sequence[Listener]) -> Iterator[Dict[str, str]]:
     """On the host, a listener without an owner is the kernel's, as NFS has. In a container it may be anyone's."""
     if census.denied:
         yield {"error": "denied", "detail": "other users' processes could not be looked into"}
         return
     strays = _unowned(census, everyone)
     if strays and census.is_contained:
-        again = take(node)  # its process may only have started after the first count
+        again = take(node, table)  # its process may only have started after the first count
         if strays & _unowned(again, sockets.listeners(again.processes)):
             yield {"error": "undetermined", "detail": "a listener's process is not visible here; run it on the host"}
 
@@ -103,13 +104,15 @@ def _name_users(node: Node, servers: Sequence[Dict[str, Any]]) -> None:
                 server["user"] = entry[0]
 
 
-def survey(node: Node, census: Census, rows: Sequence[services.Row], may_ask: Sequence[str]) -> Dict[str, Any]:
+def survey(
+    node: Node, table: VendorTable, census: Census, rows: Sequence[services.Row], may_ask: Sequence[str]
+) -> Dict[str, Any]:
     everyone = sockets.listeners(census.processes)
     by_inode = {listener.inode: listener for listener in everyone}
     init = {inode for process in census.processes if process.name == "systemd" for inode in process.sockets}
     holders = [(p, [by_inode[inode] for inode in sorted(p.sockets) if inode in by_inode]) for p in census.processes]
     holders = [(process, held) for process, held in holders if held]
-    gaps = list(_strays(node, census, everyone))
+    gaps = list(_strays(node, table, census, everyone))
     if len(holders) > PROCESS_LIMIT:
         gaps.append({"error": "truncated", "detail": "more than {} processes listen".format(PROCESS_LIMIT)})
     candidates: Dict[Tuple[str, str], Candidate] = {}

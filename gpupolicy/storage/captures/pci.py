@@ -10,6 +10,7 @@ from gpupolicy.model.reading import Reading, Reason, Unread
 from gpupolicy.probe.pci import DEVICES, may_be_accelerator
 from gpupolicy.storage.captures.evidence import ABSENT, Evidence
 from gpupolicy.storage.captures.lspci import Function
+from gpupolicy.storage.captures.vendor_table import VENDOR_TABLE
 
 # The bits of the ACS control register, from the lowest.
 _ACS_FLAGS = ("SrcValid", "TransBlk", "ReqRedir", "CmpltRedir", "UpstreamFwd", "EgressCtrl", "DirectTrans")
@@ -33,7 +34,9 @@ class Bus:
 
     def accelerators(self) -> list[Function]:
         """Returns the functions at which the probe would look closely."""
-        return [one for one in self.functions if may_be_accelerator(f"0x{one.pci_class}", f"0x{one.vendor}")]
+        return [
+            one for one in self.functions if may_be_accelerator(f"0x{one.pci_class}", f"0x{one.vendor}", VENDOR_TABLE)
+        ]
 
     def rdma_nics(self) -> list[Function]:
         """Returns the InfiniBand, ConnectX and EFA functions, without the virtual ones."""

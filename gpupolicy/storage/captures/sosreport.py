@@ -15,6 +15,7 @@ from gpupolicy.storage.captures import dates, host, iommu, kernel_log, lspci, nv
 from gpupolicy.storage.captures.evidence import ABSENT, Evidence
 from gpupolicy.storage.captures.kernel_log import Log
 from gpupolicy.storage.captures.sosreport_files import FOLDER_NAME, MARKER, SosFiles
+from gpupolicy.storage.captures.vendor_table import VENDOR_TABLE
 
 ORIGIN = "sosreport"
 _COPIED_WHOLE = (
@@ -116,8 +117,8 @@ def _record_packages(evidence: Evidence, files: SosFiles, asked: list[str]) -> N
         unread = [one for one in (dpkg, rpm) if isinstance(one, Unread)]
         evidence.record("extract", "packages", most_telling(unread or [_not_collected("dpkg or rpm")]))
         return
-    installed = sorted([name, version] for name, version in packages if is_wanted(name, asked))
-    held = [name for name in held if is_wanted(name, asked)]
+    installed = sorted([name, version] for name, version in packages if is_wanted(name, VENDOR_TABLE, asked))
+    held = [name for name in held if is_wanted(name, VENDOR_TABLE, asked)]
     evidence.record("extract", "packages", {"manager": manager, "installed": installed, "held": held, "asked": asked})
 
 

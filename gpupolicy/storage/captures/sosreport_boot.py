@@ -12,6 +12,7 @@ from gpupolicy.probe import boot
 from gpupolicy.probe.node import FILE_LIMIT, Node, ReadError
 from gpupolicy.storage.captures.evidence import Evidence
 from gpupolicy.storage.captures.sosreport_files import NOT_HELD, SosFiles
+from gpupolicy.storage.captures.vendor_table import VENDOR_TABLE
 
 _LISTED_FOLDERS = {"/boot": r"boot/ls_-\w+_\.boot", "/sys/firmware": r"boot/ls_-\w+_\.sys\.firmware"}
 _LS_LINE = re.compile(r"([-dl])\S{9,10} .*? (\d+) \w{3} +\d+ +[\d:]+ (.+?)(?: -> (.*))?")
@@ -102,7 +103,7 @@ def record(evidence: Evidence, files: SosFiles, drivers: list[str], request: Map
     node = _SosNode(files)
     node.names("/sys/firmware", "efi")
     boot.loader(node, request.get("kernel_args", ()))
-    boot.kernels(node, drivers, request.get("modules", ()))
+    boot.kernels(node, VENDOR_TABLE, drivers, request.get("modules", ()))
     evidence.add(node.finish(0))
 
     indexed = node.evidence["dir"][boot.MODULES]

@@ -181,5 +181,6 @@ def why_no_time(cell: str, time_format: str | None) -> str:
         return f"{quoted} does not fit the time format '{time_format}'"
     return (
         f"{quoted} is not a date and a time in a known form; give --time-format, "
-        f"as in --time-format '%Y%m%d %H%M%S', or --time-format {timestamps.SPREADSHEET} for a spreadsheet's day numbers"
+        f"as in --time-format '%Y%m%d %H%M%S', or --time-format {timestamps.SPREADSHEET} "
+        "for a spreadsheet's day numbers"
     )
