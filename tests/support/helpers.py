@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -11,9 +12,11 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from click.testing import CliRunner
 
 import gpupolicy
 from gpupolicy import audit
+from gpupolicy.cli import main
 from gpupolicy.collector import source
 
 TODAY = date(2026, 12, 25)
@@ -73,7 +76,23 @@ def facts_of(node):
     return audit.read_facts(node.snapshot())
 
 
+def invoke(*arguments, cwd=None, env=None, input=None):
+    """Run a command in this process, and return what `cli` would. `env` is added to the environment."""
+    words = [str(argument) for argument in arguments]
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    folder = os.getcwd()
+    os.chdir(cwd or folder)
+    try:
+        result = CliRunner().invoke(main, words, input, env, catch_exceptions=False, prog_name="gpupolicy")
+    finally:
+        os.chdir(folder)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    return subprocess.CompletedProcess(words, result.exit_code, result.stdout, result.stderr)
+
+
 def cli(*arguments, **options):
+    """Run a command in a new interpreter. That is slow: use `invoke` unless signals, pipes or workers matter."""
     command = [sys.executable, "-m", "gpupolicy", *map(str, arguments)]
     return subprocess.run(command, text=True, check=False, **{"capture_output": True, **options})
 
