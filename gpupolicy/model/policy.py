@@ -1,15 +1,24 @@
-"""A policy after loading, merging and validation. A field that is None or empty asks for nothing."""
+"""A policy after loading, merging and validation. A field that is None or empty asks for nothing.
+
+Each field has the name of its key, and gpupolicy/policy/keys.py describes the keys. A field's default is the key's
+default. Reports store hashes of these classes, so add a new field last, and rename no class or field.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from gpupolicy.model.origin import Origin
 from gpupolicy.model.version import Range
+
+DEFAULT_CONTROL = "CM-6"  # the NIST SP 800-53 control of a site check that names none
 
 
 @dataclass(frozen=True)
 class OsRange:
+    """An operating system and its allowed versions, such as `rhel 9.*`. `id` is the ID of os-release."""
+
     text: str
     id: str
     versions: Range | None
@@ -17,7 +26,7 @@ class OsRange:
 
 @dataclass(frozen=True)
 class Amount:
-    """An absolute number, or a percentage of something."""
+    """An absolute number, such as `500 W`, or a percentage, such as `70%`. `text` is how it was written."""
 
     text: str
     value: float
@@ -26,6 +35,8 @@ class Amount:
 
 @dataclass(frozen=True)
 class Match:
+    """The `match` section: which hosts a policy is for."""
+
     models: tuple[str, ...] = ()
     vendors: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
@@ -34,6 +45,8 @@ class Match:
 
 @dataclass(frozen=True)
 class Pcie:
+    """The `gpus.pcie` section."""
+
     width: int | None = None
     generation: int | None = None
     acs: bool | None = None
@@ -41,7 +54,10 @@ class Pcie:
 
 @dataclass(frozen=True)
 class Layout:
-    """`mode` is disabled, mig or an AMD mode. `profiles` has one MIG profile per instance, sorted."""
+    """How a device is partitioned.
+
+    `mode` is disabled, mig or an AMD mode. `profiles` has one MIG profile for each instance, sorted.
+    """
 
     mode: str
     profiles: tuple[str, ...] = ()
@@ -49,12 +65,16 @@ class Layout:
 
 @dataclass(frozen=True)
 class Xids:
+    """The `gpus.xids` section: overrides of the Xid table."""
+
     ignore: tuple[int, ...] = ()
     fail: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
 class Gpus:
+    """The `gpus` section: the accelerators that a node must have, and their settings."""
+
     vendor: str | None = None
     model: tuple[str, ...] = ()
     count: int | None = None
@@ -71,6 +91,8 @@ class Gpus:
 
 @dataclass(frozen=True)
 class Row:
+    """One row of `matrix`: a supported combination of versions."""
+
     name: str = ""
     os: tuple[OsRange, ...] = ()
     kernel: Range | None = None
@@ -85,6 +107,8 @@ class Row:
 
 @dataclass(frozen=True)
 class Golden:
+    """The `golden` section: the exact versions that nodes should run."""
+
     kernel: str | None = None
     driver: str | None = None
     driver_release: str | None = None
@@ -92,27 +116,38 @@ class Golden:
     runtime: Mapping[str, str] = field(default_factory=dict)
 
     def as_row(self) -> Row:
-        def exactly(version: str | None) -> Range | None:
-            return Range.parse(version) if version else None
-
+        """Return a matrix row that allows exactly these versions."""
+        modules: tuple[str, ...] = ()
+        if self.module:
+            modules = (self.module,)
         return Row(
             name="golden",
-            kernel=exactly(self.kernel),
-            driver=exactly(self.driver),
-            driver_release=exactly(self.driver_release),
-            module=(self.module,) if self.module else (),
+            kernel=_exactly(self.kernel),
+            driver=_exactly(self.driver),
+            driver_release=_exactly(self.driver_release),
+            module=modules,
             runtime={name: Range.parse(version) for name, version in self.runtime.items()},
         )
 
 
+def _exactly(version: str | None) -> Range | None:
+    if not version:
+        return None
+    return Range.parse(version)
+
+
 @dataclass(frozen=True)
 class Demands:
+    """The kernel arguments or modules that a node must have, and those that it must not have."""
+
     require: tuple[str, ...] = ()
     forbid: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class KernelSettings:
+    """The `kernel` section."""
+
     iommu: tuple[str, ...] = ()
     hugepages: Mapping[str, int] = field(default_factory=dict)
     transparent_hugepages: tuple[str, ...] = ()
@@ -123,13 +158,17 @@ class KernelSettings:
 
 @dataclass(frozen=True)
 class Rdma:
+    """The `rdma` section."""
+
     ports: int | None = None
-    rate: float | None = None
+    rate: float | None = None  # Gb/s
     firmware: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class PowerLimits:
+    """The `power` section. The budgets are in watts."""
+
     cap: Amount | None = None
     node_budget: float | None = None
     rack_budget: float | None = None
@@ -137,12 +176,16 @@ class PowerLimits:
 
 @dataclass(frozen=True)
 class DevicePermissions:
+    """The `security.device_permissions` section."""
+
     mode: int | None = None
     group: str | None = None
 
 
 @dataclass(frozen=True)
 class Security:
+    """The `security` section."""
+
     secure_boot: bool | None = None
     device_permissions: DevicePermissions = DevicePermissions()
     allow_services: tuple[str, ...] = ()
@@ -152,30 +195,42 @@ class Security:
 
 @dataclass(frozen=True)
 class Check:
+    """One entry of `checks`: a site's own rule. `assertion` is its `assert` key."""
+
     id: str
     assertion: str
     each: str = "host"
     why: str = ""
     fix: str = ""
     severity: str = "medium"
-    controls: tuple[str, ...] = field(default=(), repr=False)  # rules/legacy_demands.py must leave it out
+    controls: tuple[str, ...] = field(default=(), repr=False)  # not in the first reports' hashes
 
 
 @dataclass(frozen=True)
 class Smoke:
+    """One entry of `smoke`: a test command that runs on the node."""
+
     id: str
     run: tuple[str, ...]
-    timeout: float = 300
+    timeout: float = 300  # seconds
 
 
 @dataclass(frozen=True)
 class DrainCommands:
+    """A site's own commands for `rollout.drain`, each as a list of words."""
+
     drain: tuple[str, ...]
     release: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Rollout:
+    """The `rollout` section. Times are in seconds.
+
+    None means that the policy does not say, which matters when several policies share a rollout. `RolloutDefaults`
+    has the values that then apply.
+    """
+
     canary: int | None = None
     waves: tuple[Amount, ...] = ()
     max_unavailable: Amount | None = None
@@ -189,17 +244,24 @@ class Rollout:
     services_timeout: float | None = None
 
 
-@dataclass(frozen=True)
-class Origin:
-    file: str
-    line: int
+class RolloutDefaults:
+    """What a rollout uses where neither the policy nor the command line gives a value."""
 
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+    canary = 1
+    waves = (Amount("10%", 10, is_share=True), Amount("50%", 50, is_share=True))
+    max_unavailable = Amount("1", 1, is_share=False)
+    soak = 0
+    pause = False
+    evict = "services"
+    drain_timeout = 4 * 3600
+    reboot_timeout = 30 * 60
+    services_timeout = 10 * 60
 
 
 @dataclass(frozen=True)
 class Policy:
+    """A whole policy, with the files that it extends merged in."""
+
     name: str
     path: str = ""
     sha256: str = ""  # of the file's bytes
@@ -219,10 +281,11 @@ class Policy:
     smoke: tuple[Smoke, ...] = ()
     rollout: Rollout = Rollout()
     origins: Mapping[str, Origin] = field(default_factory=dict)  # dotted key: where it was written
-    texts: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)  # of its files, as they merge
+    # The path and text of each of its files, in the order in which they merge.
+    texts: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
 
     def origin_of(self, key: str) -> Origin | None:
-        """Where the key, or else the nearest section around it, was written."""
+        """Return where a dotted key was written, or else where the nearest section around it was."""
         while key and key not in self.origins:
             key = key.rpartition(".")[0]
         return self.origins.get(key)

@@ -12,7 +12,8 @@ from typing import Any
 
 from gpupolicy.files import decode, read_limited, shipped_folder
 from gpupolicy.model.errors import InputError, did_you_mean
-from gpupolicy.model.policy import Match, Origin, Policy
+from gpupolicy.model.origin import Origin
+from gpupolicy.model.policy import Match, Policy
 from gpupolicy.policy import consistency
 from gpupolicy.policy.keys import policy_shape
 from gpupolicy.yamlschema import document

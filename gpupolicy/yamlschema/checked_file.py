@@ -7,7 +7,7 @@ from typing import Any
 
 from gpupolicy.files import decode, read_limited
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.policy import Origin
+from gpupolicy.model.origin import Origin
 from gpupolicy.yamlschema import document
 from gpupolicy.yamlschema.shapes import Reader, Section
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gpupolicy.model.errors import InputError, did_you_mean
-from gpupolicy.model.policy import Origin
+from gpupolicy.model.origin import Origin
 from gpupolicy.yamlschema.document import Node
 
 PROBLEM_LIMIT = 100
