@@ -19,6 +19,8 @@ class _Strict(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Packages(_Strict, frozen=True):
+    """Patterns for the names of a vendor's packages."""
+
     recorded: tuple[str, ...] = ()
     driver: tuple[str, ...] = ()
     user_space: tuple[str, ...] = ()
@@ -26,11 +28,15 @@ class Packages(_Strict, frozen=True):
 
 
 class Kubernetes(_Strict, frozen=True):
+    """The names of a vendor's extended resources."""
+
     prefixes: tuple[str, ...]
     devices: str
 
 
 class Reads(_Strict, frozen=True):
+    """What the probe reads for a vendor's devices."""
+
     files: tuple[str, ...] = ()
     hwmon: tuple[str, ...] = ()
     commands: tuple[tuple[str, ...], ...] = ()
@@ -55,6 +61,7 @@ class Vendor(_Strict, frozen=True):
     idle_daemons: tuple[str, ...] = ()
     packages: Packages = Packages()
     runtimes: dict[str, str] = {}
+    partition_modes: tuple[str, ...] = ()
     cdi_vendor: str | None = None
     role: str | None = None
     power_cap: bool = False

@@ -25,6 +25,7 @@
 #   prefixes        how the names of its extended resources start. A drain evicts the pods that use one
 #   devices         a regular expression for the resources that count devices
 # slurm_gres        the name of its generic resource in Slurm
+# partition_modes   the values of `gpus.partitioning` that only this vendor has
 # cdi_vendor        the vendor in the `kind` of its CDI specifications
 # role              the Ansible role that installs its driver, if there is one
 # power_cap         the power_cap role can set its power limit
@@ -75,6 +76,7 @@ nvidia:
     container_toolkit: 'nvidia-container-toolkit(?:-base)?|libnvidia-container1'
   kubernetes: {prefixes: [nvidia.com/], devices: 'nvidia\.com/(?:gpu(?:\.shared)?|mig-.+)'}
   slurm_gres: gpu
+  partition_modes: [mig]
   cdi_vendor: nvidia.com
   role: nvidia
   power_cap: yes
@@ -99,6 +101,7 @@ amd:
     rocm: 'rocm-core(?:[\d.]+)?|amdrocm(?:-core(?:-sdk)?)?(?:[\d.]+)?'
   kubernetes: {prefixes: [amd.com/], devices: 'amd\.com/(?:gpu|[a-z]px_nps\d)'}
   slurm_gres: gpu
+  partition_modes: [SPX, DPX, TPX, QPX, CPX]
   cdi_vendor: amd.com
   role: amd
   power_cap: yes
