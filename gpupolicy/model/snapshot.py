@@ -1,38 +1,57 @@
-"""Raw evidence from one host, as the probe read it."""
+"""The evidence from one host, as the probe sent it."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar, cast, overload
 
-from gpupolicy.model.reading import Reading, Reason, Unread, then
+from gpupolicy.model import evidence
+from gpupolicy.model.evidence import Key
+from gpupolicy.model.reading import Reading, Reason, Unread
+
+T = TypeVar("T")
 
 FORMAT = "gpupolicy.snapshot/1"
-_DETAILS = {Reason.ABSENT: "does not exist", Reason.DENIED: "permission denied"}
-_OF_A_RUNNING_NODE = (
-    "cap setters",
-    "daemons",
-    "device nodes",
-    "disk free",
-    "efi SecureBoot",
-    "interfaces",
-    "kernel log",
-    "listeners",
-    "mining",
-)
+_KINDS = ("live", "image", "capture")
+_STORED_FIELDS = ("host", "kind", "collected_at", "privileged", "error", "groups", "rack", "rack_size", "evidence")
+# The fields of a stored snapshot that may be null or missing, and their types otherwise.
+_OPTIONAL_FIELDS = {
+    "collected_at": str,
+    "privileged": bool,
+    "error": str,
+    "rack": str,
+    "rack_size": int,
+    "origin": str,
+}
 _REASONS = {reason.value: reason for reason in Reason}
+_DEFAULT_DETAILS = {Reason.ABSENT: "does not exist", Reason.DENIED: "permission denied"}
+_EXTRACTS_OF_A_RUNNING_NODE = (
+    evidence.CAP_SETTERS.name,
+    evidence.DAEMONS.name,
+    evidence.DEVICE_NODES.name,
+    evidence.DISK_FREE.name,
+    evidence.efi_variable("SecureBoot").name,
+    evidence.INTERFACES.name,
+    evidence.KERNEL_LOG.name,
+    evidence.LISTENERS.name,
+    evidence.MINING.name,
+)
 
 
-def failure(record: Mapping[str, Any], source: str) -> Unread:
-    """A read that went wrong, as the probe records one."""
+def failure(record: Mapping[str, object], source: str) -> Unread:
+    """Return the `Unread` for the record of a failed read, such as `{"error": "denied"}`."""
     reason = _REASONS.get(str(record["error"]), Reason.FAILED)
-    source = str(record.get("source") or source)  # a capture can name the tool whose output stands for this
-    return Unread(reason, source, str(record.get("detail") or _DETAILS.get(reason, "")))
+    # A saved file's record can name the tool whose output stands for this read.
+    source = str(record.get("source") or source)
+    detail = str(record.get("detail") or _DEFAULT_DETAILS.get(reason, ""))
+    return Unread(reason, source, detail)
 
 
 @dataclass(frozen=True)
 class Output:
+    """The exit status and the output of a command."""
+
     status: int
     stdout: str
     stderr: str
@@ -40,10 +59,13 @@ class Output:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`evidence` maps a kind (file, link, dir, command, extract) and a name to a value or `{"error": reason}`.
+    """The evidence from one host.
 
-    The `kind` is `live`, `image` (unbooted) or `capture`, which was made from a file that another tool wrote and holds
-    only what that file says.
+    `evidence` maps a kind (file, link, dir, command, extract) and a name to a value or to `{"error": reason}`. Each
+    method that reads it returns the value, or an `Unread` that says why there is none.
+
+    `kind` is `live`, `image` (not booted) or `capture`. A capture was made from a file that another tool wrote, and
+    contains only what that file says.
     """
 
     host: str
@@ -55,103 +77,157 @@ class Snapshot:
     groups: tuple[str, ...] = ()  # from the inventory
     path: str | None = None  # the file that this was loaded from
     rack: str | None = None  # from the inventory
-    rack_size: int | None = None  # how many hosts the whole inventory has in it
+    rack_size: int | None = None  # how many hosts the whole inventory has in that rack
     origin: str | None = None  # the kind of file that a capture was made from, such as "nvidia-bug-report"
 
     @property
     def is_capture(self) -> bool:
+        """Say whether this was made from a file that another tool wrote."""
         return self.kind == "capture"
 
     @property
     def is_tool_output(self) -> bool:
-        """Whether this is a capture that does not list the PCI bus, so that only a vendor's tool knows the devices."""
-        return self.is_capture and not isinstance(self.evidence.get("dir", {}).get("/sys/bus/pci/devices"), list)
+        """Say whether this is a capture without the PCI bus, so that only a vendor's tool knows the devices."""
+        if not self.is_capture:
+            return False
+        bus = self.evidence.get("dir", {}).get("/sys/bus/pci/devices")
+        return not isinstance(bus, list)
 
     @property
     def is_image(self) -> bool:
+        """Say whether this was read from an image that was not booted."""
         return self.kind == "image"
 
     def raw(self, path: str) -> Reading[str]:
-        return self._record("file", path, str)  # type: ignore[no-any-return]
+        """Return the text of a file, as it was read."""
+        return self._record("file", path, str)
 
     def text(self, path: str) -> Reading[str]:
-        found: Reading[str] = self._record("file", path, str)
-        return found.strip() if isinstance(found, str) else found
+        """Return the text of a file, without white space at either end."""
+        text = self._record("file", path, str)
+        if isinstance(text, Unread):
+            return text
+        return text.strip()
 
     def word(self, path: str) -> Reading[str]:
-        """A one-line file that must not be empty."""
-        return then(self.text(path), lambda text: text or Unread(Reason.MALFORMED, path, "is empty"))
+        """Return the text of a one-line file that must not be empty."""
+        text = self.text(path)
+        if text == "":
+            return Unread(Reason.MALFORMED, path, "is empty")
+        return text
 
     def number(self, path: str, base: int = 10) -> Reading[int]:
+        """Return the whole number that a file contains."""
         text = self.text(path)
+        if isinstance(text, Unread):
+            return text
         try:
-            return text if isinstance(text, Unread) else int(text[:40], base)
+            return int(text[:40], base)
         except ValueError:
-            return Unread(Reason.MALFORMED, path, f"expected a number, found {str(text)[:40]!r}")
+            return Unread(Reason.MALFORMED, path, f"expected a number, found {text[:40]!r}")
 
     def link(self, path: str) -> Reading[str]:
-        """The absolute path that a link leads to."""
-        return self._record("link", path, str)  # type: ignore[no-any-return]
+        """Return the absolute path that a link leads to."""
+        return self._record("link", path, str)
 
     def names(self, path: str) -> Reading[list[str]]:
-        return self._record("dir", path, list)  # type: ignore[no-any-return]
+        """Return the names in a folder. The probe may have kept only those that match a pattern."""
+        return self._record("dir", path, list)
 
-    def extract(self, name: str) -> Any:
-        """What the probe reduced on the node, because the whole is large or may hold secrets. May be unread."""
+    @overload
+    def extract(self, name: Key[T]) -> Reading[T]: ...
+
+    @overload
+    def extract(self, name: str) -> Any: ...
+
+    def extract(self, name: Key[T] | str) -> object:
+        """Return something that the probe reduced on the node. model/evidence.py has the keys and their types."""
+        if isinstance(name, Key):
+            name = name.name
         return self._record("extract", name, object)
 
     def output(self, name: str) -> Reading[Output]:
+        """Return the exit status and the output of a command. Its name is its words, joined by spaces."""
         record = self._record("command", name, dict)
-        return then(record, lambda found: Output(found["status"], found["stdout"], found["stderr"]))
+        if isinstance(record, Unread):
+            return record
+        command = cast("evidence.Command", record)
+        return Output(command["status"], command["stdout"], command["stderr"])
 
     def stdout(self, name: str) -> Reading[str]:
-        """The output of a command that must have succeeded."""
+        """Return the output of a command that must have succeeded."""
         output = self.output(name)
-        if isinstance(output, Unread) or output.status == 0:
-            return then(output, lambda found: found.stdout)
-        said = (output.stderr.strip() or output.stdout.strip()).partition("\n")[0][:200]
-        denied = "permission" in (output.stderr + output.stdout).lower()
-        return Unread(Reason.DENIED if denied else Reason.FAILED, name, f"exit status {output.status}: {said}")
+        if isinstance(output, Unread):
+            return output
+        if output.status == 0:
+            return output.stdout
+        message = output.stderr.strip() or output.stdout.strip()
+        first_line = message.partition("\n")[0][:200]
+        reason = Reason.FAILED
+        if "permission" in (output.stderr + output.stdout).lower():
+            reason = Reason.DENIED
+        return Unread(reason, name, f"exit status {output.status}: {first_line}")
 
-    def _record(self, kind: str, name: str, expected: type) -> Any:
+    def _record(self, kind: str, name: str, expected: type[T]) -> Reading[T]:
+        """Return a record of the evidence if it has the expected type, or else why it cannot be used."""
         record = self.evidence.get(kind, {}).get(name)
         if record is None:
-            if self.is_capture:
-                return Unread(Reason.NOT_IN_SOURCE, "", "the saved file does not say")
-            if self.is_image and (name.startswith(("/proc/", "/sys/")) or name in _OF_A_RUNNING_NODE):
-                return Unread(Reason.NEEDS_NODE, "", "it needs a running node")
-            return Unread(Reason.NOT_COLLECTED, name, "was not collected")
+            return self._why_not_recorded(name)
         if isinstance(record, dict) and "error" in record:
             return failure(record, name)
-        return record if isinstance(record, expected) else Unread(Reason.MALFORMED, name, "the record is damaged")
+        if not isinstance(record, expected):
+            return Unread(Reason.MALFORMED, name, "the record is damaged")
+        return record
+
+    def _why_not_recorded(self, name: str) -> Unread:
+        if self.is_capture:
+            return Unread(Reason.NOT_IN_SOURCE, "", "the saved file does not say")
+        if self.is_image and (name.startswith(("/proc/", "/sys/")) or name in _EXTRACTS_OF_A_RUNNING_NODE):
+            return Unread(Reason.NEEDS_NODE, "", "it needs a running node")
+        return Unread(Reason.NOT_COLLECTED, name, "was not collected")
 
     def to_json(self) -> dict[str, Any]:
-        fields = ("host", "kind", "collected_at", "privileged", "error", "groups", "rack", "rack_size", "evidence")
-        document = {"format": FORMAT, **{name: getattr(self, name) for name in fields}}
+        """Return the snapshot as the JSON document in which it is stored."""
+        document: dict[str, Any] = {"format": FORMAT}
+        for name in _STORED_FIELDS:
+            document[name] = getattr(self, name)
         if self.origin:
             document["origin"] = self.origin
         return document
 
     @staticmethod
     def from_json(document: Mapping[str, Any], path: str | None = None) -> Snapshot:
-        if document.get("format") != FORMAT:
-            raise ValueError(f"its format is {str(document.get('format'))[:40]!r}, and this release reads {FORMAT}")
-        host, evidence = document.get("host"), document.get("evidence")
-        tables = isinstance(evidence, dict) and all(isinstance(table, dict) for table in evidence.values())
-        if not isinstance(host, str) or not tables:
-            raise ValueError("it lacks a host name or evidence")
-        kind, collected_at, error = (document.get(name) for name in ("kind", "collected_at", "error"))
-        if kind not in ("live", "image", "capture") or not all(
-            isinstance(text, str | None) for text in (collected_at, error)
-        ):
-            raise ValueError("its header is damaged")
-        privileged, groups = document.get("privileged"), document.get("groups", ())
-        if not isinstance(privileged, bool | None) or not isinstance(groups, list | tuple):
-            raise ValueError("its header is damaged")
-        rack, size, origin = document.get("rack"), document.get("rack_size"), document.get("origin")
-        if not isinstance(rack, str | None) or not isinstance(size, int | None) or not isinstance(origin, str | None):
-            raise ValueError("its header is damaged")
-        names = tuple(map(str, groups))
+        """Return the snapshot in a JSON document. Raise ValueError if the document is not a snapshot."""
+        _check(document)
         return Snapshot(
-            host, kind, collected_at, privileged, document["evidence"], error, names, path, rack, size, origin
+            host=document["host"],
+            kind=document["kind"],
+            collected_at=document.get("collected_at"),
+            privileged=document.get("privileged"),
+            evidence=document["evidence"],
+            error=document.get("error"),
+            groups=tuple(str(group) for group in document.get("groups", ())),
+            path=path,
+            rack=document.get("rack"),
+            rack_size=document.get("rack_size"),
+            origin=document.get("origin"),
         )
+
+
+def _check(document: Mapping[str, Any]) -> None:
+    """Raise ValueError unless a document has a snapshot's fields. Its records are checked when they are read."""
+    if document.get("format") != FORMAT:
+        found = str(document.get("format"))[:40]
+        raise ValueError(f"its format is {found!r}, and this release reads {FORMAT}")
+    if not isinstance(document.get("host"), str) or not _is_evidence(document.get("evidence")):
+        raise ValueError("it lacks a host name or evidence")
+    if document.get("kind") not in _KINDS or not isinstance(document.get("groups", ()), list | tuple):
+        raise ValueError("its header is damaged")
+    for name, expected in _OPTIONAL_FIELDS.items():
+        value = document.get(name)
+        if value is not None and not isinstance(value, expected):
+            raise ValueError("its header is damaged")
+
+
+def _is_evidence(tables: object) -> bool:
+    return isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())
