@@ -1,4 +1,4 @@
-"""Which hosts a run is about: an Ansible inventory, or a list with ranges."""
+"""The hosts of a run: from an Ansible inventory, or from a list with ranges."""
 
 from __future__ import annotations
 
@@ -8,21 +8,35 @@ import re
 import shutil
 import subprocess
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gpupolicy.collector import inventory_guard, plain_inventory
+from gpupolicy.collector import inventory_guard
 from gpupolicy.model import hostlist
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.snapshot import Snapshot
 
 SIZE_LIMIT = inventory_guard.SIZE_LIMIT
+TEMPLATE = re.compile(r"\{[{%]")  # the start of {{ a Jinja expression }} or {% a statement %}
+_ANSIBLE_MESSAGE = re.compile(r"(?m)^(?:\[(?:WARNING|ERROR)\]:|ERROR[!:])\s*(.+)")
+_ANSIBLE_SETTINGS = {
+    # By default, a source that does not parse and a pattern that matches nothing only warn.
+    "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "1",
+    "ANSIBLE_HOST_PATTERN_MISMATCH": "error",
+    # With export on, a group's variables are not listed with its hosts.
+    "ANSIBLE_INVENTORY_EXPORT": "0",
+    "ANSIBLE_NOCOLOR": "1",
+    "ANSIBLE_VERBOSITY": "0",
+    "LC_ALL": "C.UTF-8",
+}
 
 
 @dataclass(frozen=True)
 class Host:
+    """One host, with what the inventory says about it."""
+
     name: str
     groups: tuple[str, ...] = ()
     variables: Mapping[str, Any] = field(default_factory=dict)  # those that start with ansible_
@@ -31,13 +45,16 @@ class Host:
     others: Mapping[str, Any] = field(default_factory=dict, repr=False)  # the rest of its variables
 
     def placed(self, snapshot: Snapshot) -> Snapshot:
-        """With what the inventory says of the host, where it says anything."""
-        snapshot = replace(snapshot, groups=self.groups or snapshot.groups)
-        return snapshot if self.rack is None else replace(snapshot, rack=self.rack, rack_size=self.rack_size)
+        """Return the snapshot with this host's groups and rack, where the inventory gives them."""
+        if self.groups:
+            snapshot = replace(snapshot, groups=self.groups)
+        if self.rack is not None:
+            snapshot = replace(snapshot, rack=self.rack, rack_size=self.rack_size)
+        return snapshot
 
 
 def expand(text: str, option: str = "--hosts") -> list[Host]:
-    """The hosts of a list such as gpu[001-500,900],head."""
+    """Return the hosts of a list such as gpu[001-500,900],head."""
     try:
         return [Host(name) for name in hostlist.expand(text)]
     except ValueError as error:
@@ -45,93 +62,119 @@ def expand(text: str, option: str = "--hosts") -> list[Host]:
 
 
 def ansible_program(name: str) -> str:
-    """The one that was installed with gpupolicy, even when its folder is not on PATH."""
-    found = shutil.which(name, path=os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", "")]))
+    """Return the path of an Ansible program. The copy beside gpupolicy comes first, even if it is not on PATH."""
+    folders = [os.path.dirname(sys.executable), os.environ.get("PATH", "")]
+    found = shutil.which(name, path=os.pathsep.join(folders))
     if not found:
         raise InputError(f"{name} is not installed; it comes with ansible-core")
     return found
 
 
 def from_inventory(inventories: Sequence[str], limit: str | None, rack_variable: str = "rack") -> list[Host]:
-    plain = plain_inventory.listing(inventories[0]) if len(inventories) == 1 and limit is None else None
-    hosts = _hosts(plain, rack_variable) if plain else ask_ansible(inventories, limit, rack_variable)
+    """Return the hosts that `limit` selects, sorted by name. A rack's size also counts the hosts left out."""
+    hosts = _ask_ansible(inventories, limit, rack_variable)
     if limit is None or all(host.rack is None for host in hosts):
         return hosts
-    sizes = {host.rack: host.rack_size for host in from_inventory(inventories, None, rack_variable)}
-    return [replace(host, rack_size=sizes.get(host.rack)) for host in hosts]
+    all_hosts = _ask_ansible(inventories, None, rack_variable)
+    rack_sizes = {host.rack: host.rack_size for host in all_hosts}
+    return [replace(host, rack_size=rack_sizes.get(host.rack)) for host in hosts]
 
 
-def ask_ansible(inventories: Sequence[str], limit: str | None, rack_variable: str = "rack") -> list[Host]:
-    """So that every format, plugin and pattern behaves as the site expects."""
+def _ask_ansible(inventories: Sequence[str], limit: str | None, rack_variable: str) -> list[Host]:
+    """Run ansible-inventory, so that every format, plugin and pattern behaves as the site expects."""
+    argv = [ansible_program("ansible-inventory"), "--list"]
     for source in inventories:
         if "," not in source and not os.path.exists(source):
             raise InputError(f"{source}: no such file or directory")
-    argv = [ansible_program("ansible-inventory"), "--list", *(f"--inventory={source}" for source in inventories)]
+        argv.append(f"--inventory={source}")
+    where = ", ".join(inventories)
     if limit is not None:
         argv.append(f"--limit={limit}")
-    # By default a source that does not parse, or a pattern that matches nothing, only warns.
-    strict = {
-        "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "1",
-        "ANSIBLE_HOST_PATTERN_MISMATCH": "error",
-        "ANSIBLE_INVENTORY_EXPORT": "0",  # else a group's variables are not given with its hosts
-        "ANSIBLE_NOCOLOR": "1",
-    }
+        where += f" with --limit {limit}"
+
     run = subprocess.run(
         inventory_guard.guarded(argv),
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        env=os.environ | strict | {"ANSIBLE_VERBOSITY": "0", "LC_ALL": "C.UTF-8"},
+        env=os.environ | _ANSIBLE_SETTINGS,
         check=False,
     )
+    stderr = run.stderr.decode(errors="replace").strip()
     if run.returncode == inventory_guard.REFUSED:
-        raise InputError(run.stderr.decode(errors="replace").splitlines()[-1])
-    where = ", ".join(inventories) + (f" with --limit {limit}" if limit is not None else "")
+        raise InputError(stderr.splitlines()[-1])
+    if run.returncode != 0:
+        raise _unreadable(where, stderr)
     try:
-        hosts = _hosts(json.loads(run.stdout) if run.returncode == 0 else json.loads(""), rack_variable)
+        hosts = _parse_listing(json.loads(run.stdout), rack_variable)
     except ValueError:
-        errors = run.stderr.decode(errors="replace").strip()
-        said = re.findall(r"(?m)^(?:\[(?:WARNING|ERROR)\]:|ERROR[!:])\s*(.+)", errors) or errors.splitlines()[-1:]
-        raise InputError(*(f"{where}: {line}" for line in said[-5:] or ["Ansible cannot read it"])) from None
+        raise _unreadable(where, stderr) from None
     if not hosts:
         raise InputError(f"{where}: selects no host")
     return hosts
 
 
-def _text(value: Any) -> Any:
-    """Ansible wraps text that must not be used as a template."""
-    return value.get("__ansible_unsafe", value) if isinstance(value, dict) else value
+def _unreadable(where: str, stderr: str) -> InputError:
+    """Return an error with Ansible's last messages, such as `[WARNING]: Unable to parse hosts.ini`."""
+    messages = _ANSIBLE_MESSAGE.findall(stderr) or stderr.splitlines()[-1:] or ["Ansible cannot read it"]
+    problems = [f"{where}: {message}" for message in messages[-5:]]
+    return InputError(*problems)
 
 
-def _rack(value: Any) -> str | None:
-    """A template is not evaluated, and so names no rack."""
-    is_plain = isinstance(value, str | int | float) and not re.search(r"\{[{%]", str(value))
-    return str(value).strip()[:200] or None if is_plain else None
+def _parse_listing(listing: dict[str, Any], rack_variable: str) -> list[Host]:
+    """Return the hosts in the output of `ansible-inventory --list`.
 
-
-def _hosts(listing: dict[str, Any], rack_variable: str = "rack") -> list[Host]:
-    variables = listing.pop("_meta", {}).get("hostvars", {})
-    parents: dict[str, set[str]] = {}
-    groups: dict[str, set[str]] = {}
+    {"_meta": {"hostvars": {"gpu01": {"rack": "r1"}}}, "all": {"children": ["h100"]}, "h100": {"hosts": ["gpu01"]}}
+    """
+    host_variables = listing.pop("_meta", {}).get("hostvars", {})
+    parents: dict[str, set[str]] = defaultdict(set)
+    groups: dict[str, set[str]] = defaultdict(set)
     for group, content in listing.items():
         for child in content.get("children", ()):
-            parents.setdefault(_text(child), set()).add(group)
-        for host in content.get("hosts", ()):
-            groups.setdefault(_text(host), set()).add(group)
+            parents[_unwrapped(child)].add(group)
+        for name in content.get("hosts", ()):
+            groups[_unwrapped(name)].add(group)
 
-    def with_ancestors(names: set[str]) -> set[str]:
-        more = {parent for name in names for parent in parents.get(name, ())} - names
-        return with_ancestors(names | more) if more else names
+    hosts = []
+    for name in sorted(groups):
+        all_groups = _with_ancestors(groups[name], parents)
+        hosts.append(_host(name, all_groups, host_variables.get(name, {}), rack_variable))
+    rack_sizes = Counter(host.rack for host in hosts if host.rack)
+    return [replace(host, rack_size=rack_sizes.get(host.rack or "")) for host in hosts]
 
-    racks = {name: _rack(_text(variables.get(name, {}).get(rack_variable))) for name in groups}
-    sizes = Counter(filter(None, racks.values()))
-    return [
-        Host(
-            name,
-            tuple(sorted(with_ancestors(groups[name]))),
-            {key: _text(value) for key, value in variables.get(name, {}).items() if key.startswith("ansible_")},
-            racks[name],
-            sizes.get(racks[name] or ""),
-            {key: _text(value) for key, value in variables.get(name, {}).items() if not key.startswith("ansible_")},
-        )
-        for name in sorted(groups)
-    ]
+
+def _host(name: str, groups: set[str], variables: Mapping[str, Any], rack_variable: str) -> Host:
+    ansible_variables = {}
+    other_variables = {}
+    for key, value in variables.items():
+        if key.startswith("ansible_"):
+            ansible_variables[key] = _unwrapped(value)
+        else:
+            other_variables[key] = _unwrapped(value)
+    rack = _rack_name(_unwrapped(variables.get(rack_variable)))
+    return Host(name, tuple(sorted(groups)), ansible_variables, rack, others=other_variables)
+
+
+def _with_ancestors(groups: set[str], parents: Mapping[str, set[str]]) -> set[str]:
+    """Return these groups, their parents, the parents of those, and so on."""
+    found = set(groups)
+    to_visit = list(groups)
+    while to_visit:
+        for parent in parents.get(to_visit.pop(), ()):
+            if parent not in found:
+                found.add(parent)
+                to_visit.append(parent)
+    return found
+
+
+def _unwrapped(value: Any) -> Any:
+    """Return the text in {"__ansible_unsafe": "text"}, Ansible's mark for text that is not a template."""
+    if isinstance(value, dict):
+        return value.get("__ansible_unsafe", value)
+    return value
+
+
+def _rack_name(value: Any) -> str | None:
+    """Return a variable's value as the name of a rack. A template is not evaluated, so it names no rack."""
+    if not isinstance(value, str | int | float) or TEMPLATE.search(str(value)):
+        return None
+    return str(value).strip()[:200] or None

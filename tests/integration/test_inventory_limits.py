@@ -1,11 +1,12 @@
 """An inventory's limits are checked before Ansible does the work."""
 
 import resource
+import subprocess
 
 import pytest
 
 from gpupolicy import InputError
-from gpupolicy.collector import inventory, inventory_guard, plain_inventory
+from gpupolicy.collector import inventory, inventory_guard
 from tests.support.helpers import cli
 
 TOO_MANY = "more than 100000 hosts"
@@ -50,10 +51,19 @@ def test_so_is_a_large_file_in_a_folder(tmp_path):
         inventory.from_inventory([str(tmp_path)], None)
 
 
-def test_so_are_too_many_plain_names(tmp_path, monkeypatch):
-    monkeypatch.setattr(plain_inventory, "HOST_LIMIT", 2)
-    with pytest.raises(InputError, match="more than 2 hosts"):
-        plain_inventory._parse("[g]\nn1\nn2\nn3", "hosts.ini")
+def test_so_are_too_many_plain_names(tmp_path):
+    (tmp_path / "hosts.ini").write_text("[g]\nn1\nn2\nn3")
+    argv = inventory_guard.guarded([inventory.ansible_program("ansible-inventory"), "--list", "-i", "hosts.ini"])
+    argv[2] = "from gpupolicy.model import hostlist; hostlist.HOST_LIMIT = 2; " + argv[2]
+    run = subprocess.run(argv, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    assert run.returncode == inventory_guard.REFUSED
+    assert "more than 2 hosts" in run.stderr
+
+
+def test_a_groups_variables_reach_its_hosts_whatever_the_site_has_set(tmp_path, monkeypatch):
+    (tmp_path / "hosts.yml").write_text("all: {vars: {rack: r1}, hosts: {n1: {}}}")
+    monkeypatch.setenv("ANSIBLE_INVENTORY_EXPORT", "1")
+    assert inventory.from_inventory([str(tmp_path / "hosts.yml")], None)[0].rack == "r1"
 
 
 def test_only_what_ansible_reads_as_hosts_counts(tmp_path):
