@@ -22,7 +22,7 @@ _START = f"import sys; sys.path[:] = sys.argv.pop(1).split({os.pathsep!r}); from
 
 
 def guarded(argv: list[str]) -> list[str]:
-    """The command that runs this ansible-inventory command under the checks."""
+    """Return the command that runs this ansible-inventory command under the checks."""
     return [sys.executable, "-c", _START, os.pathsep.join(sys.path), *argv]
 
 
@@ -41,7 +41,8 @@ def _check_aliases(path: str) -> None:
     """Refuse a YAML file whose aliases stand for too many values. Ansible reports a file that does not parse."""
     import yaml
 
-    values = from_aliases = 0
+    values = 0
+    from_aliases = 0
     sizes: dict[str | None, int] = {}  # by anchor
     unclosed: list[tuple[str | None, int]] = []  # each open collection's anchor, and the values before it
     try:
@@ -77,6 +78,7 @@ class _Tally:
         self._hosts: set[str] = set()
 
     def add(self, name: str) -> None:
+        """Count a name that may have ranges, and end the process if it is wrong or passes a limit."""
         try:
             count = hostlist.count(name)
         except ValueError as error:
@@ -97,7 +99,7 @@ class _Tally:
             )
 
     def _place_of(self, name: str) -> str:
-        """The file that is being read, with the first line that holds the name outside a comment."""
+        """Return the file that is being read, with the first line that has the name outside a comment."""
         if os.path.isfile(self.source):
             with open(self.source, encoding="utf-8", errors="replace") as file:
                 for number, line in enumerate(file, 1):
@@ -108,7 +110,8 @@ class _Tally:
 
 def main() -> None:
     """Run the ansible-inventory command that the arguments give."""
-    sys.argv = argv = sys.argv[1:]
+    argv = sys.argv[1:]
+    sys.argv = argv
     from ansible.cli import inventory as command
     from ansible.inventory.data import InventoryData
     from ansible.inventory.manager import InventoryManager
@@ -116,8 +119,10 @@ def main() -> None:
     from ansible.plugins import inventory as plugins
 
     tally = _Tally()
-    parse_source, parse_sources = InventoryManager.parse_source, InventoryManager.parse_sources
-    add_host, load_from_file = InventoryData.add_host, DataLoader.load_from_file
+    parse_source = InventoryManager.parse_source
+    parse_sources = InventoryManager.parse_sources
+    add_host = InventoryData.add_host
+    load_from_file = DataLoader.load_from_file
     expand_hostname_range = plugins.expand_hostname_range
 
     def checked_source(manager: Any, source: str, *rest: Any, **options: Any) -> Any:
@@ -151,7 +156,9 @@ def main() -> None:
         if tally.mentions > _CHEAP_MENTIONS:  # ranges were counted and left out, and are within the limits
             os.execv(argv[0], argv)
 
-    InventoryManager.parse_source, InventoryManager.parse_sources = checked_source, checked_sources
-    InventoryData.add_host, DataLoader.load_from_file = checked_host, checked_file
+    InventoryManager.parse_source = checked_source
+    InventoryManager.parse_sources = checked_sources
+    InventoryData.add_host = checked_host
+    DataLoader.load_from_file = checked_file
     plugins.expand_hostname_range = checked_range
     command.main()

@@ -1,7 +1,7 @@
 """Marks the hosts that a running `collect` has yet to save, so that no end of it leaves an old snapshot as current.
 
-Each mark is the snapshot of a host that was not read. It lies in a hidden folder, under the name of the file that it
-stands for. Marks that are left after SIGKILL or a power cut tell a replay which files are out of date.
+Each mark is the snapshot of a host that was not read. It lies in a hidden folder, under the name of the host's
+file. Marks that are left after SIGKILL or a power cut tell a replay which files are out of date.
 """
 
 from __future__ import annotations
@@ -15,8 +15,7 @@ from dataclasses import replace
 from gpupolicy.collector.inventory import Host
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.snapshot import Snapshot
-from gpupolicy.storage import answers, folders, saved_files
-from gpupolicy.storage import snapshots as store
+from gpupolicy.storage import answers, folders, saved_files, snapshots
 
 FOLDER = folders.PENDING
 UNFINISHED = "the last collect did not get to it, or is still running"
@@ -45,8 +44,9 @@ class Collection:
         return self
 
     def save(self, snapshot: Snapshot, path: str) -> None:
+        """Write a host's snapshot, and remove its mark."""
         self._has_saved = True
-        store.save_as(snapshot, path)
+        snapshots.save_as(snapshot, path)
         self._waiting.pop(path, None)
         _remove_mark(path)
 
@@ -67,21 +67,22 @@ def _remove_mark(path: str) -> None:
 
 
 def unfinished(given: Sequence[str], found: Iterable[str]) -> dict[str, Snapshot]:
-    """What stands for each file that a collect did not get to write, by the file's absolute path.
+    """Return the mark of each file that a collect did not get to write, by the file's absolute path.
 
     `given` are the files and folders of a replay, and `found` are the files in them.
     """
-    snapshots = {}
+    marks = {}
     for path in _marked(given, found):
         try:
             snapshot = saved_files.load(_mark_of(path))
         except InputError:  # the mark itself was cut short
             snapshot = Snapshot(folders.named(path).host)
-        snapshots[os.path.abspath(path)] = replace(snapshot, error=UNFINISHED, path=path)
-    return snapshots
+        marks[os.path.abspath(path)] = replace(snapshot, error=UNFINISHED, path=path)
+    return marks
 
 
 def _marked(given: Sequence[str], found: Iterable[str]) -> Iterator[str]:
+    """Yield the path of each file that has a mark."""
     places = {os.path.dirname(path) for path in set(found) - set(given)}
     for path in given:
         if os.path.isdir(path):

@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Replay:
+    """One run over saved files."""
+
     paths: Sequence[str]
     named: Sequence[Host]  # if there are any, these hosts must be there, and others are left out
     request: Mapping[str, Any]
@@ -31,12 +33,12 @@ class Replay:
     def each_host(
         self, work: Callable[[Snapshot], T], progress: Callable[[Iterable[Any], int], Iterable[Any]]
     ) -> Iterator[T]:
-        """Yields what `work` makes of each host."""
+        """Yield `work(snapshot)` for each host. A host that should be there and is not gets a snapshot that says so."""
         wanted = {host.name: host for host in self.named}
         entries, unfinished = self._list_files()
 
         def one_file(entry: folders.Entry) -> tuple[list[tuple[str, T]], Found]:
-            """Returns each host's outcome, and what else was found. The snapshots stay in the worker's process."""
+            """Return each host's outcome, and what else was found. The snapshots stay in the worker's process."""
             found = self._read(entry, unfinished)
             outcomes = []
             for snapshot in found.snapshots:
@@ -50,25 +52,25 @@ class Replay:
             return outcomes, Found(not_read=found.not_read, expected=found.expected)
 
         seen: set[str] = set()
-        expected = dict.fromkeys(wanted, "there is no snapshot of it")
+        error_if_missing = dict.fromkeys(wanted, "there is no snapshot of it")
         for outcomes, found in progress(workers.in_parallel(one_file, entries, self.forks), len(entries)):
             self.not_read.extend(found.not_read)
             if not wanted:
-                expected.update(
-                    dict.fromkeys(found.expected, "must-gather lists this node, and has no bug report of it")
-                )
+                for name in found.expected:
+                    error_if_missing[name] = "must-gather lists this node, and has no bug report of it"
             for name, outcome in outcomes:
                 seen.add(name)
                 yield outcome
-        if not seen and not expected:
-            reasons = [f"{one.path}: {one.reason}" for one in self.not_read[:5]]
+        if not seen and not error_if_missing:
+            reasons = [f"{file.path}: {file.reason}" for file in self.not_read[:5]]
             raise InputError(f"{', '.join(self.paths)}: holds no evidence of any host", *reasons)
-        for name, why in expected.items():
+        for name, error in error_if_missing.items():
             if name not in seen:
-                yield work(wanted.get(name, Host(name)).placed(Snapshot(name, error=why)))
+                host = wanted.get(name, Host(name))
+                yield work(host.placed(Snapshot(name, error=error)))
 
     def _list_files(self) -> tuple[list[folders.Entry], dict[str, Snapshot]]:
-        """Returns the files, and what stands for each one that a killed `collect` did not get to write."""
+        """Return the files, and the mark of each file that a killed `collect` did not get to write."""
         listing = folders.expand(self.paths)
         self.not_read.extend(listing.not_read)
         unfinished = pending.unfinished(self.paths, [entry.path for entry in listing.entries])

@@ -1,44 +1,73 @@
-"""What the probe is asked to read, as the policies need it."""
+"""Builds the probe's request: what to read on a node, given the policies."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from gpupolicy.knowledge import exposure, vendors
 from gpupolicy.model.policy import Policy
+from gpupolicy.model.sysctl import swap_separators
+
+_SYSCTL_NAME = re.compile(r"[\w-]+(?:\.[\w:@-]+)+")  # vm.max_map_count
+
+
+@dataclass
+class _Needs:
+    """The names that the policies ask about."""
+
+    sysctls: set[str] = field(default_factory=set)
+    modules: set[str] = field(default_factory=set)
+    packages: set[str] = field(default_factory=set)
+    kernel_args: set[str] = field(default_factory=set)
 
 
 def request_for(policies: Sequence[Policy]) -> dict[str, Any]:
-    """The probe runs before a host's policy is known, so it is asked for what any of them needs."""
-    kernels = [policy.kernel for policy in policies]
-    sysctls = {name for kernel in kernels for name in kernel.sysctl}
-    modules = {name for kernel in kernels for name in (*kernel.modules.require, *kernel.modules.forbid)}
-    arguments = {argument for kernel in kernels for argument in (*kernel.args.require, *kernel.args.forbid)}
-    packages: set[str] = set()
-    for check in (check for policy in policies for check in policy.checks):
-        from gpupolicy.policy.argument_checks import questions
-        from gpupolicy.policy.expressions import texts_in
+    """Return a request for everything that any of the policies needs.
 
-        arguments |= {question.argument for question in questions(check.assertion) if question.argument}
-        words = texts_in(check.assertion)
-        sysctls |= {word for word in words if "sysctl" in words and re.fullmatch(r"[\w-]+(?:\.[\w:@-]+)+", word)}
-        modules |= words if "modules" in check.assertion else set()
-        packages |= words if "packages" in check.assertion else set()
+    The probe runs before the controller knows which policy a host gets.
+    """
+    needs = _Needs()
+    for policy in policies:
+        kernel = policy.kernel
+        needs.sysctls.update(kernel.sysctl)
+        needs.modules.update(kernel.modules.require, kernel.modules.forbid)
+        needs.kernel_args.update(kernel.args.require, kernel.args.forbid)
+        for check in policy.checks:
+            _add_needs_of_check(needs, check.assertion)
     return {
-        "sysctls": sorted(name.translate({46: "/", 47: "."}) for name in sysctls),
-        "modules": sorted(modules),
-        "packages": sorted(packages),
-        "kernel_args": sorted(arguments),
-        "ask": _to_ask(policies),
+        "sysctls": sorted(swap_separators(name) for name in needs.sysctls),
+        "modules": sorted(needs.modules),
+        "packages": sorted(needs.packages),
+        "kernel_args": sorted(needs.kernel_args),
+        "ask": _services_to_ask(policies),
         "vendors": vendors.for_the_probe(),
         **exposure.for_the_probe(),
     }
 
 
-def _to_ask(policies: Sequence[Policy]) -> list[str]:
-    """The services that may get a request: those that some policy would judge, unless any policy forbids requests."""
+def _add_needs_of_check(needs: _Needs, assertion: str) -> None:
+    """Add the names that a site check may look up. Any text in its expression may be such a name."""
+    # These import Jinja, which an audit without site checks does not need.
+    from gpupolicy.policy.argument_checks import questions
+    from gpupolicy.policy.expressions import texts_in
+
+    for question in questions(assertion):
+        if question.argument:
+            needs.kernel_args.add(question.argument)
+    texts = texts_in(assertion)
+    if "sysctl" in texts:
+        needs.sysctls.update(text for text in texts if _SYSCTL_NAME.fullmatch(text))
+    if "modules" in assertion:
+        needs.modules.update(texts)
+    if "packages" in assertion:
+        needs.packages.update(texts)
+
+
+def _services_to_ask(policies: Sequence[Policy]) -> list[str]:
+    """Return the services that the probe may send a request to. If any policy forbids requests, there are none."""
     names: set[str] = set()
     for policy in policies:
         if not policy.security.requests:

@@ -1,11 +1,11 @@
-"""Asks Slurm or Kubernetes about all nodes at once, from the controller, and files each node's part in its snapshot."""
+"""Asks Slurm or Kubernetes about all nodes at once, from the controller, and adds each node's part to its snapshot."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
 
@@ -13,70 +13,124 @@ from gpupolicy.collector.transports import process
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.storage import answers
 
-_SECONDS, _LIMIT = 60, 512 << 20
+_TIMEOUT_S = 60
+_OUTPUT_LIMIT = 512 << 20
+_SLURM_FIELD = re.compile(r"(?:^| )(NodeName|NodeHostName|Gres)=(\S+)")
+
+
+@dataclass(frozen=True)
+class _Node:
+    """A node as the scheduler lists it."""
+
+    name: str
+    aliases: list[str]
+    resources: dict[str, Any]  # the evidence for the snapshot
 
 
 def with_aliases(nodes: Mapping[str, Sequence[str]]) -> dict[str, str]:
-    """A node's name by each that it goes by: its own, those given, and any first part that is its alone."""
-    names = {alias: name for name, aliases in nodes.items() for alias in aliases} | {name: name for name in nodes}
-    short: dict[str, set[str]] = defaultdict(set)
+    """Return the table for `find`, from each node's name and its other names.
+
+    A name's first part, written as "gpu01.*", leads to a node only if no other node has the same first part.
+    """
+    names = {}
+    for name, aliases in nodes.items():
+        for alias in aliases:
+            names[alias] = name
+    for name in nodes:
+        names[name] = name
+
+    by_short_name: dict[str, set[str]] = defaultdict(set)
     for alias, name in names.items():
-        short[alias.partition(".")[0]].add(name)
-    return {f"{alias}.*": min(owners) for alias, owners in short.items() if len(owners) == 1} | names
+        by_short_name[alias.partition(".")[0]].add(name)
+    for short_name, owners in by_short_name.items():
+        if len(owners) == 1:
+            names.setdefault(f"{short_name}.*", owners.pop())
+    return names
 
 
 def find(host: str, aliases: Mapping[str, str]) -> str | None:
-    """A full name stands for a short one, and a short one for a full one. Two domains are two hosts."""
-    return aliases.get(host) or aliases.get(host.partition(".")[0] if "." in host else f"{host}.*")
+    """Return the scheduler's name for a host.
+
+    gpu01 and gpu01.site match each other. The same first part in two domains means two hosts.
+    """
+    if host in aliases:
+        return aliases[host]
+    if "." in host:
+        return aliases.get(host.partition(".")[0])
+    return aliases.get(f"{host}.*")
 
 
 def kubernetes_names(node: Mapping[str, Any]) -> list[str]:
-    addresses = (one["address"] for one in node.get("status", {}).get("addresses", ()))
-    return list(filter(None, (node["metadata"].get("labels", {}).get("kubernetes.io/hostname"), *addresses)))
+    """Return the other names of a Kubernetes Node object: its hostname label and its addresses."""
+    names = [node["metadata"].get("labels", {}).get("kubernetes.io/hostname")]
+    for address in node.get("status", {}).get("addresses", ()):
+        names.append(address["address"])
+    return [name for name in names if name]
 
 
-def _slurm(text: str) -> Iterator[tuple[str, list[str], Any]]:
+def _slurm_nodes(text: str) -> Iterator[_Node]:
+    """Parse lines such as `NodeName=gpu01 Arch=x86_64 Gres=gpu:h100:8 NodeHostName=gpu01.site`."""
     for line in text.splitlines():
-        # An administrator's reason or comment comes later in the line, so the first of each key counts.
-        keys = dict(reversed(re.findall(r"(?:^| )(NodeName|NodeHostName|Gres)=(\S+)", line)))
-        if "NodeName" in keys:
-            yield keys["NodeName"], [keys.get("NodeHostName", keys["NodeName"])], {"gres": keys["Gres"]}
+        fields: dict[str, str] = {}
+        for key, value in _SLURM_FIELD.findall(line):
+            fields.setdefault(key, value)  # a later one is in an administrator's reason or comment
+        if "NodeName" in fields:
+            name = fields["NodeName"]
+            yield _Node(name, [fields.get("NodeHostName", name)], {"gres": fields["Gres"]})
 
 
-def _kubernetes(text: str) -> Iterator[tuple[str, list[str], Any]]:
+def _kubernetes_nodes(text: str) -> Iterator[_Node]:
+    """Parse {"items": [{"metadata": {"name": "gpu01"}, "status": {"allocatable": {"nvidia.com/gpu": "8"}}}]}."""
     for node in answers.parse_json(text)["items"]:
-        labels, status = node["metadata"].get("labels", {}), node.get("status", {})
-        found = {
-            "allocatable": {name: value for name, value in status.get("allocatable", {}).items() if "/" in name},
+        labels = node["metadata"].get("labels", {})
+        allocatable = node.get("status", {}).get("allocatable", {})
+        resources = {
+            "allocatable": {name: value for name, value in allocatable.items() if "/" in name},
             "replicas": {name: value for name, value in labels.items() if name.endswith(".replicas")},
         }
-        yield node["metadata"]["name"], kubernetes_names(node), found
+        yield _Node(node["metadata"]["name"], kubernetes_names(node), resources)
 
 
 _QUERIES = {
-    "slurm": (["scontrol", "--all", "--oneliner", "show", "nodes"], _slurm),
-    "kubernetes": (["kubectl", "get", "nodes", "--output=json", "--request-timeout=30s"], _kubernetes),
+    "slurm": (["scontrol", "--all", "--oneliner", "show", "nodes"], _slurm_nodes),
+    "kubernetes": (["kubectl", "get", "nodes", "--output=json", "--request-timeout=30s"], _kubernetes_nodes),
 }
 
 
-def _ask(scheduler: str) -> Callable[[str], Any]:
-    """What the scheduler says of a host, by the host's name."""
-    argv, parse = _QUERIES[scheduler]
-    answer = process.run(argv, b"", _SECONDS, Event(), _LIMIT)
-    trouble = process.complaint(argv[0], answer)
-    try:
-        nodes = [] if trouble else list(parse(answer.stdout))
-    except (ValueError, LookupError, TypeError, AttributeError):
-        trouble = f"{argv[0]}: its output is cut short or damaged"
-    if trouble:
-        return lambda _: {"error": "failed", "detail": trouble}
-    aliases, offers = with_aliases({name: others for name, others, _ in nodes}), {name: one for name, _, one in nodes}
-    return lambda host: offers.get(find(host, aliases) or "", {})
+class _Cluster:
+    """What one scheduler says about all of its nodes."""
+
+    def __init__(self, scheduler: str) -> None:
+        argv, parse = _QUERIES[scheduler]
+        answer = process.run(argv, b"", _TIMEOUT_S, Event(), _OUTPUT_LIMIT)
+        self._error = process.complaint(argv[0], answer)
+        nodes = []
+        if not self._error:
+            try:
+                nodes = list(parse(answer.stdout))
+            except (ValueError, LookupError, TypeError, AttributeError):
+                self._error = f"{argv[0]}: its output is cut short or damaged"
+        self._aliases = with_aliases({node.name: node.aliases for node in nodes})
+        self._resources = {node.name: node.resources for node in nodes}
+
+    def evidence_for(self, host: str) -> dict[str, Any]:
+        """Return the host's resources, the query's failure, or nothing if the scheduler does not know the host."""
+        if self._error:
+            return {"error": "failed", "detail": self._error}
+        name = find(host, self._aliases)
+        if name is None:
+            return {}
+        return self._resources[name]
 
 
 def annotate(snapshots: Iterable[Snapshot], schedulers: Sequence[str]) -> Iterator[Snapshot]:
-    clusters = {scheduler: _ask(scheduler) for scheduler in schedulers}
+    """Yield each snapshot with what these schedulers say about its host."""
+    clusters = {scheduler: _Cluster(scheduler) for scheduler in schedulers}
     for snapshot in snapshots:
-        extracts = {f"scheduler {scheduler}": about(snapshot.host) for scheduler, about in clusters.items()}
-        evidence = {**snapshot.evidence, "extract": {**snapshot.evidence.get("extract", {}), **extracts}}
-        yield replace(snapshot, evidence=evidence) if extracts and not snapshot.error else snapshot
+        if snapshot.error or not clusters:
+            yield snapshot
+            continue
+        extracts = dict(snapshot.evidence.get("extract", {}))
+        for scheduler, cluster in clusters.items():
+            extracts[f"scheduler {scheduler}"] = cluster.evidence_for(snapshot.host)
+        yield replace(snapshot, evidence={**snapshot.evidence, "extract": extracts})

@@ -1,4 +1,4 @@
-"""Where snapshots come from: this machine, a fleet, an image or files. Every host is accounted for."""
+"""Where snapshots come from: this machine, a fleet, an image or saved files. No host is left out in silence."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ from importlib import import_module
 from threading import Event
 from typing import Any, TypeVar
 
-from gpupolicy.collector import inventory as hosts
-from gpupolicy.collector import schedulers
+from gpupolicy.collector import inventory, schedulers
 from gpupolicy.collector.inventory import Host
 from gpupolicy.collector.request import request_for as request_for
 from gpupolicy.collector.transports import fleet, local, payload
@@ -22,12 +21,19 @@ from gpupolicy.model.snapshot import Snapshot
 
 T = TypeVar("T")
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
-_TO_STOP_ONE = 2  # seconds, for a smoke command that runs too long
+_SMOKE_STOP_S = 2  # the time that it takes to stop one smoke command that runs too long
+
+
+def _no_progress(items: Iterable[Any], total: int) -> Iterable[Any]:
+    return items
 
 
 @dataclass(frozen=True)
 class Source:
-    """With `snapshots`, an inventory or a host list says which hosts must be among them, and none is contacted."""
+    """What to read, as the SOURCE options of a command give it.
+
+    With `snapshots`, an inventory or a host list says which hosts must be among them. No host is contacted.
+    """
 
     inventories: tuple[str, ...] = ()
     limit: str | None = None
@@ -40,93 +46,122 @@ class Source:
     timeout: float | None = None
     rack_variable: str | None = None
     measure: float | None = None  # seconds for which to sample power. 0 reads the energy counters once
-    chosen: tuple[Host, ...] | None = None  # only these of the fleet, which is not listed again
+    chosen: tuple[Host, ...] | None = None  # only these hosts of the fleet, which is not listed again
     stop: Event = field(default_factory=Event)  # set it to end the run and keep what was gathered
-    progress: Progress = lambda items, _: items
+    progress: Progress = _no_progress
     not_read: list[NotRead] = field(default_factory=list, compare=False)  # a replay adds what it leaves out
 
     def __post_init__(self) -> None:
-        fleet_named = bool(self.inventories) or self.hosts is not None
-        mistakes = {
-            "give either -i or --hosts": self.inventories and self.hosts is not None,
-            "--image goes with no other source": self.image is not None and (fleet_named or self.snapshots),
-            "--limit needs -i": self.limit is not None and not self.inventories,
-            "--rack-var needs -i": self.rack_variable is not None and not self.inventories,
-            "--limit is empty, and so selects no host": self.limit is not None and not self.limit.strip(),
-            "--transport needs -i or --hosts, and does not go with --snapshots": self.transport and not self.over,
-        }
-        if problems := [text for text, made in mistakes.items() if made]:
+        problems = []
+        if self.inventories and self.hosts is not None:
+            problems.append("give either -i or --hosts")
+        if self.image is not None and (self.inventories or self.hosts is not None or self.snapshots):
+            problems.append("--image goes with no other source")
+        if self.limit is not None and not self.inventories:
+            problems.append("--limit needs -i")
+        if self.rack_variable is not None and not self.inventories:
+            problems.append("--rack-var needs -i")
+        if self.limit is not None and not self.limit.strip():
+            problems.append("--limit is empty, and so selects no host")
+        if self.transport and not self.over:
+            problems.append("--transport needs -i or --hosts, and does not go with --snapshots")
+        if problems:
             raise InputError(*problems)
 
     @property
     def kind(self) -> str:
-        given = {
-            "image": self.image,
-            "snapshots": self.snapshots or None,
-            "inventory": self.inventories or None,
-            "hosts": self.hosts,
-        }
-        return next((kind for kind, value in given.items() if value is not None), "local")
+        """One of image, snapshots, inventory, hosts and local."""
+        if self.image is not None:
+            return "image"
+        if self.snapshots:
+            return "snapshots"
+        if self.inventories:
+            return "inventory"
+        if self.hosts is not None:
+            return "hosts"
+        return "local"
 
     @property
     def target(self) -> str | None:
+        """The paths or the host list as the user gave them, for a report's scope."""
         return self.image or ", ".join(self.snapshots or self.inventories) or self.hosts
 
     @property
     def over(self) -> str | None:
-        return self.transport or "ansible" if self.kind in ("inventory", "hosts") else None
+        """The transport that reaches the hosts, or None if no remote host is contacted."""
+        if self.kind not in ("inventory", "hosts"):
+            return None
+        return self.transport or "ansible"
 
 
 def each_host(source: Source, policies: Sequence[Policy], work: Callable[[Snapshot], T]) -> Iterator[T]:
-    """What `work` makes of each snapshot, in no set order. Saved ones are worked on in several processes."""
-    named = named_hosts(source)
+    """Yield `work(snapshot)` for each host, in no set order. For saved files, `work` runs in several processes."""
+    hosts = named_hosts(source)
+    request = request_for(policies)
     if source.kind == "snapshots":
-        from gpupolicy.collector import replay
+        from gpupolicy.collector.replay import Replay  # a live audit starts sooner without the file readers
 
-        job = replay.Replay(source.snapshots, named, request_for(policies), source.forks, source.stop, source.not_read)
-        yield from job.each_host(work, source.progress)
+        replay = Replay(source.snapshots, hosts, request, source.forks, source.stop, source.not_read)
+        yield from replay.each_host(work, source.progress)
         return
-    request = {**request_for(policies), "timeout": source.timeout}
+
+    request["timeout"] = source.timeout
     if source.measure is not None:
-        request |= {"measure": source.measure, "timeout": payload.timeout_of(request) + source.measure}
+        request["measure"] = source.measure
+        request["timeout"] = payload.timeout_of(request) + source.measure
     if source.image is not None:
         from gpupolicy.collector.transports import image
 
-        yield work(image.collect(source.image, {**request, "credentials": exposure.keyed("credentials")}))
-    else:
-        wanted = sorted({name for policy in policies for name in policy.scheduler})
-        yield from map(work, schedulers.annotate(_live(source, named, request), wanted))
+        request["credentials"] = exposure.keyed("credentials")
+        yield work(image.collect(source.image, request))
+        return
+
+    scheduler_names: set[str] = set()
+    for policy in policies:
+        scheduler_names.update(policy.scheduler)
+    for snapshot in schedulers.annotate(_live(source, hosts, request), sorted(scheduler_names)):
+        yield work(snapshot)
 
 
 def run_smoke(source: Source, smokes: Sequence[Smoke]) -> Iterator[Snapshot]:
-    """Snapshots that hold only how these commands ended."""
-    seconds = sum(smoke.timeout + _TO_STOP_ONE for smoke in smokes)
-    return _live(source, named_hosts(source), {"smoke": [vars(smoke) for smoke in smokes], "timeout": seconds})
+    """Run smoke commands on each host. The snapshots contain only how the commands ended."""
+    request = {
+        "smoke": [vars(smoke) for smoke in smokes],
+        "timeout": sum(smoke.timeout + _SMOKE_STOP_S for smoke in smokes),
+    }
+    return _live(source, named_hosts(source), request)
 
 
 def numbering() -> Callable[[str], str]:
-    """A function that gives a number to a host's name from the second time that it meets it."""
+    """Return a function that makes host names unique: gpu01, then "gpu01 (2)" when the name comes again."""
     seen: Counter[str] = Counter()
 
-    def distinct(name: str) -> str:
+    def unique_name(name: str) -> str:
         seen[name] += 1
-        return name if seen[name] == 1 else f"{name} ({seen[name]})"
+        if seen[name] == 1:
+            return name
+        return f"{name} ({seen[name]})"
 
-    return distinct
+    return unique_name
 
 
-def named_hosts(source: Source) -> list[hosts.Host]:
+def named_hosts(source: Source) -> list[Host]:
+    """Return the hosts that the inventory or the host list names. Without either, there are none."""
     if source.chosen is not None:
         return list(source.chosen)
     if source.inventories:
-        return hosts.from_inventory(source.inventories, source.limit, source.rack_variable or "rack")
-    return [] if source.hosts is None else hosts.expand(source.hosts)
+        return inventory.from_inventory(source.inventories, source.limit, source.rack_variable or "rack")
+    if source.hosts is not None:
+        return inventory.expand(source.hosts)
+    return []
 
 
-def _live(source: Source, named: list[hosts.Host], request: dict[str, Any]) -> Iterator[Snapshot]:
+def _live(source: Source, hosts: list[Host], request: dict[str, Any]) -> Iterator[Snapshot]:
+    """Run the probe on this machine or on the hosts."""
     if not source.over:
         yield local.collect(request, become=source.become)
         return
-    run = fleet.Fleet(named, request, source.inventories, source.forks or 32, source.become, source.stop)
+    forks = source.forks or fleet.DEFAULT_FORKS
+    run = fleet.Fleet(hosts, request, source.inventories, forks, source.become, source.stop)
     transport = import_module(f"gpupolicy.collector.transports.{source.over}").run
-    yield from source.progress(fleet.collect(run, transport), len(named))
+    yield from source.progress(fleet.collect(run, transport), len(hosts))

@@ -18,7 +18,7 @@ _task: Callable[[Any], Any] = str
 
 
 def in_parallel(task: Callable[[Any], T], items: Sequence[Any], max_workers: int | None) -> Iterator[T]:
-    """Yields the result of `task` for each item, in order. Raises `BrokenExecutor` if a worker dies."""
+    """Yield the result of `task` for each item, in order. Raises `BrokenExecutor` if a worker dies."""
     workers = min(max_workers or _MAX_WORKERS, len(os.sched_getaffinity(0)), _MAX_WORKERS)
     if workers == 1 or len(items) < _MIN_ITEMS_FOR_WORKERS:
         yield from map(task, items)

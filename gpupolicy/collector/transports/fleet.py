@@ -13,13 +13,17 @@ from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.storage import answers
 from gpupolicy.storage.answers import Answer
 
+DEFAULT_FORKS = 32
+
 
 @dataclass(frozen=True)
 class Fleet:
+    """The hosts of one run, and how to reach them."""
+
     hosts: Sequence[Host]
     request: Mapping[str, Any]
     inventories: Sequence[str] = ()
-    forks: int = 32
+    forks: int = DEFAULT_FORKS
     become: bool = False
     stop: Event = field(default_factory=Event)  # set it to end the run and keep what was gathered
     script: bytes | None = None  # to run through Ansible in place of the probe
@@ -34,13 +38,19 @@ Transport = Callable[[Fleet], Iterable[tuple[str, Answer]]]
 
 
 def collect(fleet: Fleet, transport: Transport) -> Iterator[Snapshot]:
-    """In the order in which the hosts answer. One that the transport never mentions is not assessed."""
+    """Yield a snapshot for each host, as the hosts answer. A host without an answer gets one that says why."""
     waiting = {host.name: host for host in fleet.hosts}
     for name, answer in transport(fleet):
-        if host := waiting.pop(name, None):
-            snapshot = answers.snapshot_of(name, answer)
-            if snapshot.error and fleet.stop.is_set():  # ending a connection looks like a fault of the host's
-                snapshot = Snapshot(name, error=answers.INTERRUPTED)
-            yield host.placed(snapshot)
-    why = answers.INTERRUPTED if fleet.stop.is_set() else "the transport gave no answer for it"
-    yield from (host.placed(Snapshot(host.name, error=why)) for host in waiting.values())
+        host = waiting.pop(name, None)
+        if host is None:
+            continue
+        snapshot = answers.snapshot_of(name, answer)
+        if snapshot.error and fleet.stop.is_set():  # a connection that we ended looks like a fault of the host
+            snapshot = Snapshot(name, error=answers.INTERRUPTED)
+        yield host.placed(snapshot)
+
+    reason = "the transport gave no answer for it"
+    if fleet.stop.is_set():
+        reason = answers.INTERRUPTED
+    for host in waiting.values():
+        yield host.placed(Snapshot(host.name, error=reason))

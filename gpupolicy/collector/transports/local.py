@@ -1,4 +1,4 @@
-"""Runs the probe on this machine, in a child: a thread that is stuck in a driver would keep its process from ending."""
+"""Runs the probe on this machine."""
 
 from __future__ import annotations
 
@@ -15,7 +15,13 @@ from gpupolicy.storage import answers
 
 
 def collect(request: Mapping[str, Any], python: str = sys.executable, become: bool = False) -> Snapshot:
-    argv = [*(["sudo", "-n", "--"] if become and os.geteuid() else []), python, "-I", "-S", "-"]
-    seconds = payload.timeout_of(request) + payload.STARTUP_TIMEOUT_S
-    answer = process.run(argv, payload.build(request), seconds, Event(), until=END.encode())
+    """Return a snapshot of this machine.
+
+    The probe runs in a child process, because a thread that is stuck in a driver keeps its process from ending.
+    """
+    argv = [python, "-I", "-S", "-"]
+    if become and os.geteuid() != 0:
+        argv = [*process.SUDO, *argv]
+    timeout_s = payload.timeout_of(request) + payload.STARTUP_TIMEOUT_S
+    answer = process.run(argv, payload.build(request), timeout_s, Event(), until=END.encode())
     return answers.snapshot_of(os.uname().nodename, answer)

@@ -63,47 +63,68 @@ main(REQUEST)
 '''
 
 
+def timeout_of(request: Mapping[str, Any]) -> float:
+    """Return the seconds after which the probe gives up on whatever it still waits for."""
+    return float(request.get("timeout") or DEFAULT_TIMEOUT)
+
+
+def build(request: Mapping[str, Any], with_nvml: bool = True) -> bytes:
+    """Return the probe with this request, as one script. Without NVML's bindings it fits on a command line."""
+    pynvml = None
+    if with_nvml:
+        pynvml = _pynvml()
+    request = {**request, "timeout": timeout_of(request)}
+    return _script(_ABOUT, "gpupolicy_probe.main", request, _probe_sources(), pynvml)
+
+
+def bundle(about: str, entry: str, sources: Mapping[str, str], request: Mapping[str, Any]) -> bytes:
+    """Return another program as one script. `sources` is by module name, and module `entry` has `main(request)`."""
+    return _script(about, entry, request, _packed(json.dumps(sources)), None)
+
+
+def shell_line(python: str | None = None) -> str:
+    """Return a line for `sh -c` that starts Python on the script from standard input. It writes no file."""
+    if python and not python.startswith("auto"):  # as in Ansible, it may be several words: /usr/bin/env python3
+        return f"exec {shlex.join(shlex.split(python))} -I -S -B -"
+    search = f'for p in {" ".join(_PYTHONS)}; do command -v "$p" >/dev/null && exec "$p" -I -S -B -; done'
+    return f"{search}; echo {NO_PYTHON} >&2; exit 127"
+
+
+def _script(about: str, entry: str, request: Mapping[str, Any], sources: str, pynvml: str | None) -> bytes:
+    text = _SCRIPT.format(
+        about=about,
+        no_python=NO_PYTHON,
+        entry=entry,
+        request=json.dumps(request),
+        sources=sources,
+        pynvml=pynvml,
+    )
+    return text.encode()
+
+
 def _packed(text: str) -> str:
     return base64.b64encode(zlib.compress(text.encode(), 3)).decode()
 
 
 @cache
-def _sources() -> str:
+def _probe_sources() -> str:
+    """Return the probe's modules, packed. Those that only an image needs are left out."""
     folder = Path(probe.__file__).parent
-    files = {".".join(file.relative_to(folder).with_suffix("").parts): file for file in sorted(folder.rglob("*.py"))}
-    sources = {name: file.read_text("utf-8") for name, file in files.items() if name not in _FOR_IMAGES}
-    return _packed(json.dumps({f"gpupolicy_probe.{name}".removesuffix(".__init__"): s for name, s in sources.items()}))
+    sources = {}
+    for file in sorted(folder.rglob("*.py")):
+        name = ".".join(file.relative_to(folder).with_suffix("").parts)
+        if name not in _FOR_IMAGES:
+            sources[f"gpupolicy_probe.{name}".removesuffix(".__init__")] = file.read_text("utf-8")
+    return _packed(json.dumps(sources))
 
 
 @cache
 def _pynvml() -> str | None:
-    """nvidia-ml-py's one file. It is found by path, since a package from the project `pynvml` can shadow it."""
-    paths = (Path(folder, "pynvml.py") for folder in sys.path if folder and Path(folder) != Path.cwd())
-    return next((_packed(path.read_text("utf-8")) for path in paths if path.is_file()), None)
-
-
-def timeout_of(request: Mapping[str, Any]) -> float:
-    return float(request.get("timeout") or DEFAULT_TIMEOUT)
-
-
-def build(request: Mapping[str, Any], with_nvml: bool = True) -> bytes:
-    text = json.dumps({**request, "timeout": timeout_of(request)})
-    return _script(_ABOUT, "gpupolicy_probe.main", text, _sources(), _pynvml() if with_nvml else None)
-
-
-def bundle(about: str, entry: str, sources: Mapping[str, str], request: Mapping[str, Any]) -> bytes:
-    """Another program that travels as the probe does. `sources` is by module, and `entry` has `main(request)`."""
-    return _script(about, entry, json.dumps(request), _packed(json.dumps(sources)), None)
-
-
-def _script(about: str, entry: str, request: str, sources: str, pynvml: str | None) -> bytes:
-    parts = {"about": about, "entry": entry, "request": request, "sources": sources, "pynvml": pynvml}
-    return _SCRIPT.format(no_python=NO_PYTHON, **parts).encode()
-
-
-def shell_line(python: str | None = None) -> str:
-    """For `sh -c`. The script comes on standard input. Nothing is written on the node."""
-    if python and not python.startswith("auto"):  # as in Ansible, it may be several words: /usr/bin/env python3
-        return f"exec {shlex.join(shlex.split(python))} -I -S -B -"
-    search = f'for p in {" ".join(_PYTHONS)}; do command -v "$p" >/dev/null && exec "$p" -I -S -B -; done'
-    return f"{search}; echo {NO_PYTHON} >&2; exit 127"
+    """Return nvidia-ml-py's one file, packed. It is found by path, because the project `pynvml` can shadow it."""
+    for folder in sys.path:
+        if not folder or Path(folder) == Path.cwd():
+            continue
+        path = Path(folder, "pynvml.py")
+        if path.is_file():
+            return _packed(path.read_text("utf-8"))
+    return None

@@ -1,4 +1,4 @@
-"""Runs one command for a transport, within a time and a size, and leaves nothing behind."""
+"""Runs one command for a transport, with limits on time and output, and leaves no process behind."""
 
 from __future__ import annotations
 
@@ -17,6 +17,52 @@ from typing import TypeVar
 from gpupolicy.storage.answers import INTERRUPTED, OUTPUT_LIMIT, Answer
 
 T = TypeVar("T")
+SUDO = ("sudo", "-n", "--")
+
+
+class _Pipes:
+    """Writes a child's standard input and reads its output, without ever blocking on one of them."""
+
+    def __init__(self, child: subprocess.Popen[bytes], stdin: bytes, selector: selectors.BaseSelector) -> None:
+        assert child.stdin and child.stdout and child.stderr
+        self.stdout = bytearray()
+        self.stderr = bytearray()
+        self._unsent = memoryview(stdin)
+        self._selector = selector
+        os.set_blocking(child.stdin.fileno(), False)
+        selector.register(child.stdin, selectors.EVENT_WRITE)
+        selector.register(child.stdout, selectors.EVENT_READ, self.stdout)
+        selector.register(child.stderr, selectors.EVENT_READ, self.stderr)
+
+    def transfer(self, wait: bool) -> bool:
+        """Move the bytes that are ready, and say whether there were any. With `wait`, wait a moment for them."""
+        if not wait:
+            timeout_s = 0.0
+        elif self._selector.get_map():
+            timeout_s = 0.1
+        else:  # all pipes are closed, so the child is about to end
+            timeout_s = 0.005
+        ready = self._selector.select(timeout_s)
+        for key, _ in ready:
+            if key.data is None:
+                is_done = self._send(key.fd)
+            else:
+                chunk = os.read(key.fd, 1 << 20)
+                key.data.extend(chunk)
+                is_done = not chunk
+            if is_done:
+                self._selector.unregister(key.fileobj)
+                key.fileobj.close()  # type: ignore[union-attr]
+        return bool(ready)
+
+    def _send(self, descriptor: int) -> bool:
+        """Write the next piece of standard input, and say whether there is no more to write."""
+        try:
+            written = os.write(descriptor, self._unsent[: 1 << 16])
+        except BrokenPipeError:
+            return True
+        self._unsent = self._unsent[written:]
+        return not self._unsent
 
 
 def run(
@@ -27,7 +73,10 @@ def run(
     limit: int = OUTPUT_LIMIT,
     until: bytes | None = None,
 ) -> Answer:
-    """With `until`, the wait ends at that marker: a probe with a thread stuck in a driver never closes its pipes."""
+    """Run a command until it ends, takes more than `seconds`, prints more than `limit` bytes, or `stop` is set.
+
+    With `until`, the wait also ends at that marker: a probe with a thread stuck in a driver never closes its pipes.
+    """
     if stop.is_set():
         return Answer(trouble=INTERRUPTED)
     pipe = subprocess.PIPE
@@ -36,35 +85,28 @@ def run(
         child = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
     except OSError as error:
         return Answer(trouble=f"cannot run {argv[0]}: {(error.strerror or '').lower()}")
-    assert child.stdin and child.stdout and child.stderr
-    output, errors, unsent = bytearray(), bytearray(), memoryview(stdin)
-    deadline, trouble = time.monotonic() + seconds, None
+
+    deadline = time.monotonic() + seconds
+    trouble = None
     with selectors.DefaultSelector() as selector, contextlib.ExitStack() as stack:
         stack.callback(_end, child)
-        os.set_blocking(child.stdin.fileno(), False)
-        selector.register(child.stdin, selectors.EVENT_WRITE)
-        selector.register(child.stdout, selectors.EVENT_READ, output)
-        selector.register(child.stderr, selectors.EVENT_READ, errors)
-        while not trouble and not (until and until in output[-200:]):
-            ended = child.poll() is not None
-            ready = selector.select(0 if ended else 0.1 if selector.get_map() else 0.005)
-            if ended and not ready:  # ssh's shared connection outlives it, and keeps the pipes
+        pipes = _Pipes(child, stdin, selector)
+        while not trouble:
+            if until and until in pipes.stdout[-200:]:
                 break
-            for key, _ in ready:
-                if key.data is not None:
-                    key.data.extend(chunk := os.read(key.fd, 1 << 20))
-                    done = not chunk
-                else:
-                    unsent = _send(key.fd, unsent)
-                    done = not unsent
-                if done:
-                    selector.unregister(key.fileobj)
-                    key.fileobj.close()  # type: ignore[union-attr]
-            if len(output) + len(errors) > limit:
+            has_ended = child.poll() is not None
+            was_active = pipes.transfer(wait=not has_ended)
+            if has_ended and not was_active:  # ssh's shared connection outlives it, and keeps the pipes open
+                break
+            if len(pipes.stdout) + len(pipes.stderr) > limit:
                 trouble = f"it sent more than the limit of {limit >> 20} MiB"
-            elif stop.is_set() or time.monotonic() > deadline:
-                trouble = INTERRUPTED if stop.is_set() else f"it did not answer within {seconds:g} s"
-    return Answer(output.decode(errors="replace"), errors.decode(errors="replace"), child.returncode, trouble)
+            elif stop.is_set():
+                trouble = INTERRUPTED
+            elif time.monotonic() > deadline:
+                trouble = f"it did not answer within {seconds:g} s"
+    stdout = pipes.stdout.decode(errors="replace")
+    stderr = pipes.stderr.decode(errors="replace")
+    return Answer(stdout, stderr, child.returncode, trouble)
 
 
 def as_completed(futures: Iterable[Future[T]]) -> Iterator[Future[T]]:
@@ -87,24 +129,25 @@ def as_completed(futures: Iterable[Future[T]]) -> Iterator[Future[T]]:
 
 
 def complaint(program: str, answer: Answer) -> str | None:
-    said = (answer.stderr.strip() or answer.stdout.strip()).rpartition("\n")[2][:300]
-    trouble = answer.trouble or (answer.status and (said or f"exit status {answer.status}"))
-    return f"{program}: {trouble}" if trouble else None
-
-
-def _send(descriptor: int, unsent: memoryview) -> memoryview:
-    try:
-        return unsent[os.write(descriptor, unsent[: 1 << 16]) :]
-    except BrokenPipeError:
-        return unsent[:0]
+    """Return one line that says why a program failed, or None if it succeeded."""
+    if answer.trouble:
+        return f"{program}: {answer.trouble}"
+    if not answer.status:
+        return None
+    output = answer.stderr.strip() or answer.stdout.strip()
+    last_line = output.rpartition("\n")[2][:300]
+    if last_line:
+        return f"{program}: {last_line}"
+    return f"{program}: exit status {answer.status}"
 
 
 def _end(child: subprocess.Popen[bytes]) -> None:
-    for number, patience in ((signal.SIGTERM, 2), (signal.SIGKILL, 0.2)):
+    """Stop the child's process group if the child still runs, and close its pipes."""
+    for number, wait_s in ((signal.SIGTERM, 2), (signal.SIGKILL, 0.2)):
         if child.poll() is None:
             with contextlib.suppress(OSError, subprocess.TimeoutExpired):
                 os.killpg(child.pid, number)
-                child.wait(patience)
+                child.wait(wait_s)
     for stream in (child.stdin, child.stdout, child.stderr):
         if stream:
             stream.close()

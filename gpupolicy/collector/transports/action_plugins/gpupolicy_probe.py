@@ -23,7 +23,7 @@ from ansible.plugins.action import ActionBase
 
 
 def _end_children() -> None:
-    """Ansible leaves ssh running when a task is cut short."""
+    """Stop this worker's child processes. Ansible leaves ssh running when a task is cut short."""
     for listing in Path("/proc/self/task").glob("*/children"):
         with contextlib.suppress(OSError):
             for child in listing.read_text().split():
@@ -31,7 +31,7 @@ def _end_children() -> None:
 
 
 def _end_with(parent: int) -> None:
-    """A worker has a session of its own, so it would outlive a cancelled playbook."""
+    """End this worker when its parent ends. It has a session of its own, so it would outlive a cancelled playbook."""
     while os.getppid() == parent:
         time.sleep(0.2)
     _end_children()
@@ -39,10 +39,14 @@ def _end_with(parent: int) -> None:
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
+    """The action `gpupolicy_probe`. transports/ansible.py prepares the folder that GPUPOLICY_RUN names."""
+
     TRANSFERS_FILES = False
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        folder, host = Path(os.environ["GPUPOLICY_RUN"]), (task_vars or {})["inventory_hostname"]
+        """Run the probe on the task's host, and save what came back in the folder `answers`."""
+        folder = Path(os.environ["GPUPOLICY_RUN"])
+        host = (task_vars or {})["inventory_hostname"]
         settings = json.loads((folder / "settings.json").read_text())
         # Ansible keeps all that a host prints in this worker's memory.
         soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
@@ -55,8 +59,10 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 raise MemoryError
         except MemoryError:
             answer = {"trouble": f"it sent more than the limit of {settings['limit'] >> 20} MiB"}
+        except AnsibleConnectionFailure as error:
+            answer = {"stderr": str(error), "status": 255}
         except AnsibleError as error:
-            answer = {"stderr": str(error), "status": 255 if isinstance(error, AnsibleConnectionFailure) else None}
+            answer = {"stderr": str(error), "status": None}
         finally:
             _end_children()
         path = folder / "answers" / hashlib.sha256(host.encode()).hexdigest()
@@ -77,11 +83,15 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def _probe(self, folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
         python = self._task.args.get("python") or "auto"
-        line = settings["search"] if python.startswith("auto") else f"exec {shlex.join(shlex.split(python))} -I -S -B -"
-        script, become = (folder / "probe.py").read_bytes(), self._connection.become
+        if python.startswith("auto"):
+            line = settings["search"]
+        else:
+            line = f"exec {shlex.join(shlex.split(python))} -I -S -B -"
+        become = self._connection.become
+        needs_terminal = become and (become.require_tty or become.name == "su")
         result = None
-        if not (become and (become.require_tty or become.name == "su")):
-            result = self._send(line, script)
+        if not needs_terminal:
+            result = self._send(line, (folder / "probe.py").read_bytes())
         if result is None or (become and result["rc"] and "tty" in result["stderr"]):
             # A terminal cannot carry the script, so a smaller one, without NVML, goes on the command line.
             small = shlex.quote((folder / "small.py").read_text())
