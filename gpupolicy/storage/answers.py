@@ -24,6 +24,8 @@ _SSH_CLOSING_NOTICE = re.compile(r"(?:Shared connection|Connection) to \S+ close
 
 @dataclass(frozen=True)
 class Answer:
+    """What a transport got back from one host."""
+
     stdout: str = ""
     stderr: str = ""
     status: int | None = None
@@ -35,16 +37,18 @@ def _refuse(constant: str) -> Any:
 
 
 def parse_json(text: str | bytes) -> Any:
+    """Parse strict JSON: NaN and Infinity are refused."""
     return json.loads(text, parse_constant=_refuse)
 
 
 def frames(text: str) -> Iterator[str]:
-    """Each from its first marker to its last, or to where it was cut. Lines may carry a prefix, as kubectl's do."""
-    return (f"{BEGIN}{part}" for part in text.split(BEGIN)[1:])
+    """Yield each snapshot in a text, from its first marker on. Lines may have a prefix, as kubectl's do."""
+    for part in text.split(BEGIN)[1:]:
+        yield BEGIN + part
 
 
 def unpack(frame: str) -> Snapshot:
-    """Raises ValueError."""
+    """Return the snapshot in a frame: lines of base64 between two markers. Raise ValueError if it is unusable."""
     body, closed, _ = frame.removeprefix(BEGIN).partition(END)
     if not closed:
         raise ValueError("it is cut short")
@@ -52,39 +56,44 @@ def unpack(frame: str) -> Snapshot:
     inflater = zlib.decompressobj()
     try:
         data = inflater.decompress(base64.b64decode("".join(words), validate=True), UNPACKED_LIMIT)
+        if not inflater.eof and inflater.unconsumed_tail:
+            raise ValueError(f"it unpacks to over {UNPACKED_LIMIT >> 20} MiB")
         if not inflater.eof:
-            raise ValueError(
-                f"it unpacks to over {UNPACKED_LIMIT >> 20} MiB" if inflater.unconsumed_tail else "it is cut short"
-            )
+            raise ValueError("it is cut short")
         document = parse_json(data)
     except (zlib.error, binascii.Error, json.JSONDecodeError, RecursionError):
         raise ValueError("it is damaged") from None
-    return Snapshot.from_json(document if isinstance(document, dict) else {})
+    if not isinstance(document, dict):
+        document = {}
+    return Snapshot.from_json(document)
 
 
 def snapshot_of(host: str, answer: Answer) -> Snapshot:
+    """Return the snapshot in a host's answer, or a snapshot that says why there is none."""
     found = list(frames(answer.stdout))
+    if answer.trouble and not any(END in frame for frame in found):
+        return Snapshot(host, error=answer.trouble)
+    if not found:
+        return Snapshot(host, error=_why_none(host, answer))
+    if len(found) > 1:
+        return Snapshot(host, error="it sent more than one snapshot")
     try:
-        if answer.trouble and not any(END in frame for frame in found):
-            return Snapshot(host, error=answer.trouble)
-        if len(found) != 1:
-            return Snapshot(host, error="it sent more than one snapshot" if found else _why_none(host, answer))
         snapshot = unpack(found[0])
     except ValueError as error:
         return Snapshot(host, error=f"its snapshot cannot be used: {error}")
     if snapshot.kind != "live" or snapshot.error:
         return Snapshot(host, error="its snapshot cannot be used: it is not of a running node")
     # What the scheduler says is added on the controller, and is not the node's to claim.
-    extracts = {
-        key: value for key, value in snapshot.evidence.get("extract", {}).items() if not key.startswith("scheduler ")
-    }
-    return replace(
-        snapshot, host=host, groups=(), rack=None, rack_size=None, evidence={**snapshot.evidence, "extract": extracts}
-    )
+    extracts = {}
+    for name, value in snapshot.evidence.get("extract", {}).items():
+        if not name.startswith("scheduler "):
+            extracts[name] = value
+    evidence = {**snapshot.evidence, "extract": extracts}
+    return replace(snapshot, host=host, groups=(), rack=None, rack_size=None, evidence=evidence)
 
 
 def _why_none(host: str, answer: Answer) -> str:
-    """Says why a host sent no snapshot."""
+    """Say why a host sent no snapshot."""
     cause = _without_host_name(_last_line(answer), host)
     if answer.status == 255:
         return f"unreachable: {cause}"
@@ -94,7 +103,7 @@ def _why_none(host: str, answer: Answer) -> str:
 
 
 def _last_line(answer: Answer) -> str:
-    """Returns the last line of standard error or, if that has only ssh's closing notice, of standard output."""
+    """Return the last line of standard error or, if that has only ssh's closing notice, of standard output."""
     text = _SSH_CLOSING_NOTICE.sub("", answer.stderr.strip()[-_TAIL_LENGTH:]).strip()
     if not text:
         text = answer.stdout[-_TAIL_LENGTH:].strip()
@@ -104,6 +113,6 @@ def _last_line(answer: Answer) -> str:
 
 
 def _without_host_name(line: str, host: str) -> str:
-    """Removes the host's name and address, so that hosts with the same trouble fold together."""
+    """Remove the host's name and address, so that hosts with the same trouble fold together."""
     line = re.sub(r"\b(host(?:name)?) \S+?( port \d+)?:", r"\1:", line)[:200]
     return line.replace(f"@{host}:", ":")

@@ -1,4 +1,4 @@
-"""The hosts in an archive, which stands for a folder. It is read in one pass, since it may be large and compressed."""
+"""Reads the hosts in an archive as if it were a folder. It takes one pass, since it may be large and compressed."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ ReadMember = Callable[[Stream, Entry], Found]
 
 
 def _why_left_out(parts: list[str]) -> str | None:
-    """The marks of a killed `collect` are read, so that their hosts are not assessed."""
+    """Say why a member is not opened. A killed `collect`'s marks are read, so that their hosts are not assessed."""
     for part in parts:
         if part != folders.PENDING and (reason := folders.why_left_out(part)):
             return reason
@@ -55,8 +55,10 @@ class _Contents:
         self.last_name = member.name
         parts = member.name.split("/")
         for depth, part in enumerate(parts[:-1]):
-            if part == MARKER or FOLDER_NAME.fullmatch(part):
-                self.sos_folders.add("/".join(parts[: depth if part == MARKER else depth + 1]))
+            if part == MARKER:
+                self.sos_folders.add("/".join(parts[:depth]))
+            elif FOLDER_NAME.fullmatch(part):
+                self.sos_folders.add("/".join(parts[: depth + 1]))
         if self._keep_for_sosreport(member, parts):
             self._leave_out(member.name, "it is no kind of evidence that gpupolicy reads")
         elif self.sos_folder_of(member.name) is not None:
@@ -76,20 +78,21 @@ class _Contents:
         self.outcomes.append((name, Found(not_read=[NotRead(self.path_of(name), reason)])))
 
     def _keep_for_sosreport(self, member: archives.Member, parts: list[str]) -> bool:
-        """Keeps a member whose path ends as that of a file which is read from sosreports."""
+        """Keep a member whose path ends as that of a file which is read from sosreports."""
         for depth in range(min(len(parts), 8)):
-            folder, name = "/".join(parts[:depth]), "/".join(parts[depth:])
+            folder = "/".join(parts[:depth])
+            name = "/".join(parts[depth:])
             if SosFiles.wants(name):
                 files = self.sos_files.setdefault(folder, SosFiles(self.path_of(folder)))
                 if member.file is not None:
                     files.add_file(name, member.file, member.size)
                 elif member.target is not None:
-                    files.add_link(name, member.target.removeprefix(f"/{folder}" if folder else ""))
+                    files.add_link(name, member.target.removeprefix(f"/{folder}".rstrip("/")))
                 return True
         return False
 
     def hosts(self, request: Mapping[str, Any]) -> Found:
-        """Raises NotEvidenceError for an archive of something else."""
+        """Return the hosts among the members. Raise NotEvidenceError for an archive of something else."""
         found = Found()
         for folder in sorted(self.sos_folders):
             files = self.sos_files.get(folder, SosFiles(self.path_of(folder)))
@@ -112,7 +115,10 @@ class _Contents:
 
 
 def read(stream: Stream, archive: Entry, request: Mapping[str, Any], read_member: ReadMember) -> Found:
-    """If the archive stops early, the hosts before that place are kept, and the rest is a host that is not assessed."""
+    """Return the hosts in an archive.
+
+    If the archive stops early, the hosts before that place are kept, and the rest is one host that is not assessed.
+    """
     contents = _Contents(archive, read_member)
     try:
         for member in archives.members(stream):

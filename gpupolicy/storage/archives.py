@@ -36,13 +36,17 @@ class Member:
 
 
 def is_archive(stream: Stream) -> bool:
+    """Say whether the stream starts as a tar or zip archive does."""
     start = stream.peek(_BLOCK)
     return start.startswith(_ZIP) or start[257:262] == b"ustar"
 
 
 def members(stream: Stream) -> Iterator[Member]:
-    """Raises InputError, or one of `READ_ERRORS`, at the place where the archive is cut, damaged or over a limit."""
-    found = _of_zip(stream) if stream.peek(4) == _ZIP else _of_tar(stream)
+    """Yield each member. Raise InputError or one of `READ_ERRORS` where the archive is damaged or over a limit."""
+    if stream.peek(4) == _ZIP:
+        found = _of_zip(stream)
+    else:
+        found = _of_tar(stream)
     total = 0
     for number, member in enumerate(found, 1):
         total += member.size
@@ -52,7 +56,7 @@ def members(stream: Stream) -> Iterator[Member]:
 
 
 def damaged(stream: Stream, error: Exception) -> InputError:
-    """Describes one of `READ_ERRORS`."""
+    """Describe one of `READ_ERRORS`."""
     if stream.is_cut or "end of data" in str(error):
         return InputError(f"{stream.path}: is cut short")
     return InputError(f"{stream.path}: is cut short or damaged: {error}")
@@ -81,9 +85,13 @@ def _of_tar(stream: Stream) -> Iterator[Member]:
 
 
 def _of_zip(stream: Stream) -> Iterator[Member]:
-    """A zip archive has its list of members at the end, so one that cannot be read in any order is held in memory."""
-    is_on_disk = os.path.isfile(stream.path) and not stream.is_packed
-    with zipfile.ZipFile(stream.file if is_on_disk else io.BytesIO(stream.read_all(ZIP_IN_MEMORY_LIMIT))) as archive:
+    """Yield a zip archive's files. Its index is at its end, so a stream that cannot seek is read into memory."""
+    source: IO[bytes]
+    if os.path.isfile(stream.path) and not stream.is_packed:
+        source = stream.file
+    else:
+        source = io.BytesIO(stream.read_all(ZIP_IN_MEMORY_LIMIT))
+    with zipfile.ZipFile(source) as archive:
         if min((member.header_offset for member in archive.infolist()), default=0):
             raise InputError(f"{stream.path}: {_JOINED}")
         for member in archive.infolist():

@@ -30,7 +30,7 @@ class Entry:
 
     @property
     def should_be_evidence(self) -> bool:
-        """If such a file holds something else, a host's collection has probably failed."""
+        """Whether the name suggests evidence. If the content is something else, a collection has probably failed."""
         if self.in_must_gather:
             return must_gather.is_bug_report(os.path.basename(self.path))
         return self.path.lower().endswith(_USUAL_SUFFIXES)
@@ -38,12 +38,14 @@ class Entry:
 
 @dataclass
 class Listing:
+    """The files to read, and those that were left out."""
+
     entries: list[Entry] = field(default_factory=list)
     not_read: list[NotRead] = field(default_factory=list)
 
 
 def host_of(path: str) -> str:
-    """Names a host after its file. In `gpu01/nvidia-smi.txt`, the folder says more."""
+    """Name a host after its file. In `gpu01/nvidia-smi.txt`, the folder says more."""
     folder, name = posixpath.split(path)
     stem = posixpath.splitext(re.sub(r"\.(?:gz|xz|bz2)$", "", name))[0]
     if folder and _NAMED_AFTER_A_TOOL.fullmatch(stem):
@@ -52,12 +54,15 @@ def host_of(path: str) -> str:
 
 
 def named(path: str) -> Entry:
+    """Return the entry for a path that the user gave."""
     name = os.path.basename(os.path.abspath(path))
-    return Entry(path, name if os.path.isdir(path) else host_of(name), is_named=True)
+    if not os.path.isdir(path):
+        name = host_of(name)
+    return Entry(path, name, is_named=True)
 
 
 def why_left_out(name: str) -> str | None:
-    """Says why a file or folder of this name is not even opened."""
+    """Say why a file or folder of this name is not even opened."""
     if name.startswith(".") or name == "__MACOSX":
         return "it is hidden"
     if name.endswith((".json.previous", ".json.gz.previous")):
@@ -68,7 +73,7 @@ def why_left_out(name: str) -> str | None:
 
 
 def expand(paths: Sequence[str]) -> Listing:
-    """A folder stands for all files below it, also behind links. A file that is reached twice is listed once."""
+    """List these files and all files below these folders, also behind links. No file is listed twice."""
     listing = Listing()
     entries: dict[str, Entry] = {}
     for path in paths:
@@ -77,9 +82,8 @@ def expand(paths: Sequence[str]) -> Listing:
             continue
         inside = _below(path)
         if not inside.entries:
-            raise InputError(
-                f"{path}: holds no file to read", *(f"{one.path}: {one.reason}" for one in inside.not_read[:5])
-            )
+            reasons = [f"{file.path}: {file.reason}" for file in inside.not_read[:5]]
+            raise InputError(f"{path}: holds no file to read", *reasons)
         listing.not_read += inside.not_read
         for entry in inside.entries:
             first = entries.setdefault(os.path.realpath(entry.path), entry)

@@ -11,22 +11,25 @@ import msgspec
 
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.host_summary import checked
-from gpupolicy.model.report import FORMAT, SEVERITIES, Report
+from gpupolicy.model.report import FORMAT, SEVERITIES, Report, Result
 from gpupolicy.model.units import is_moment
 from gpupolicy.storage import folders, stored_json
 
 SIZE_LIMIT = 1 << 30
+_DAY_LENGTH = len("2026-12-25")
 
 
 def stored_in(path: str) -> str:
-    """A folder stands for the report that `--save json` wrote into it, or for its only snapshot."""
+    """Return the file that a path means. In a folder, that is the report of `--save json`, or the only snapshot."""
     if not os.path.isdir(path):
         return path
-    found = [file for name in ("audit.json", "audit.json.gz") if os.path.isfile(file := os.path.join(path, name))]
-    found = found or _evidence_in(path)
-    if len(found) > 1 and not found[0].endswith("audit.json"):
-        raise InputError(f"{path}: holds no audit.json, and {len(found)} other files; name one of them")
-    return found[0]
+    for name in ("audit.json", "audit.json.gz"):
+        if os.path.isfile(os.path.join(path, name)):
+            return os.path.join(path, name)
+    files = _evidence_in(path)
+    if len(files) > 1 and not files[0].endswith("audit.json"):
+        raise InputError(f"{path}: holds no audit.json, and {len(files)} other files; name one of them")
+    return files[0]
 
 
 def _evidence_in(folder: str) -> list[str]:
@@ -35,15 +38,19 @@ def _evidence_in(folder: str) -> list[str]:
 
 
 def load(path: str) -> Report:
-    report = load_if_report(path := stored_in(path))
+    """Return the report in a file or a folder. Raise InputError for anything else."""
+    path = stored_in(path)
+    report = load_if_report(path)
     if report is None:
         raise InputError(f"{path}: is not a report; `gpupolicy audit --format json` writes one, also from --snapshots")
     return report
 
 
 def load_if_report(path: str) -> Report | None:
-    """Returns None for a file that is something else, such as a snapshot."""
-    document = None if os.path.isdir(path) else stored_json.load_object(path, SIZE_LIMIT)
+    """Return the report in a file, or None for a file that is something else, such as a snapshot."""
+    if os.path.isdir(path):
+        return None
+    document = stored_json.load_object(path, SIZE_LIMIT)
     if document is None:
         return None
     kind = str(document.get("format"))
@@ -58,26 +65,60 @@ def load_if_report(path: str) -> Report | None:
 
 
 def from_json(document: dict[str, Any]) -> Report:
-    """Raises ValueError or msgspec.ValidationError. Fields that a later release added are passed over."""
+    """Return the report in a JSON document. Fields that a later release added are ignored.
+
+    Raise ValueError or msgspec.ValidationError if the document is damaged or contradicts itself.
+    """
     report = msgspec.convert(document, Report)
-    json.dumps([[host.inventory, host.provision and vars(host.provision)] for host in report.hosts], allow_nan=False)
-    results = [result for part in report.parts for result in part.results]
-    waivers = [*report.waivers, *(result.waiver for result in results if result.waiver)]
-    days = {report.as_of, *report.knowledge.values(), *(waiver.expires for waiver in waivers)}
-    if odd := {
-        text for text in (*days, report.started_at) if not is_moment(text) or (len(text) == 10) != (text in days)
-    }:
-        raise ValueError(f"{min(odd)[:40]!r} is not a date")
-    if not report.policies:
-        raise ValueError("it names no policy")
-    if missing := {result.rule for result in results} - set(report.rules):
-        raise ValueError(f"`rules` lacks {min(missing)}")
-    if missing := {host.policy for host in report.hosts if host.policy} - {policy.name for policy in report.policies}:
-        raise ValueError(f"`policies` lacks {min(missing)}")
-    if odd := {result.severity for result in results} - set(SEVERITIES):
-        raise ValueError(f"{min(odd)!r} is not a severity")
-    if len({host.host for host in report.hosts}) < len(report.hosts):
-        raise ValueError("two hosts have one name")
+    results: list[Result] = []
+    for part in report.parts:
+        results += part.results
+    _check_numbers(report)
+    _check_dates(report, results)
+    _check_names(report, results)
     if document.get("verdict") != report.verdict:
         raise ValueError(f"its results make it {report.verdict}, and its verdict says otherwise")
-    return replace(report, hosts=tuple(h if checked(h.inventory) else replace(h, inventory=None) for h in report.hosts))
+
+    hosts = []
+    for host in report.hosts:
+        if checked(host.inventory):
+            hosts.append(host)
+        else:
+            hosts.append(replace(host, inventory=None))
+    return replace(report, hosts=tuple(hosts))
+
+
+def _check_numbers(report: Report) -> None:
+    """Refuse a number such as 1e999, which no format could write."""
+    for host in report.hosts:
+        json.dumps(host.inventory, allow_nan=False)
+        if host.provision:
+            json.dumps(vars(host.provision), allow_nan=False)
+
+
+def _check_dates(report: Report, results: list[Result]) -> None:
+    days = {report.as_of, *report.knowledge.values()}
+    days.update(waiver.expires for waiver in report.waivers)
+    days.update(result.waiver.expires for result in results if result.waiver)
+    for day in sorted(days):
+        if not is_moment(day) or len(day) != _DAY_LENGTH:
+            raise ValueError(f"{day[:40]!r} is not a date")
+    if not is_moment(report.started_at) or len(report.started_at) == _DAY_LENGTH:
+        raise ValueError(f"{report.started_at[:40]!r} is not a date")
+
+
+def _check_names(report: Report, results: list[Result]) -> None:
+    """Check that each rule, policy and severity that is named exists, and that no host comes twice."""
+    if not report.policies:
+        raise ValueError("it names no policy")
+    rules = {result.rule for result in results}
+    if missing := rules - set(report.rules):
+        raise ValueError(f"`rules` lacks {min(missing)}")
+    policies = {host.policy for host in report.hosts if host.policy}
+    if missing := policies - {policy.name for policy in report.policies}:
+        raise ValueError(f"`policies` lacks {min(missing)}")
+    severities = {result.severity for result in results}
+    if unknown := severities - set(SEVERITIES):
+        raise ValueError(f"{min(unknown)!r} is not a severity")
+    if len({host.host for host in report.hosts}) < len(report.hosts):
+        raise ValueError("two hosts have one name")

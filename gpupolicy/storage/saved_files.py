@@ -26,7 +26,7 @@ Request = Mapping[str, Any]
 
 
 def load(path: str) -> Snapshot:
-    """Returns the one host of a file or a sosreport."""
+    """Return the one host of a file or a sosreport."""
     snapshots = read(folders.named(path), {}).snapshots
     if len(snapshots) != 1:
         raise InputError(f"{path}: holds {len(snapshots)} snapshots, and one is needed here")
@@ -34,7 +34,7 @@ def load(path: str) -> Snapshot:
 
 
 def load_or_excuse(path: str) -> list[Snapshot]:
-    """Returns the hosts of a file, or one that is not assessed if the file cannot be used."""
+    """Return the hosts of a file, or one that is not assessed if the file cannot be used."""
     entry = folders.named(path)
     try:
         return read(entry, {}).snapshots
@@ -43,7 +43,10 @@ def load_or_excuse(path: str) -> list[Snapshot]:
 
 
 def read(entry: Entry, request: Request) -> Found:
-    """A bad file that the user named is bad input. One that only lies in a folder costs its own host."""
+    """Return the hosts in a file.
+
+    A bad file that the user named is bad input. If it was only found in a folder, only its host is not assessed.
+    """
     try:
         if sosreport_files.is_sosreport(entry.path):
             return Found([sosreport.read(sosreport_files.read_folder(entry.path), entry.host, request)])

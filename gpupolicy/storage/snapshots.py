@@ -15,7 +15,7 @@ from gpupolicy.storage import saved_files
 
 
 def prepare(folder: str) -> None:
-    """Before any host is contacted, so that a wrong path costs no run."""
+    """Create the folder and check that it is writable, so that a wrong path shows before any host is contacted."""
     try:
         os.makedirs(folder, exist_ok=True)
     except OSError as error:
@@ -25,7 +25,7 @@ def prepare(folder: str) -> None:
 
 
 def path_of(host: str, folder: str) -> str:
-    """The file that holds the host's snapshot."""
+    """Return the path of a host's snapshot. Any host name gives a safe file name."""
     name = quote(host, safe="", errors="backslashreplace")
     if name.startswith("."):
         name = f"%2E{name[1:]}"
@@ -35,13 +35,15 @@ def path_of(host: str, folder: str) -> str:
 
 
 def save(snapshot: Snapshot, folder: str) -> None:
+    """Write a snapshot into a folder, under its host's name."""
     save_as(snapshot, path_of(snapshot.host, folder))
 
 
 def save_as(snapshot: Snapshot, path: str) -> None:
-    """A host that gave nothing gets a snapshot that says why, so that a replay cannot take an old one for current."""
+    """Write a snapshot to a file. If it only says why the host gave nothing, the last good one is kept as .previous."""
     data = json.dumps(snapshot.to_json(), separators=(",", ":")).encode()
-    data = gzip.compress(data, 6, mtime=0) if path.endswith(".gz") else data
+    if path.endswith(".gz"):
+        data = gzip.compress(data, 6, mtime=0)
     try:
         if snapshot.error and os.path.isfile(path) and not saved_files.load_or_excuse(path)[0].error:
             with open(path, "rb") as earlier:

@@ -14,12 +14,14 @@ _LOOK_AHEAD = 1 << 10
 
 
 def load_object(path: str, limit: int) -> dict[str, Any] | None:
-    """Returns the JSON object with which a file starts. A file that starts otherwise is not read any further."""
+    """Return the JSON object with which a file starts. A file that starts otherwise is not read any further."""
     with unpack.opened(path) as stream:
         stream.check_size(limit)
         start = stream.peek(_LOOK_AHEAD)
+        if not start and stream.is_cut:
+            raise InputError(f"{path}: is cut short")
         if not start:
-            raise InputError(f"{path}: is {'cut short' if stream.is_cut else 'empty'}")
+            raise InputError(f"{path}: is empty")
         try:
             if not re.match(r'\s*\{\s*"', decode(start, path)):
                 return None

@@ -42,16 +42,17 @@ class Stream:
 
     @property
     def is_packed(self) -> bool:
+        """Whether the file is compressed."""
         return self._reader is not self.file
 
     def peek(self, size: int) -> bytes:
-        """Returns the next bytes, and leaves them to be read again."""
+        """Return the next bytes, and leave them to be read again."""
         start = self.read(size)
         self._ahead = start + self._ahead
         return start
 
     def read(self, size: int) -> bytes:
-        """Returns `size` bytes, or fewer at the end. It reads in pieces, so that what came before a cut is kept."""
+        """Return `size` bytes, or fewer at the end. It reads in pieces, so that what came before a cut is kept."""
         data = io.BytesIO()
         data.write(self._ahead[:size])
         self._ahead = self._ahead[size:]
@@ -72,22 +73,26 @@ class Stream:
             raise InputError(f"{self.path}: has other data after its compressed part")
 
     def check_size(self, limit: int) -> None:
-        """Refuses a file whose stored size is over the limit, without reading it."""
+        """Refuse a file whose stored size is over the limit, without reading it."""
         if self.size > limit:
             raise InputError(f"{self.path}: is larger than the limit of {limit >> 20} MiB")
 
     def read_all(self, limit: int) -> bytes:
-        """Returns the rest, or refuses it if it is over the limit."""
+        """Return the rest, or refuse it if it is over the limit."""
         self.check_size(limit)
         data = self.read(limit + 1)
         if len(data) > limit:
-            verb = "unpacks to more than" if self.is_packed else "is larger than"
+            if self.is_packed:
+                verb = "unpacks to more than"
+            else:
+                verb = "is larger than"
             raise InputError(f"{self.path}: {verb} the limit of {limit >> 20} MiB")
         return data
 
 
 @contextmanager
 def opened(path: str) -> Iterator[Stream]:
+    """Open a file as a `Stream`. Raise InputError if it cannot be opened."""
     try:
         file = open(path, "rb")  # noqa: SIM115 - only the opening can give this error
     except OSError as error:

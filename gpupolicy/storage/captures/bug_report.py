@@ -44,7 +44,10 @@ def read(text: str, name: str, path: str, request: Mapping[str, Any], is_alone: 
     _record_fabric_manager(evidence, sections)
     if in_driver_pod:
         node_name = None
-    host_name = _host_name(name, node_name) if is_alone else node_name or name
+    if is_alone:
+        host_name = _host_name(name, node_name)
+    else:
+        host_name = node_name or name
     return Snapshot(host_name, "capture", _date(sections), True, evidence.tables, path=path, origin=ORIGIN)
 
 
@@ -65,13 +68,18 @@ def _host_name(name: str, node_name: str | None) -> str:
 
 def _header_field(sections: Sections, label: str) -> str:
     found = re.search(rf"(?m)^{label}: (.*)\n", sections.header)
-    return found[1] if found else ""
+    if found:
+        return found[1]
+    return ""
 
 
 def _date(sections: Sections) -> str | None:
     """`Date:` is in the user's language, and its zone is only letters. Files in /proc are dated as they are read."""
     latest = max(filter(None, map(dates.from_ls, sections.listings)), default=None)
-    zone = latest.tzinfo if latest and latest.tzinfo else timezone.utc
+    if latest and latest.tzinfo:
+        zone = latest.tzinfo
+    else:
+        zone = timezone.utc
     return dates.as_collected_at(dates.from_date_command(_header_field(sections, "Date"), zone) or latest)
 
 
@@ -98,7 +106,10 @@ def _record_host(evidence: Evidence, sections: Sections, request: Mapping[str, A
 def _bus(sections: Sections) -> Reading[pci.Bus]:
     """New scripts describe every function. Old ones list all, draw their tree, and describe only NVIDIA's."""
     is_old = sections.section(r'lspci -d "10de:\*".*') is not None
-    heading = "lspci -nn" if is_old else r"lspci -nnDvvv\w*|PCI devices configuration space dump using sysfs"
+    if is_old:
+        heading = "lspci -nn"
+    else:
+        heading = r"lspci -nnDvvv\w*|PCI devices configuration space dump using sysfs"
     listing = sections.output(heading, "lspci")
     if isinstance(listing, Unread):
         return _expected(listing, "lspci")
@@ -131,7 +142,7 @@ def _dmesg(sections: Sections) -> Reading[Log]:
 
 
 def _other_logs(sections: Sections, dmesg: Reading[Log]) -> Iterator[Log]:
-    """Yields this boot's part of what the script found in syslog's files and in the journals of the last three boots.
+    """Yield this boot's part of what the script found in syslog's files and in the journals of the last three boots.
 
       /var/log/kern.log:
     Feb 12 13:06:41 gpu01 kernel: [614111.868353] NVRM: Xid (PCI:0000:1a:00): 43, ...
@@ -142,7 +153,10 @@ def _other_logs(sections: Sections, dmesg: Reading[Log]) -> Iterator[Log]:
     section = sections.section("Scanning kernel log files.*")
     if section is None:
         return
-    ring_buffer = "" if isinstance(dmesg, Unread) else dmesg.text
+    if isinstance(dmesg, Unread):
+        ring_buffer = ""
+    else:
+        ring_buffer = dmesg.text
     # Without headings the first journal is this boot's, provided that the driver has logged anything in this boot.
     driver_has_logged = "NVRM" in ring_buffer or known(sections.file(f"{host.NVIDIA}/version")) is not None
     first_is_this_boot = driver_has_logged and "  journalctl -b " not in section.body
@@ -159,7 +173,7 @@ def _other_logs(sections: Sections, dmesg: Reading[Log]) -> Iterator[Log]:
 
 
 def _record_driver(evidence: Evidence, sections: Sections) -> None:
-    """Records the GPUs that the driver lists in /proc. New scripts leave them out in safe mode."""
+    """Record the GPUs that the driver lists in /proc. New scripts leave them out in safe mode."""
     information = {}
     for path, text in sections.files.items():
         if (found := host.GPU_INFORMATION.fullmatch(path)) and not isinstance(text, Unread):
@@ -177,7 +191,9 @@ def _record_driver(evidence: Evidence, sections: Sections) -> None:
 def _record_bound_drivers(evidence: Evidence, sections: Sections, listed: set[str]) -> None:
     """A dump of the configuration space names no drivers. The nvidia driver's own list says which GPUs it holds."""
     dump = sections.section("PCI devices configuration space dump using sysfs")
-    for address in lspci.stanzas(dump.body) if dump else ():
+    if dump is None:
+        return
+    for address in lspci.stanzas(dump.body):
         driver: Reading[str] = Unread(Reason.NOT_COLLECTED, "", "lspci was not installed")
         if address in listed:
             driver = "/sys/bus/pci/drivers/nvidia"
@@ -196,8 +212,13 @@ def _record_nvidia_smi(evidence: Evidence, sections: Sections) -> None:
     outputs: dict[str, Reading[str]] = dict(zip(rest[::2], rest[1::2], strict=True))
     if section.is_cut and rest:
         outputs[rest[-2]] = CUT
-    nvidia_smi.record_query(evidence, query if query.strip() or not section.is_cut else CUT)
-    links = outputs.get("nvlink --status", CUT if section.is_cut else NOT_HELD)
+    if section.is_cut and not query.strip():
+        nvidia_smi.record_query(evidence, CUT)
+    else:
+        nvidia_smi.record_query(evidence, query)
+    if section.is_cut:
+        outputs.setdefault("nvlink --status", CUT)
+    links = outputs.get("nvlink --status", NOT_HELD)
     nvidia_smi.record_listing(evidence, "nvidia-smi nvlink -s", links)
 
 

@@ -61,7 +61,10 @@ class Sections:
 
     def _add_file(self, path: str, problem: str | None, body: str, is_cut: bool) -> None:
         if problem:
-            self.files[path] = ABSENT if "exist" in problem else Unread(Reason.DENIED)
+            if "exist" in problem:
+                self.files[path] = ABSENT
+            else:
+                self.files[path] = Unread(Reason.DENIED)
         elif is_cut:
             self.files[path] = CUT
         else:
@@ -71,27 +74,36 @@ class Sections:
                 self.listings.append(listing)
 
     def file(self, path: str) -> Reading[str]:
-        """Returns a file that the script copies, or why it is not there."""
-        return self.files.get(path, CUT if self.is_cut else NOT_HELD)
+        """Return a file that the script copies, or why it is not there."""
+        if self.is_cut:
+            return self.files.get(path, CUT)
+        return self.files.get(path, NOT_HELD)
 
     def section(self, pattern: str) -> Section | None:
-        """Returns the section whose whole heading matches."""
+        """Return the section whose whole heading matches."""
         for heading, section in reversed(self.commands.items()):
             if re.fullmatch(pattern, heading):
                 return section
         return None
 
     def output(self, pattern: str, tool: str) -> Reading[str]:
-        """Returns the whole output of a command, or why it is not there."""
+        """Return the whole output of a command, or why it is not there."""
         section = self.section(pattern)
         if section is None:
             return self.why_missing(tool)
-        return CUT if section.is_cut else section.body
+        if section.is_cut:
+            return CUT
+        return section.body
 
     def why_missing(self, tool: str) -> Unread:
-        """Says why a tool's section is missing. `tool` is a pattern for its name in a line that starts `Skipping`."""
+        """Say why a tool's section is missing. `tool` is a pattern for its name in a line that starts `Skipping`."""
         if skipped := self.section(rf"Skipping:? .*(?:{tool}).*"):
             reason = skipped.body.strip().partition("\n")[0]
-            said = f"{skipped.heading} ({reason})" if reason else skipped.heading
+            if reason:
+                said = f"{skipped.heading} ({reason})"
+            else:
+                said = skipped.heading
             return Unread(Reason.NOT_COLLECTED, "", f"the bug report says: {said[:200]}")
-        return CUT if self.is_cut else NOT_HELD
+        if self.is_cut:
+            return CUT
+        return NOT_HELD

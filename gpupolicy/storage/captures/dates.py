@@ -18,7 +18,7 @@ _FULL_TIME = re.compile(r" (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)\.\d+ ([+-]\d{4}) ")
 
 
 def from_date_command(text: str, zone: tzinfo = timezone.utc) -> datetime | None:
-    """Reads `Wed Feb 14 03:05:25 PM EST 2024`. A zone's letters are ambiguous, so `zone` is used for all but UTC."""
+    """Read `Wed Feb 14 03:05:25 PM EST 2024`. A zone's letters are ambiguous, so `zone` is used for all but UTC."""
     words = text.split()[1:]
     if "UTC" in words or "GMT" in words:
         zone = timezone.utc
@@ -32,7 +32,7 @@ def from_date_command(text: str, zone: tzinfo = timezone.utc) -> datetime | None
 
 
 def from_ls(line: str) -> datetime | None:
-    """Reads `-r--r--r-- 1 root root 0 2024-02-14 15:05:15.929566039 -0500 /proc/version`."""
+    """Read `-r--r--r-- 1 root root 0 2024-02-14 15:05:15.929566039 -0500 /proc/version`."""
     found = _FULL_TIME.search(line)
     if not found:
         return None
@@ -43,7 +43,7 @@ def from_ls(line: str) -> datetime | None:
 
 
 def as_collected_at(moment: datetime | None) -> str | None:
-    """Returns the moment as a snapshot states it. A year that no clock of a GPU node shows gives no date."""
+    """Return the moment as a snapshot states it. A year that no clock of a GPU node shows gives no date."""
     if moment is None or not 1970 <= moment.year <= 9000:
         return None
     return moment.astimezone(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -54,7 +54,7 @@ class Document:
 
 
 def first_start(text: str) -> int:
-    """Returns the place just after the first words of the first document, or the end of a text that has none."""
+    """Return the place just after the first words of the first document, or the end of a text that has none."""
     for start in _START.finditer(f"\n{text}"):
         if start.lastgroup != "complaint":
             return start.end() - 1
@@ -74,7 +74,7 @@ def _opens_evidence(start: re.Match[str]) -> bool:
 
 
 def find(text: str) -> Iterator[Document]:
-    """Yields the documents in order, and what lies between them."""
+    """Yield the documents in order, and what lies between them."""
     text = f"\n{text}"
     position = 0
     while start := _JSON_START.match(text, position) or _START.search(text, position):
@@ -91,7 +91,9 @@ def find(text: str) -> Iterator[Document]:
 
 
 def _begin(start: re.Match[str]) -> int:
-    return start.start(start.lastgroup) if start.lastgroup in _OF_A_LINE else start.start()
+    if start.lastgroup in _OF_A_LINE:
+        return start.start(start.lastgroup)
+    return start.start()
 
 
 def _between(text: str) -> Iterator[Document]:
@@ -102,7 +104,7 @@ def _between(text: str) -> Iterator[Document]:
 
 
 def _end(kind: str, text: str, start: re.Match[str]) -> int:
-    """Returns where a document ends. One that was cut short ends where the next starts."""
+    """Return where a document ends. One that was cut short ends where the next starts."""
     if kind == "text":
         return _end_of_text_report(text, start.end())
     if kind not in _FIRST_AND_LAST_WORDS:
@@ -111,11 +113,16 @@ def _end(kind: str, text: str, start: re.Match[str]) -> int:
     found = re.compile(f"{re.escape(first_words)}|{re.escape(last_words)}").search(text, start.end())
     if found and found[0] == last_words:
         return found.end()
-    limit = found.start() if found else len(text)
+    if found:
+        limit = found.start()
+    else:
+        limit = len(text)
     if kind == "bug_report":
         return _end_of_cut_bug_report(text, start.end(), limit)
     following = _START.search(text, start.end(), limit)
-    return following.start() if following else limit
+    if following:
+        return following.start()
+    return limit
 
 
 def _end_of_cut_bug_report(text: str, position: int, limit: int) -> int:
@@ -138,12 +145,17 @@ def _end_of_text_report(text: str, position: int) -> int:
             end = start.start()
             break
     last_gpu = text.rfind("\nGPU 0", position, end)
-    following = _LINE_AT_THE_MARGIN.search(text, last_gpu + 1, end) if last_gpu >= 0 else None
-    return following.start() if following else end
+    if last_gpu >= 0:
+        following = _LINE_AT_THE_MARGIN.search(text, last_gpu + 1, end)
+    else:
+        following = None
+    if following:
+        return following.start()
+    return end
 
 
 def _json(text: str, begin: int) -> tuple[Document, int]:
-    """Returns the JSON that starts here, and where it ends."""
+    """Return the JSON that starts here, and where it ends."""
     try:
         value, end = json.JSONDecoder().raw_decode(text, begin)
     except json.JSONDecodeError as error:
@@ -151,8 +163,13 @@ def _json(text: str, begin: int) -> tuple[Document, int]:
     except (RecursionError, ValueError):
         problem = ": is nested too deeply or holds an enormous number"
     else:
-        return Document("json" if json_documents.kind_of(value) else "other", value=value), end
-    kind = "damaged" if json_documents.starts_as_evidence(text[begin : begin + 200]) else "other"
+        if json_documents.kind_of(value):
+            return Document("json", value=value), end
+        return Document("other", value=value), end
+    if json_documents.starts_as_evidence(text[begin : begin + 200]):
+        kind = "damaged"
+    else:
+        kind = "other"
     for start in _START.finditer(text, begin + 1):
         is_a_part_of_it = start.lastgroup == "json" and start[0].startswith(("\n ", "\n\t"))
         if not is_a_part_of_it:

@@ -18,7 +18,7 @@ class Evidence:
         self.tables: dict[str, dict[str, Any]] = {kind: {} for kind in KINDS}
 
     def record(self, kind: str, name: str, value: object) -> None:
-        """Records a value, or the reason why there is none."""
+        """Record a value, or the reason why there is none."""
         if isinstance(value, Unread):
             failure = {"error": value.reason.value, "detail": value.detail}
             if value.source:
@@ -28,15 +28,17 @@ class Evidence:
             self.tables[kind][name] = value
 
     def file(self, path: str, text: Reading[str]) -> None:
+        """Record a file's text, or why it is missing."""
         self.record("file", path, text)
 
     def command(self, name: str, stdout: Reading[str], status: int = 0, stderr: str = "") -> None:
+        """Record a command's output, or why it is missing."""
         if isinstance(stdout, Unread):
             self.record("command", name, stdout)
         else:
             self.record("command", name, {"status": status, "stdout": stdout, "stderr": stderr})
 
     def add(self, tables: Mapping[str, Mapping[str, Any]]) -> None:
-        """Takes over what a part of the probe has recorded."""
+        """Take over what a part of the probe has recorded."""
         for kind, table in tables.items():
             self.tables[kind].update(table)

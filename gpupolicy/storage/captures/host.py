@@ -36,7 +36,7 @@ _RELEASE_LINES = {
 
 
 def record_kernel_files(evidence: Evidence, read: ReadFile, request: Mapping[str, Any]) -> None:
-    """Records the files that every kind of bundle has."""
+    """Record the files that every kind of bundle has."""
     for path in _COPIED_WHOLE:
         evidence.file(path, read(path))
     named = request.get("kernel_args", ())
@@ -46,7 +46,7 @@ def record_kernel_files(evidence: Evidence, read: ReadFile, request: Mapping[str
 
 
 def record_uname(evidence: Evidence, uname: str) -> str | None:
-    """Records the kernel's release from `Linux gpu01 6.8.0-85-generic #85-Ubuntu ...`, and returns the host's name."""
+    """Record the kernel's release from `Linux gpu01 6.8.0-85-generic #85-Ubuntu ...`, and return the host's name."""
     found = re.match(r"Linux (\S+) (\S+) ", uname)
     if not found:
         return None
@@ -55,14 +55,14 @@ def record_uname(evidence: Evidence, uname: str) -> str | None:
 
 
 def record_nvidia_gpus(evidence: Evidence, information: Mapping[str, str]) -> None:
-    """Records the GPUs that the driver lists in /proc, from the `information` file of each address."""
+    """Record the GPUs that the driver lists in /proc, from the `information` file of each address."""
     evidence.record("dir", f"{NVIDIA}/gpus", sorted(information))
     for address, text in information.items():
         evidence.file(f"{NVIDIA}/gpus/{address}/information", text)
 
 
 def record_os(evidence: Evidence, os_release: Reading[str], release_lines: str = "") -> None:
-    """Records the system's name and version from os-release, or else from a line such as `Ubuntu 22.04.3 LTS`."""
+    """Record the system's name and version from os-release, or else from a line such as `Ubuntu 22.04.3 LTS`."""
     if not isinstance(os_release, Unread):
         evidence.file("/etc/os-release", redact.os_release(os_release))
         return
@@ -74,16 +74,20 @@ def record_os(evidence: Evidence, os_release: Reading[str], release_lines: str =
 
 
 def record_dmi(evidence: Evidence, dmidecode: Reading[str]) -> None:
+    """Record the DMI fields from the output of dmidecode, with lines such as `Version: 1.4.3`."""
     for name, pattern in _DMI_FIELDS.items():
         value: Reading[str] = dmidecode
         if not isinstance(dmidecode, Unread):
             found = re.search(pattern, dmidecode)
-            value = found[1] if found else Unread(Reason.FAILED, "", "dmidecode did not print it")
+            if found:
+                value = found[1]
+            else:
+                value = Unread(Reason.FAILED, "", "dmidecode did not print it")
         evidence.file(f"/sys/class/dmi/id/{name}", value)
 
 
 def record_huge_pages(evidence: Evidence, meminfo: Reading[str]) -> None:
-    """Records the pages of the default size. `Hugetlb`, the sum over all sizes, shows whether there are others."""
+    """Record the pages of the default size. `Hugetlb`, the sum over all sizes, shows whether there are others."""
     if isinstance(meminfo, Unread):
         evidence.record("dir", HUGEPAGES, meminfo)
         return
@@ -99,7 +103,7 @@ def record_huge_pages(evidence: Evidence, meminfo: Reading[str]) -> None:
 
 
 def record_fabric_manager(evidence: Evidence, systemctl_status: Reading[str]) -> None:
-    """Reads `Active: failed (Result: exit-code) since ...`."""
+    """Read `Active: failed (Result: exit-code) since ...`."""
     if isinstance(systemctl_status, Unread):
         evidence.command(FABRIC_MANAGER, systemctl_status)
     elif state := re.search(r"(?m)^ +Active: (\w+)", systemctl_status):

@@ -32,7 +32,7 @@ class Labelled:
 
 
 def split(text: str, first_start: int) -> Labelled:
-    """Returns each host's own output, or nothing if no label comes before the first document has started."""
+    """Return each host's own output, or nothing if no label comes before the first document has started."""
     end = min(first_start, _LOOK_AHEAD)
     has_headings = _HEADING.search(text, 0, end) is not None
     if not has_headings and not _PREFIXED_START.search(text, 0, end):
@@ -52,8 +52,10 @@ def split(text: str, first_start: int) -> Labelled:
 
 
 def pod_of(label: str) -> str:
-    """Returns `pod/probe-x7k2` for one of that pod's containers, and any other label as it is."""
-    return label.rpartition("/")[0] if label.startswith("pod/") else label
+    """Return `pod/probe-x7k2` for one of that pod's containers, and any other label as it is."""
+    if label.startswith("pod/"):
+        return label.rpartition("/")[0]
+    return label
 
 
 def _add_by_prefix(labelled: Labelled, text: str) -> None:
@@ -76,7 +78,10 @@ def _add_by_heading(labelled: Labelled, text: str) -> None:
     labelled.outputs[""] = text[: ends[0]]
     for heading, end in zip(headings, ends[1:], strict=True):
         output = text[heading.end() : end]
-        names = _names(heading["folded"]) if heading["folded"] else [heading["host"] or heading["file"]]
+        if heading["folded"]:
+            names = _names(heading["folded"])
+        else:
+            names = [heading["host"] or heading["file"]]
         for name in names:
             labelled.outputs[name] = labelled.outputs.get(name, "") + output
         if (heading["outcome"] or "").startswith(("FAILED", "UNREACHABLE")):

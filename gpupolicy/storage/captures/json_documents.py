@@ -19,7 +19,7 @@ def starts_as_evidence(text: str) -> bool:
 
 
 def kind_of(value: Any) -> str | None:
-    """Returns `snapshot`, the command that prints such JSON, or None."""
+    """Return `snapshot`, the command that prints such JSON, or None."""
     if isinstance(value, dict) and str(value.get("format")).startswith("gpupolicy.snapshot"):
         return "snapshot"
     if _amd_smi_devices(value):
@@ -30,14 +30,17 @@ def kind_of(value: Any) -> str | None:
 
 
 def _amd_smi_devices(value: Any) -> list[dict[str, Any]]:
-    devices = value.get("gpu_data") if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        devices = value.get("gpu_data")
+    else:
+        devices = value
     if isinstance(devices, list) and all(isinstance(item, dict) and "gpu" in item for item in devices):
         return devices
     return []
 
 
 def read(value: Any, host: str, path: str) -> Snapshot:
-    """Reads JSON of which `kind_of` knows the kind."""
+    """Read JSON of which `kind_of` knows the kind."""
     kind = kind_of(value)
     assert kind
     if kind == "snapshot":

@@ -25,7 +25,9 @@ class Log:
 
 def record(evidence: Evidence, dmesg: Reading[Log], others: Iterable[Log]) -> None:
     """Like the probe, this turns to the other logs only when the ring buffer has lost the start of the boot."""
-    logs = [] if isinstance(dmesg, Unread) else [dmesg]
+    logs = []
+    if not isinstance(dmesg, Unread):
+        logs.append(dmesg)
     if not logs or not logs[0].is_whole:
         logs.extend(others)
     if isinstance(dmesg, Unread) and not logs:
@@ -34,13 +36,16 @@ def record(evidence: Evidence, dmesg: Reading[Log], others: Iterable[Log]) -> No
     sources = []
     for log in logs:
         # The probe takes a log for whole if it has the kernel's first line, and not too many different errors.
-        reduced = reduce_log(f"{BOOT_STARTS}\n{log.text}" if log.is_whole else log.text)
+        text = log.text
+        if log.is_whole:
+            text = f"{BOOT_STARTS}\n{text}"
+        reduced = reduce_log(text)
         sources.append({**reduced, "source": log.source, "whole": log.is_whole and reduced["whole"]})
     evidence.record("extract", "kernel log", {"sources": sources})
 
 
 def kernel_messages(lines: Iterable[str]) -> list[str]:
-    """Returns the kernel's own messages from syslog or the journal, without their date and host.
+    """Return the kernel's own messages from syslog or the journal, without their date and host.
 
     Feb 14 15:01:15 gpu01 kernel: NVRM: Xid (PCI:0000:68:00): 62, pid=1297, name=python, ...
     """
@@ -55,7 +60,7 @@ def kernel_messages(lines: Iterable[str]) -> list[str]:
 
 
 def this_boot_in_syslog(messages: list[str], dmesg: str) -> list[str]:
-    """Returns the messages since the driver last loaded, if the ring buffer shows that the file reaches this boot."""
+    """Return the messages since the driver last loaded, if the ring buffer shows that the file reaches this boot."""
     stamped = [message for message in messages if re.match(r"\[ *\d+\.\d+\] ", message)]
     if not stamped or stamped[-1].rstrip() not in dmesg:
         return []

@@ -29,12 +29,14 @@ class Function:
     details: str
 
     def find(self, pattern: str) -> str | None:
-        """Returns the pattern's group from the first line of the details that matches."""
+        """Return the pattern's group from the first line of the details that matches."""
         found = re.search(rf"(?m)^\s*{pattern}", self.details)
-        return found[1] if found else None
+        if found:
+            return found[1]
+        return None
 
     def config_bytes(self, offset: int) -> str | None:
-        """Returns 16 bytes of the configuration space in hexadecimal, from a line such as `00: de 10 30 22 ...`."""
+        """Return 16 bytes of the configuration space in hexadecimal, from a line such as `00: de 10 30 22 ...`."""
         row = self.find(rf"{offset:02x}:((?: [0-9a-f]{{2}}){{16}})")
         return row and row.replace(" ", "")
 
@@ -47,17 +49,20 @@ class Function:
 
 
 def stanzas(text: str) -> dict[str, tuple[str, str]]:
-    """Returns the heading and the details of each function, by its address with the domain."""
+    """Return the heading and the details of each function, by its address with the domain."""
     parts = _HEADING.split(text)
     found = {}
     for address, heading, details in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        full_address = address if address.count(":") == 2 else f"0000:{address}"
+        if address.count(":") == 2:
+            full_address = address
+        else:
+            full_address = f"0000:{address}"
         found[full_address] = (heading, details.strip("\n"))
     return found
 
 
 def functions(text: str) -> Reading[list[Function]]:
-    """Reads `lspci -nn` with any other options.
+    """Read `lspci -nn` with any other options.
 
     68:00.0 VGA compatible controller [0300]: NVIDIA Corporation GA102GL [RTX A6000] [10de:2230] (rev a1)
     """
@@ -78,12 +83,15 @@ def _without_ids(address: str, heading: str, details: str) -> Function | None:
     pci_class = re.match(r"[^:]*\[([0-9a-f]{4})\]: ", heading)
     if not pci_class or pci_class[1].startswith(("03", "12")):
         return None
-    vendor = "15b3" if "]: Mellanox" in heading else "0000"
+    if "]: Mellanox" in heading:
+        vendor = "15b3"
+    else:
+        vendor = "0000"
     return Function(address, pci_class[1], vendor, "0000", heading, details)
 
 
 def bridges_in_details(listed: list[Function]) -> dict[str, str]:
-    """Returns the bridge above each bus (`0000:65`), from lines such as `Bus: primary=64, secondary=65, ...`."""
+    """Return the bridge above each bus (`0000:65`), from lines such as `Bus: primary=64, secondary=65, ...`."""
     bridges = {}
     for function in listed:
         if not function.pci_class.startswith("0604") or function.is_lost:

@@ -18,15 +18,17 @@ def is_about_the_cluster(name: str) -> bool:
 
 
 def is_bug_report(name: str) -> bool:
+    """Say whether a file has the name of a node's bug report."""
     return re.fullmatch(r"nvidia-bug-report.*\.log(?:\.gz)?", name) is not None
 
 
 def is_must_gather(names: Iterable[str]) -> bool:
+    """Say whether a folder with these file names was written by must-gather."""
     return any(_OF_THE_CLUSTER.fullmatch(name) or _BUG_REPORT.fullmatch(name) for name in names)
 
 
 def nodes(text: str) -> list[str]:
-    """Reads `kubectl get nodes -o wide`, of the nodes that have a GPU.
+    """Read `kubectl get nodes -o wide`, of the nodes that have a GPU.
 
     NAME    STATUS   ROLES    AGE   VERSION
     gpu01   Ready    worker   90d   v1.31.2

@@ -42,7 +42,7 @@ def from_xml(text: str, host: str, path: str, lost_gpus: str = "") -> Snapshot:
 
 
 def from_text(text: str, host: str, path: str, lost_gpus: str = "") -> Snapshot:
-    """Reads the output of `nvidia-smi -q`, from its banner on."""
+    """Read the output of `nvidia-smi -q`, from its banner on."""
     report = nvidia_smi_text.parse(text)
     if report.has_lost_indentation:
         raise InputError(f"{path}: {_FLAT}")
@@ -60,7 +60,7 @@ def from_text(text: str, host: str, path: str, lost_gpus: str = "") -> Snapshot:
 
 
 def from_lost_gpus(lost_gpus: str, host: str, path: str) -> Snapshot:
-    """Reads an output that has only lines such as `Unable to determine the device handle for GPU0000:68:00.0: ...`."""
+    """Read an output that has only lines such as `Unable to determine the device handle for GPU0000:68:00.0: ...`."""
     evidence = Evidence()
     evidence.command(QUERY, "", _FAILED, lost_gpus)
     evidence.record("dir", DEVICES, Unread(Reason.DEVICE_LOST, TEXT_QUERY, "stops at a lost GPU"))
@@ -77,7 +77,7 @@ def _snapshot(host: str, path: str, origin: str, root: ElementTree.Element, evid
 
 
 def record_query(evidence: Evidence, output: Reading[str]) -> None:
-    """Records what a bundle holds of `nvidia-smi -q`: a report, a complaint, or the reason why there is neither."""
+    """Record what a bundle holds of `nvidia-smi -q`: a report, a complaint, or the reason why there is neither."""
     if isinstance(output, Unread):
         evidence.command(QUERY, replace(output, source=TEXT_QUERY))
         return
@@ -108,7 +108,7 @@ def _record_link_speeds(evidence: Evidence, root: ElementTree.Element) -> None:
 
 
 def record_listing(evidence: Evidence, command: str, output: Reading[str]) -> None:
-    """Records `nvidia-smi nvlink -s` or `nvidia-smi -L`, whose lines stand under `GPU 0: NAME (UUID: ...)`."""
+    """Record `nvidia-smi nvlink -s` or `nvidia-smi -L`, whose lines stand under `GPU 0: NAME (UUID: ...)`."""
     if isinstance(output, Unread):
         evidence.command(command, output)
     elif not output.strip() or re.search(r"(?m)^GPU \d+: ", output):

@@ -161,8 +161,12 @@ def _add_gpu(gpu: ElementTree.Element, lines: list[_Line]) -> None:
 
 
 def _errors(line: _Line) -> set[str]:
-    found = {line.value} if line.value.strip("[]").lower() in _ERRORS else set()
-    return found.union(*map(_errors, line.children))
+    found = set()
+    if line.value.strip("[]").lower() in _ERRORS:
+        found.add(line.value)
+    for child in line.children:
+        found |= _errors(child)
+    return found
 
 
 def _is_flat(gpu: _Line) -> bool:
@@ -189,7 +193,7 @@ def _add_blocks(parent: ElementTree.Element, lines: list[_Line]) -> None:
 
 
 def _container(parent: ElementTree.Element, tag: str) -> ElementTree.Element:
-    """Returns the element that takes this tag. The XML gathers MIG devices in a list."""
+    """Return the element that takes this tag. The XML gathers MIG devices in a list."""
     if tag != "mig_device":
         return parent
     instances = parent.find("mig_devices")
@@ -208,7 +212,7 @@ def _is_cut(last: _Line, first: _Line) -> bool:
 
 
 def _drop_unfinished_block(gpu: ElementTree.Element, lines: _Line) -> None:
-    """Removes the block in which the text stops, since a part of a number or of a list reads as another value."""
+    """Remove the block in which the text stops, since a part of a number or of a list reads as another value."""
     if len(gpu) and gpu[-1].tag in (_tag(lines.children[-1].label, gpu.tag), "mig_devices"):
         del gpu[-1]
     if len(gpu) and gpu[-1].tag == "mig_mode":  # its instances would have followed

@@ -26,20 +26,20 @@ class Bus:
     bridges: Mapping[str, str]  # bus: the bridge above it
 
     def path(self, address: str) -> list[str]:
-        """Returns the bridges from the root port down, and then the function."""
+        """Return the bridges from the root port down, and then the function."""
         path = [address]
         while (bridge := self.bridges.get(path[0].rpartition(":")[0])) and bridge not in path:
             path.insert(0, bridge)
         return path
 
     def accelerators(self) -> list[Function]:
-        """Returns the functions at which the probe would look closely."""
+        """Return the functions at which the probe would look closely."""
         return [
             one for one in self.functions if may_be_accelerator(f"0x{one.pci_class}", f"0x{one.vendor}", VENDOR_TABLE)
         ]
 
     def rdma_nics(self) -> list[Function]:
-        """Returns the InfiniBand, ConnectX and EFA functions, without the virtual ones."""
+        """Return the InfiniBand, ConnectX and EFA functions, without the virtual ones."""
         virtual = self.virtual_functions()
         found = []
         for function in self.functions:
@@ -50,7 +50,7 @@ class Bus:
         return found
 
     def virtual_functions(self) -> set[str]:
-        """Returns the addresses of the SR-IOV functions that this machine's own devices have made."""
+        """Return the addresses of the SR-IOV functions that this machine's own devices have made."""
         found = set()
         for function in self.functions:
             found.update(_virtual_functions_of(function))
@@ -61,7 +61,7 @@ class Bus:
 
 
 def _virtual_functions_of(function: Function) -> list[str]:
-    """Reads `... Number of VFs: 2, ...` and `VF offset: 4, stride: 1, ...` of an SR-IOV capability."""
+    """Read `... Number of VFs: 2, ...` and `VF offset: 4, stride: 1, ...` of an SR-IOV capability."""
     count = function.find(r"Initial VFs: .*Number of VFs: (\d{1,5})")
     offset, stride = function.find(r"VF offset: (\d{1,5})"), function.find(r"VF offset: \d+, stride: (\d{1,5})")
     if not count or not offset or not stride:
@@ -76,7 +76,7 @@ def _virtual_functions_of(function: Function) -> list[str]:
 
 
 def record(evidence: Evidence, bus: Reading[Bus]) -> None:
-    """Records every function's class and vendor, and the whole path of each accelerator and RDMA NIC."""
+    """Record every function's class and vendor, and the whole path of each accelerator and RDMA NIC."""
     if isinstance(bus, Unread):
         evidence.record("dir", DEVICES, bus)
         return
@@ -127,7 +127,7 @@ def _record_device(evidence: Evidence, function: Function) -> None:
 
 
 def _record_port(evidence: Evidence, function: Function) -> None:
-    """Records the link and the configuration registers of one function on a device's path."""
+    """Record the link and the configuration registers of one function on a device's path."""
     base = f"{DEVICES}/{function.address}"
     shows_registers = function.find(r"(Control): ") is not None  # lspci -vv
     if function.is_lost:
@@ -153,7 +153,7 @@ def _no_link(function: Function) -> Unread:
 
 
 def _acs_control(function: Function) -> int | str | None:
-    """Reads `ACSCtl: SrcValid+ TransBlk- ReqRedir+ ...` as the probe reads the register."""
+    """Read `ACSCtl: SrcValid+ TransBlk- ReqRedir+ ...` as the probe reads the register."""
     if "<access denied>" in function.details:
         return "hidden"
     flags = function.find(r"ACSCtl:(.*)")

@@ -18,10 +18,16 @@ _STATES = {"Down": "1: DOWN", "Initializing": "2: INIT", "Armed": "3: ARMED", "A
 
 
 def record(evidence: Evidence, bus: Reading[Bus], ibstat: Reading[str]) -> None:
-    names = [] if isinstance(ibstat, Unread) else _record_adapters(evidence, ibstat)
+    """Record the RDMA NICs and their ports, from the output of ibstat and the PCI bus."""
+    names = []
+    if not isinstance(ibstat, Unread):
+        names = _record_adapters(evidence, ibstat)
     more_ports = _ports_left_out(ibstat)
     if isinstance(bus, Unread):
-        evidence.record("dir", CLASS, bus if isinstance(more_ports, Unread) else names)
+        if isinstance(more_ports, Unread):
+            evidence.record("dir", CLASS, bus)
+        else:
+            evidence.record("dir", CLASS, names)
         return
     nics = bus.rdma_nics()
     for function in nics:
@@ -37,7 +43,7 @@ def record(evidence: Evidence, bus: Reading[Bus], ibstat: Reading[str]) -> None:
 
 
 def _ports_left_out(ibstat: Reading[str]) -> Reading[list[str]]:
-    """Returns no ports if ibstat listed them all, and otherwise the reason why there may be more."""
+    """Return no ports if ibstat listed them all, and otherwise the reason why there may be more."""
     if isinstance(ibstat, Unread):
         return ibstat
     if "ibpanic" in ibstat:
@@ -46,7 +52,7 @@ def _ports_left_out(ibstat: Reading[str]) -> Reading[list[str]]:
 
 
 def _record_adapters(evidence: Evidence, ibstat: str) -> list[str]:
-    """Records each adapter that ibstat lists, and returns their names.
+    """Record each adapter that ibstat lists, and return their names.
 
     CA 'mlx5_0'
             Firmware version: 28.39.1002
@@ -70,4 +76,6 @@ def _record_adapters(evidence: Evidence, ibstat: str) -> list[str]:
 
 def _value(text: str, label: str) -> str:
     found = re.search(rf"(?m)^[ \t]+{label}: (\S+).*\n", text)
-    return found[1] if found else ""
+    if found:
+        return found[1]
+    return ""

@@ -48,7 +48,7 @@ class _Contents:
 
 
 def read(text: str, origin: Origin) -> tuple[list[Snapshot], bool]:
-    """Returns the hosts, and whether the text also has something else.
+    """Return the hosts, and whether the text also has something else.
 
     Raises InputError if the text holds no document, or just one that cannot be used.
     """
@@ -79,7 +79,9 @@ def _contents(text: str, origin: Origin) -> _Contents:
             broken += 1
         if len(contents.documents) > HOST_LIMIT or broken > BROKEN_JSON_LIMIT:
             problem = f"has more than {HOST_LIMIT} documents, or {BROKEN_JSON_LIMIT} that are not JSON"
-            raise (InputError if contents.documents else NotEvidenceError)(f"{origin.path}: {problem}")
+            if contents.documents:
+                raise InputError(f"{origin.path}: {problem}")
+            raise NotEvidenceError(f"{origin.path}: {problem}")
     contents.documents = _with_lost_gpus_joined(contents.documents)
     return contents
 
@@ -106,7 +108,10 @@ def _of_labelled_hosts(
         failure = labelled.failures.get(label)
         if contents.documents:
             for snapshot in _of_each(contents.documents, replace(origin, host=label or origin.host)):
-                snapshots.append(_in_doubt(snapshot, failure) if failure else snapshot)
+                if failure:
+                    snapshots.append(_in_doubt(snapshot, failure))
+                else:
+                    snapshots.append(snapshot)
         elif label and host_labels.pod_of(label) not in pods_with_evidence:
             last_line = labelled.outputs[label].strip().strip("{}").strip().rpartition("\n")[2].strip()
             said = redact.output((last_line or failure or "it is empty")[:200])

@@ -8,6 +8,7 @@ from typing import Any
 
 from gpupolicy.model.reading import Reading, Reason, Unread, first, known, most_telling
 from gpupolicy.model.snapshot import Snapshot
+from gpupolicy.model.sysctl import swap_separators
 from gpupolicy.model.units import is_moment
 from gpupolicy.probe.host import SYSCTLS
 from gpupolicy.probe.software import is_wanted
@@ -28,7 +29,7 @@ _COPIED_WHOLE = (
     "/sys/module/amdgpu/version",
     "/sys/module/neuron/version",
 )
-_DRIVER_MODULES = ["nvidia", "amdgpu", "i915", "xe", "neuron"]
+
 # What `dpkg -l` shows as the state of a package whose files are on disk.
 _DPKG_LINE = re.compile(r"(?m)^([uirph])[iUFWt][R ] *([^\s:]+)(?::\S+)? +(\S+)")
 _RPM_LINE = re.compile(r"(?m)^(\S+)-([^-\s]+-[^-\s]+)\.\w+\s")
@@ -40,7 +41,7 @@ def read(files: SosFiles, name: str, request: Mapping[str, Any]) -> Snapshot:
     _record_host(evidence, files, request)
     node_name = host.record_uname(evidence, known(files.output("kernel/uname_-a")) or "")
     _record_packages(evidence, files, request.get("packages", ()))
-    sosreport_boot.record(evidence, files, _DRIVER_MODULES, request)
+    sosreport_boot.record(evidence, files, VENDOR_TABLE.modules, request)
 
     bus = _bus(files)
     pci.record(evidence, bus)
@@ -96,16 +97,18 @@ def _record_huge_pages(evidence: Evidence, files: SosFiles) -> None:
 
 
 def _record_sysctls(evidence: Evidence, files: SosFiles, names: list[str]) -> None:
-    """Reads `kernel.numa_balancing = 0`, and keeps only these names."""
+    """Read `kernel.numa_balancing = 0`, and keep only these names."""
     listing = files.output("kernel/sysctl_-a", _not_collected("sysctl"))
     values = dict(re.findall(r"(?m)^(\S+) = (.*)", known(listing) or ""))
     for name in names:
-        dotted = name.translate(str.maketrans("./", "/."))
-        evidence.file(f"/proc/sys/{name}", listing if isinstance(listing, Unread) else values.get(dotted, ABSENT))
+        if isinstance(listing, Unread):
+            evidence.file(f"/proc/sys/{name}", listing)
+        else:
+            evidence.file(f"/proc/sys/{name}", values.get(swap_separators(name), ABSENT))
 
 
 def _record_packages(evidence: Evidence, files: SosFiles, asked: list[str]) -> None:
-    """Reads `ii  libnccl2:amd64  2.21.5-1  amd64 ...` or `libnccl-2.21.5-1.x86_64  Wed Feb 14 ...`."""
+    """Read `ii  libnccl2:amd64  2.21.5-1  amd64 ...` or `libnccl-2.21.5-1.x86_64  Wed Feb 14 ...`."""
     dpkg, rpm = files.output("dpkg/dpkg_-l"), files.output(r"rpm/sh_-c_rpm_.*")
     held: list[str] = []
     if listed := _DPKG_LINE.findall(known(dpkg) or ""):

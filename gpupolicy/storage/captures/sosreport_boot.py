@@ -33,7 +33,7 @@ class _SosNode(Node):
             self._add_listing(top, known(files.output(pattern)) or "")
 
     def _add_listing(self, top: str, listing: str) -> None:
-        """Reads `ls -alR`: `/boot/grub2:`, then lines such as `-rw-------. 1 0 0 1024 Feb 14  2024 grubenv`."""
+        """Read `ls -alR`: `/boot/grub2:`, then lines such as `-rw-------. 1 0 0 1024 Feb 14  2024 grubenv`."""
         folder = top
         for line in listing.splitlines():
             if line.startswith("/") and line.endswith(":"):
@@ -99,7 +99,7 @@ class _SosNode(Node):
 
 
 def record(evidence: Evidence, files: SosFiles, drivers: list[str], request: Mapping[str, Any]) -> None:
-    """Records the boot loader, and the modules of the running kernel. sos keeps those of no other kernel."""
+    """Record the boot loader, and the modules of the running kernel. sos keeps those of no other kernel."""
     node = _SosNode(files)
     node.names("/sys/firmware", "efi")
     boot.loader(node, request.get("kernel_args", ()))
@@ -118,7 +118,7 @@ def record(evidence: Evidence, files: SosFiles, drivers: list[str], request: Map
 
 
 def _record_modinfo(evidence: Evidence, modinfo: str) -> None:
-    """Fills in what the probe would have asked modinfo, from blocks that start `filename: /lib/modules/...`."""
+    """Fill in what the probe would have asked modinfo, from blocks that start `filename: /lib/modules/...`."""
     extracts = evidence.tables["extract"]
     built_in = re.findall(r"(?m)^name: +(\S+)\nfilename: +\(builtin\)", modinfo)
     for name in list(extracts):

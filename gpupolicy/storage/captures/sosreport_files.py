@@ -46,9 +46,11 @@ class SosFiles:
 
     @staticmethod
     def wants(name: str) -> bool:
+        """Say whether a file at this path in a sosreport is needed."""
         return _WANTED.fullmatch(name) is not None
 
     def add_file(self, name: str, file: IO[bytes], size: int) -> None:
+        """Keep a file's text."""
         if "/journalctl_" in name:  # most of its 100 MB are from other programs
             data = b"".join(line for line in iter(lambda: file.readline(_LONGEST_LINE), b"") if _is_kernels(line))
         else:
@@ -59,6 +61,7 @@ class SosFiles:
         self.texts[name] = data.decode("utf-8", "replace")
 
     def add_link(self, name: str, target: str) -> None:
+        """Keep a link, with its target as a path from the sosreport's top."""
         self.links[name] = posixpath.normpath(posixpath.join("/", posixpath.dirname(name), target)).lstrip("/")
 
     def resolve(self, name: str) -> str:
@@ -71,6 +74,7 @@ class SosFiles:
         return name
 
     def file(self, path: str) -> Reading[str]:
+        """Return the text of the node's file at this path, or why the sosreport does not have it."""
         return self.texts.get(self.resolve(path.lstrip("/")), NOT_HELD)
 
     def is_tailed(self, path: str) -> bool:
@@ -78,11 +82,11 @@ class SosFiles:
         return self.resolve(path.lstrip("/")).endswith(".tailed")
 
     def name_of(self, pattern: str) -> str | None:
-        """Returns the first file or link whose whole name matches."""
+        """Return the first file or link whose whole name matches."""
         return next((name for name in sorted([*self.texts, *self.links]) if re.fullmatch(pattern, name)), None)
 
     def output(self, pattern: str, missing: Unread = NOT_HELD) -> Reading[str]:
-        """Returns the whole output of the command whose file in sos_commands matches."""
+        """Return the whole output of the command whose file in sos_commands matches."""
         name = self.name_of(f"{MARKER}/{pattern}")
         if name is None or self.resolve(name) not in self.texts:
             return missing
@@ -98,10 +102,12 @@ def _is_kernels(line: bytes) -> bool:
 
 
 def is_sosreport(folder: str) -> bool:
+    """Say whether a folder is an unpacked sosreport."""
     return os.path.isdir(os.path.join(folder, MARKER))
 
 
 def read_folder(top: str) -> SosFiles:
+    """Return the needed files of an unpacked sosreport."""
     files = SosFiles(top)
     for folder, folders, names in os.walk(top):
         for own_name in (*folders, *names):
@@ -116,6 +122,9 @@ def read_folder(top: str) -> SosFiles:
                     with open(path, "rb") as file:
                         files.add_file(name, file, os.path.getsize(path))
             except OSError as error:
-                reason = Reason.DENIED if isinstance(error, PermissionError) else Reason.FAILED
+                if isinstance(error, PermissionError):
+                    reason = Reason.DENIED
+                else:
+                    reason = Reason.FAILED
                 files.texts[name] = Unread(reason, "", f"{path} cannot be read: {error.strerror}")
     return files
