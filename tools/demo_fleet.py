@@ -6,6 +6,7 @@ from tests.support.nodes import Machine, Nvidia, amd, intel, neuron, tpu
 
 
 def fleet() -> dict[str, Machine]:
+    """Return the nodes by name. Five of the H100 nodes have a fault."""
     h100 = {name: Nvidia(8, name) for name in (f"gpu{number:02}" for number in range(1, 7))}
     for name in ("gpu02", "gpu03"):
         h100[name].new_kernel(modules=False)

@@ -23,9 +23,12 @@ def _snapshots(count: int) -> Iterator[Snapshot]:
             "900000000 kB", f"{chance.randint(2, 9) * 10**8} kB"
         )
         snapshot = replace(Snapshot.from_json(json.loads(text)), host=f"gpu{number:04}")
-        yield snapshot if number % 150 else Snapshot(snapshot.host, error="unreachable: No route to host")
+        if number % 150 == 0:
+            snapshot = Snapshot(snapshot.host, error="unreachable: No route to host")
+        yield snapshot
 
 
 def report(count: int) -> Report:
+    """Return the report of `count` hosts."""
     policies = audit.load_policies([str(demo.FOLDER / "policies/h100.yaml")])
     return audit.evaluate(_snapshots(count), policies, as_of=demo.AS_OF, label="demo")

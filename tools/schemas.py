@@ -23,15 +23,23 @@ _ALWAYS_WHOLE = ("Result", "Waiver", "WaiverUse")
 
 
 class _Definitions(dict[str, Schema]):
+    """The `definitions` of one schema, by the name of the class. It grows as types are described."""
+
     def of(self, kind: Any) -> Schema:
-        origin, arguments = get_origin(kind), get_args(kind)
+        """Return the schema of a type. A class is added to the definitions, and referred to."""
+        origin = get_origin(kind)
+        arguments = get_args(kind)
         if kind is Any:
             return {}
         if kind in _SCALARS:
             return {"type": _SCALARS[kind]}
         if origin in (typing.Union, types.UnionType):
-            options = [self.of(one) for one in arguments]
-            return {"anyOf": [option for index, option in enumerate(options) if option not in options[:index]]}
+            options = []
+            for argument in arguments:
+                option = self.of(argument)
+                if option not in options:
+                    options.append(option)
+            return {"anyOf": options}
         if origin is Literal:
             return {"enum": list(arguments)}
         if origin in (tuple, list, frozenset):
@@ -39,18 +47,21 @@ class _Definitions(dict[str, Schema]):
         if origin in (Mapping, dict):
             return {"type": "object", "additionalProperties": self.of(arguments[1])}
         if kind.__name__ not in self:
-            self[kind.__name__] = {}
-            self[kind.__name__] = (
-                {"enum": [one.value for one in kind]} if issubclass(kind, enum.Enum) else self.record(kind)
-            )
+            self[kind.__name__] = {}  # so that a class can refer to itself
+            if issubclass(kind, enum.Enum):
+                self[kind.__name__] = {"enum": [member.value for member in kind]}
+            else:
+                self[kind.__name__] = self.record(kind)
         return {"$ref": f"#/definitions/{kind.__name__}"}
 
     def record(self, kind: Any) -> Schema:
+        """Return the schema of a dataclass or a TypedDict."""
+        optional = []
+        if dataclasses.is_dataclass(kind) and kind.__name__ not in _ALWAYS_WHOLE:
+            for field in dataclasses.fields(kind):
+                if field.default is not dataclasses.MISSING or field.default_factory is not dataclasses.MISSING:
+                    optional.append(field.name)
         hints = typing.get_type_hints(kind)
-        fields = (
-            dataclasses.fields(kind) if dataclasses.is_dataclass(kind) and kind.__name__ not in _ALWAYS_WHOLE else ()
-        )
-        optional = [one.name for one in fields if (one.default, one.default_factory) != (dataclasses.MISSING,) * 2]
         return _object({name: self.of(hint) for name, hint in hints.items()}, optional)
 
 
@@ -76,6 +87,7 @@ def _document(name: str, body: Schema, definitions: _Definitions) -> Schema:
 
 
 def of_report() -> Schema:
+    """Return the schema of an audit report."""
     known = _Definitions()
     body = known.record(report.Report)
     for record in (body, known["HostReport"]):
@@ -89,27 +101,31 @@ def of_report() -> Schema:
 
 
 def of_energy() -> Schema:
+    """Return the schema of an energy report."""
     known = _Definitions()
     return _document(energy.FORMAT, known.record(energy.EnergyReport), known)
 
 
 def of_changes() -> Schema:
+    """Return the schema of what `enforce` changed or would change."""
     known = _Definitions()
     return _document(changes.FORMAT, known.record(changes.Changes), known)
 
 
 def of_plan() -> Schema:
+    """Return the schema of a rollout's plan."""
     known = _Definitions()
     return _document(rollout.PLAN_FORMAT, known.record(rollout.Plan), known)
 
 
 def of_rollout() -> Schema:
+    """Return the schema of a rollout's status."""
     known = _Definitions()
     return _document(rollout.STATUS_FORMAT, known.record(rollout.Status), known)
 
 
 def of_journal() -> Schema:
-    """Of one line: the first, or any other."""
+    """Return the schema of one line of a journal: the first, or any other."""
     known = _Definitions()
     first = _document(rollout.JOURNAL_FORMAT, _object(dict.fromkeys(("plan", "plan_sha256"), known.of(str))), known)
     header = {key: first.pop(key) for key in ("type", "properties", "required")}
@@ -117,6 +133,7 @@ def of_journal() -> Schema:
 
 
 def of_facts() -> Schema:
+    """Return the schema of the output of `gpupolicy facts`."""
     known = _Definitions()
     host = {"host": str, "error": str | None, "facts": Facts | None, "unread": dict[str, Reason]}
     hosts = {"type": "array", "items": _object({name: known.of(kind) for name, kind in host.items()})}
@@ -124,6 +141,7 @@ def of_facts() -> Schema:
 
 
 def of_snapshot() -> Schema:
+    """Return the schema of a snapshot."""
     known = _Definitions()
     known["Failure"] = _object(
         {"error": known.of(Reason), "detail": known.of(str), "source": known.of(str)}, ["detail", "source"]

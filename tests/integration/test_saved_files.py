@@ -19,7 +19,7 @@ from gpupolicy.probe import frame
 from tests.support.bundles import BugReport, smi_text, write_archive, write_folder
 from tests.support.bundles.faults import faulty
 from tests.support.bundles.judging import replay, saved
-from tests.support.helpers import cli
+from tests.support.helpers import cli, invoke
 from tests.support.nodes import Nvidia
 
 GOOD, BAD = Nvidia(name="gpu1"), faulty("ecc")
@@ -202,8 +202,8 @@ def test_what_is_not_read_is_listed_and_changes_no_verdict(tmp_path):
     assert verdicts(report) == [("gpu1", "compliant")]
     expected = {"README.md", "photo.png", ".git", "a.yaml", "gpu1.json.previous", "pipe.json", "disk.iso"}
     assert set(left_out(report, tmp_path)) == expected
-    assert "README.md" in cli("audit", "--snapshots", tmp_path).stdout
-    assert "README.md" in cli("facts", "--snapshots", tmp_path).stderr
+    assert "README.md" in invoke("audit", "--snapshots", tmp_path).stdout
+    assert "README.md" in invoke("facts", "--snapshots", tmp_path).stderr
 
 
 @pytest.mark.parametrize(
@@ -243,7 +243,7 @@ def test_a_file_that_hosts_leaves_out_is_named(tmp_path):
 def test_collect_keeps_two_hosts_of_one_name(tmp_path):
     top = write_folder({"a.json": SNAPSHOT(GOOD).replace("gpu1", "gpu2"), "b.json": SNAPSHOT(BAD)}, tmp_path / "in")
     write_folder({"c.json": SNAPSHOT(GOOD).replace("gpu1", "gpu2")}, top)
-    assert cli("collect", "--snapshots", top, "-o", tmp_path / "out").returncode == 0
+    assert invoke("collect", "--snapshots", top, "-o", tmp_path / "out").returncode == 0
     assert sorted(host.verdict for host in replay(tmp_path / "out").hosts) == ["compliant", "compliant", "noncompliant"]
 
 
@@ -347,7 +347,7 @@ def test_a_report_is_refused_by_its_size_and_when_another_follows_it(tmp_path):
         large.truncate(2 << 30)
     with pytest.raises(InputError, match="larger than the limit of 1024 MiB"):
         load_report(tmp_path / "large.json")
-    text = cli("audit", "--snapshots", saved(tmp_path, SNAPSHOT(GOOD), "a.json"), "--format", "json").stdout
+    text = invoke("audit", "--snapshots", saved(tmp_path, SNAPSHOT(GOOD), "a.json"), "--format", "json").stdout
     assert load_report(saved(tmp_path, f"{text}Saved reports/audit.html\n", "one.json")).verdict == "compliant"
     with pytest.raises(InputError, match="several documents"):
         load_report(saved(tmp_path, text * 2, "two.json"))

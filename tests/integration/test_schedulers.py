@@ -20,9 +20,10 @@ from tests.support.servers import KUBERNETES, SLURM, inside, need_root
 # Asks the scheduler about saved nodes, as a live run would.
 ANNOTATE = """
 import json, sys
-from gpupolicy.transport import files, schedulers, store
-for snapshot in schedulers.annotate(map(files.load, sys.argv[2:]), [sys.argv[1]]):
-    store.save(snapshot, "asked")
+from gpupolicy.collector import schedulers
+from gpupolicy.storage import saved_files, snapshots
+for snapshot in schedulers.annotate(map(saved_files.load, sys.argv[2:]), [sys.argv[1]]):
+    snapshots.save(snapshot, "asked")
 """
 
 

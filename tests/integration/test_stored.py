@@ -13,7 +13,7 @@ from gpupolicy.report import FORMATS, json_format
 from gpupolicy.rollout import files, inputs
 from tests.support.cases import CASES
 from tests.support.cases.registry import evidence
-from tests.support.helpers import ROOT, TODAY, cli, validator
+from tests.support.helpers import ROOT, TODAY, invoke, validator
 from tests.support.nodes import Nvidia
 from tests.support.reports import hostile, mixed
 from tests.support.servers import inside
@@ -46,7 +46,7 @@ def test_so_do_an_image_a_capture_a_silent_host_and_a_fleet(tmp_path):
     assert_valid(gpupolicy.Snapshot("down", error="unreachable"))
     for report in (hostile(), audit.since(mixed(), demo.run())):
         validator("report").validate(json.loads(render(report, "json")))
-    assert json.loads(cli("schema", "report").stdout)["title"] == "gpupolicy.report/1"
+    assert json.loads(invoke("schema", "report").stdout)["title"] == "gpupolicy.report/1"
 
 
 @pytest.mark.parametrize("report", [mixed, hostile, lambda: audit.since(mixed(), demo.run())])
@@ -97,7 +97,7 @@ def test_so_do_a_plan_and_its_journal(folder):
     plan = files.load_plan(str(folder / "plan.json")).plan
     assert within(json.loads((folder / "plan.json").read_text()), json.loads(files.plan_text(plan)))
     assert [one.name for one in inputs.policies_of(plan)] == [one.name for one in plan.policies]
-    now = json.loads(cli("rollout", "status", folder / "plan.json", "--format=json").stdout)
+    now = json.loads(invoke("rollout", "status", folder / "plan.json", "--format=json").stdout)
     assert within(json.loads((folder / "status.json").read_text()), now)
 
 
@@ -126,24 +126,24 @@ def test_a_damaged_report_is_refused(tmp_path, change, says):
     document = json.loads(render(mixed(), "json"))
     change(document)
     (tmp_path / "report.json").write_text(json.dumps(document))
-    run = cli("report", tmp_path / "report.json", "--format", "html")
+    run = invoke("report", tmp_path / "report.json", "--format", "html")
     assert run.returncode == 2
     assert run.stdout == ""
     assert says in run.stderr
 
 
 def test_one_audit_saves_every_format_and_the_exit_code_is_the_verdicts(tmp_path):
-    run = cli("audit", "--snapshots", NODE, "--format", "line", "--save", ",".join(FORMATS), cwd=tmp_path)
+    run = invoke("audit", "--snapshots", NODE, "--format", "line", "--save", ",".join(FORMATS), cwd=tmp_path)
     assert run.returncode == 1
     assert run.stdout == (tmp_path / "reports/audit.line").read_text()
     for name, format in FORMATS.items():
-        again = cli("report", "reports/audit.json", "--format", name, cwd=tmp_path)
+        again = invoke("report", "reports/audit.json", "--format", name, cwd=tmp_path)
         assert again.returncode == 1
         assert again.stdout == (tmp_path / f"reports/audit{format.suffix}").read_text()
 
 
 def test_a_missing_folder_is_refused_before_any_host_is_read(tmp_path):
-    run = cli("audit", "--snapshots", "nowhere", "--format", "html", "-o", tmp_path / "missing/audit.html")
+    run = invoke("audit", "--snapshots", "nowhere", "--format", "html", "-o", tmp_path / "missing/audit.html")
     assert run.returncode == 2
     assert f"the folder {tmp_path}/missing is missing" in run.stderr
 
@@ -165,6 +165,6 @@ def test_a_full_disk_leaves_the_earlier_report_whole_and_the_others_are_written(
 
 def test_a_report_is_not_overwritten_by_its_own_page(tmp_path):
     (tmp_path / "q3.json").write_text(text := render(mixed(), "json"))
-    run = cli("report", "q3.json", "--format", "html", "-o", "./q3.json", cwd=tmp_path)
+    run = invoke("report", "q3.json", "--format", "html", "-o", "./q3.json", cwd=tmp_path)
     assert run.returncode == 2
     assert (tmp_path / "q3.json").read_text() == text

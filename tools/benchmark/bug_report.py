@@ -34,6 +34,7 @@ def _large_report() -> BugReport:
 
 
 def run(arguments: list[str]) -> list[bool]:
+    """Measure and print the figures. Return whether each meets its target."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "nvidia-bug-report.log.gz")
         path.write_bytes(_large_report().gzipped())

@@ -12,12 +12,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from gpupolicy.collector import inventory as hosts
+from gpupolicy.collector.inventory import from_inventory
 from gpupolicy.collector.transports import ssh
 from tools.benchmark.measure import ANSIBLE, GPUPOLICY, medians, show
 
 
 def run(arguments: list[str]) -> list[bool]:
+    """Measure and print the figures. Return whether each meets its target."""
     if inventory := os.environ.get("FLEET_INVENTORY"):
         return _measure(inventory, arguments)
     print("  not measured: set FLEET_INVENTORY to an inventory of nodes")
@@ -30,7 +31,7 @@ def _disconnect(sockets: str) -> None:
 
 
 def _measure(inventory: str, arguments: list[str]) -> list[bool]:
-    members = hosts.from_inventory([inventory], None)
+    members = from_inventory([inventory], None)
     fleet = ["-i", inventory, "--forks", str(len(members))]
     logins = "".join(f"{shlex.join([*ssh.command(host, False)[:-1], 'true'])} & " for host in members)
     audit = [GPUPOLICY, "audit", *fleet, *arguments, "--transport"]

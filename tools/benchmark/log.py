@@ -25,6 +25,7 @@ def _write(path: Path, rows: int) -> None:
 
 
 def run(arguments: list[str]) -> list[bool]:
+    """Measure and print the figures. Return whether each meets its target."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.csv")
         read = [GPUPOLICY, "energy", "--csv", str(path), "--format", "json"]

@@ -26,10 +26,14 @@ def _start(command: Sequence[str]) -> subprocess.Popen[bytes]:
 
 
 def cost(command: Sequence[str]) -> Cost:
+    """Run a command once, and return its wall time and CPU time."""
     started = time.perf_counter()
-    _, status, usage = os.wait4((process := _start(command)).pid, 0)
+    process = _start(command)
+    _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in ((0, 1) if command[0] == GPUPOLICY else (0,)):  # a host left out would flatter us
+    # Exit code 3 is refused too: an audit that left a host out would look faster than it is.
+    is_noncompliant = command[0] == GPUPOLICY and process.returncode == 1
+    if process.returncode != 0 and not is_noncompliant:
         sys.exit(f"{' '.join(command)} ended with status {process.returncode}")
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime)
 
@@ -37,15 +41,18 @@ def cost(command: Sequence[str]) -> Cost:
 def medians(
     commands: Mapping[str, Sequence[str]], runs: int, after_each: Callable[[], None] = lambda: None
 ) -> list[Cost]:
-    def one(command: Sequence[str]) -> Cost:
-        spent = cost(command)
-        after_each()
-        return spent
-
-    rounds = [[one(command) for command in commands.values()] for _ in range(runs)]
-    costs = [Cost(*map(statistics.median, zip(*column, strict=True))) for column in zip(*rounds, strict=True)]
-    for name, spent in zip(commands, costs, strict=True):
-        print(f"  {name:48}{spent.wall:8.2f} s")
+    """Run the commands in turn, `runs` times. Print and return the median cost of each."""
+    samples: dict[str, list[Cost]] = {name: [] for name in commands}
+    for _ in range(runs):
+        for name, command in commands.items():
+            samples[name].append(cost(command))
+            after_each()
+    costs = []
+    for name, spent in samples.items():
+        wall = statistics.median(sample.wall for sample in spent)
+        cpu = statistics.median(sample.cpu for sample in spent)
+        print(f"  {name:48}{wall:8.2f} s")
+        costs.append(Cost(wall, cpu))
     return costs
 
 
@@ -60,8 +67,9 @@ def _resident_kb(pid: str) -> int:
 
 
 def megabytes(command: Sequence[str], every: float = 0.002) -> float:
-    """The peak of the summed resident sets of the whole process tree."""
-    process, peak = _start(command), 0
+    """Return the peak of the summed resident sets of the whole process tree."""
+    process = _start(command)
+    peak = 0
     while process.poll() is None:
         peak = max(peak, _resident_kb(str(process.pid)))
         time.sleep(every)
@@ -69,7 +77,13 @@ def megabytes(command: Sequence[str], every: float = 0.002) -> float:
 
 
 def show(name: str, figure: float, most: float | None = None) -> bool:
-    met = most is None or figure <= most
-    target = "" if most is None else f"   at most {most:g}: {'met' if met else 'MISSED'}"
-    print(f"  {name:48}{figure:8.2f}{target}", flush=True)
-    return met
+    """Print a figure beside its target, and say whether it meets the target."""
+    line = f"  {name:48}{figure:8.2f}"
+    if most is None:
+        print(line, flush=True)
+        return True
+    if figure <= most:
+        print(f"{line}   at most {most:g}: met", flush=True)
+        return True
+    print(f"{line}   at most {most:g}: MISSED", flush=True)
+    return False

@@ -8,6 +8,7 @@ from tools.benchmark.measure import ANSIBLE, GPUPOLICY, medians, megabytes, show
 
 
 def run(arguments: list[str]) -> list[bool]:
+    """Measure and print the figures. Return whether each meets its target."""
     commands = {
         "gpupolicy audit": [GPUPOLICY, "audit", *arguments],
         "ansible -m setup": [ANSIBLE, "localhost", "-m", "setup"],

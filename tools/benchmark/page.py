@@ -18,6 +18,7 @@ PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
 def run(arguments: list[str]) -> list[bool]:
+    """Measure and print the figures. Return whether each meets its target."""
     report = large_fleet.report(HOSTS)
     rows = (
         f"<tr><td>{h.host}<td>{r.rule}<td>{r.status}<td>{html.escape(r.message)}"

@@ -51,6 +51,7 @@ def _copy(sample: bytes, folder: Path, numbers: range) -> None:
 
 
 def run(arguments: list[str]) -> list[bool]:
+    """Measure and print the figures. Return whether each meets its target."""
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as many:
         sample = _sample(Path(one))
         audit = [GPUPOLICY, "audit", "--snapshots", many, "--format", "json", *arguments]

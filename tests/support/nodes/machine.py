@@ -19,6 +19,7 @@ QUIET = "some avg10=0.00 avg60=0.00 avg300=0.00 total=0\nfull avg10=0.00 avg60=0
 
 
 def config_space(acs=None):
+    """Return a PCI configuration space. `acs` is True or False for a bridge that has that capability."""
     space = bytearray(b"\x86\x80" + bytes(0x1FE))
     if acs is not None:  # behind another capability, as on real bridges
         struct.pack_into("<I", space, 0x100, 0x0001 | 0x148 << 20)
@@ -27,11 +28,20 @@ def config_space(acs=None):
 
 
 class Machine:
+    """The files, links and tools of one node. A test changes them, and `snapshot` runs the real probe on them."""
+
     def __init__(self, name="node1"):
-        self.files, self.links, self.modes, self.tools = {}, {}, {}, {}
-        self.folders, self.gpus, self.nics = {}, [], []
+        self.files = {}  # path: content
+        self.links = {}  # path: target
+        self.modes = {}  # path: permissions
+        self.tools = {}  # path: what it prints, by its arguments
+        self.folders = {}  # PCI address: its folder in sysfs
+        self.gpus = []  # PCI addresses
+        self.nics = []
         self.packages = {"linux-image-generic": "6.8.0-85.85", "bash": "5.2-1"}
-        self.held, self.log, self.loaded = set(), [], {}
+        self.held = set()  # packages
+        self.log = []  # the kernel's messages
+        self.loaded = {}  # module: version
         self.kernels = {KERNEL: {}}  # release: module: what modinfo prints
         self.next_arguments = ARGUMENTS
         self.put(
@@ -67,18 +77,21 @@ class Machine:
         self.pci("0000:02:00.0", "1a03:2000", "030000", "ast")
 
     def put(self, files):
-        """Text gets the newline that the kernel ends its files with. None removes a file."""
+        """Add files by path. Text gets the newline that the kernel ends its files with. None removes a file."""
         self.files |= files
 
     def remove(self, prefix):
+        """Remove every file and link whose path starts with `prefix`."""
         for table in (self.files, self.links):
             for path in [path for path in table if path.startswith(prefix)]:
                 del table[path]
 
     def set(self, address, files):
+        """Add files to a PCI function's folder in sysfs."""
         self.put({f"{self.folders[address]}/{name}": value for name, value in files.items()})
 
     def pci(self, address, ids, kind, driver, parent=None, link=None, numa=0, acs=None):
+        """Add a PCI function, and return its address. `kind` is its class, and `link` is (GT/s, lanes)."""
         folder = self.folders[address] = f"{self.folders.get(parent, '/sys/devices/pci' + address[:7])}/{address}"
         self.links[f"/sys/bus/pci/devices/{address}"] = folder
         self.set(address, {"vendor": f"0x{ids[:4]}", "device": f"0x{ids[5:9]}", "class": f"0x{kind}"})
@@ -96,22 +109,26 @@ class Machine:
         return address
 
     def train(self, address, speed, width):
+        """Set the speed and width at which a link runs now."""
         self.set(address, {"current_link_speed": f"{speed:.1f} GT/s PCIe", "current_link_width": width})
 
     def iommu(self, address, mode):
+        """Set the type of a function's IOMMU group, such as identity or DMA."""
         self.put({self.links[f"{self.folders[address]}/iommu_group"] + "/type": mode})
 
     def bind(self, address, driver):
+        """Bind a driver to a function. None leaves it without one."""
         self.links.pop(f"{self.folders[address]}/driver", None)
         if driver:
             self.links[f"{self.folders[address]}/driver"] = f"/sys/bus/pci/drivers/{driver}"
 
     def unplug(self, address):
+        """Take a function off the bus."""
         self.remove(self.folders[address])
         self.remove(f"/sys/bus/pci/devices/{address}")
 
     def slot(self, number, ids, kind, driver):
-        """Root port N0:01.0, switch N1:00.0, and under it a GPU at N3:00.0 and a NIC at N4:00.0."""
+        """Add root port N0:01.0 and switch N1:00.0, with a GPU at N3:00.0 and a NIC at N4:00.0 under it."""
         bus, options = f"0000:{number + 1:x}", {"link": (32, 16), "numa": number % 2}
         root = self.pci(f"{bus}0:01.0", "8086:352a", "060400", "pcieport", acs=False, **options)
         switch = self.pci(f"{bus}1:00.0", "1000:c030", "060400", "pcieport", root, **options)
@@ -126,10 +143,11 @@ class Machine:
         self.put({f"/sys/class/infiniband/{name}/{file}": value for file, value in values.items()})
 
     def guest(self):
+        """Make the node a virtual machine."""
         self.put({"/proc/cpuinfo": "processor\t: 0\nflags\t\t: fpu hypervisor"})
 
     def module(self, name, version=None, **info):
-        """Loaded, and on disk for the running kernel."""
+        """Add a module that is loaded, and is on disk for the running kernel."""
         self.loaded[name] = version
         self.kernels[KERNEL][name] = {
             "license": "GPL",
@@ -138,14 +156,17 @@ class Machine:
         }
 
     def new_kernel(self, release="6.8.0-90-generic", modules=True):
+        """Install a kernel, which boots next if it is the newest. Return its modules."""
         self.kernels[release] = {name: dict(info) for name, info in self.kernels[KERNEL].items()} if modules else {}
         return self.kernels[release]
 
     def run_kernel(self, release):
+        """Make this the running kernel, and the only one."""
         self.kernels = {release: self.kernels[KERNEL]}
         self.put({"/proc/sys/kernel/osrelease": release})
 
     def process(self, exe, *arguments, uid=0, name=None, holds=(), cgroup="/"):
+        """Add a process that has the files `holds` open, and return its id."""
         others = sum(path.endswith("/comm") for path in self.files)
         pid, name = 100 + others if others else 1, (name or os.path.basename(exe))[:15]
         ids = "\t".join([str(uid)] * 4)
@@ -165,25 +186,27 @@ class Machine:
         return pid
 
     def server(self, *command, address="00000000", port=8888, means="open", **options):
-        """No request is sent to a made-up node. test_jupyter.py and test_services.py ask real servers."""
+        """Add a listening process. No request is sent to a made-up node: `means` is what it would answer."""
         pid = self.process(*command, holds=[f"socket:[{port}]"], **options)
         self.files["/proc/1/net/tcp"] += f"\n0: {address}:{port:04X} 00000000:0000 0A 0:0 00:0 0 0 0 {port} 1"
         self.answers[pid] = means and {"means": means, "tls": False, "status": "200" if means == "open" else "403"}
 
     def daemon(self, name, memlock="unlimited", uid=0):
+        """Add a daemon with this limit on locked memory."""
         limits = f"Max open files 1024 4096 files\nMax locked memory         {memlock}       {memlock}       bytes"
         self.put({f"/proc/{self.process(f'/usr/bin/{name}', uid=uid)}/limits": limits})
 
     def tool(self, path, answers):
-        """`answers` maps arguments to output, or to a pair of output and exit status."""
+        """Add a program. `answers` maps its arguments to its output, or to a pair of output and exit status."""
         self.tools[path] = answers
 
     def secure_boot(self):
+        """Turn Secure Boot on."""
         lockdown = "none [integrity] confidentiality"
         self.put({SECURE_BOOT: bytes([6, 0, 0, 0, 1]), "/sys/kernel/security/lockdown": lockdown})
 
     def derived(self):
-        """Files that follow from the attributes. Those in `files` win."""
+        """Return the files that follow from the attributes. Those in `files` take their place."""
         files = {f"/sys/module/{name}/version": version for name, version in self.loaded.items()}
         files["/proc/modules"] = "\n".join(f"{name} 4096 0 - Live 0x0" for name in ["ext4", *self.loaded])
         lines = [f"Linux version {KERNEL}", *self.log]
@@ -209,6 +232,7 @@ class Machine:
         return files | {"/boot/grub/grub.cfg": "\n".join(menu), "/usr/sbin/modinfo": '#!/bin/sh\nexec cat "$1"'}
 
     def write(self, root):
+        """Write the node as a folder."""
         files = self.derived()
         for path, answers in self.tools.items():
             cases = []
@@ -230,6 +254,7 @@ class Machine:
             link.symlink_to(target if verbatim else os.path.relpath(target, os.path.dirname(path)))
 
     def snapshot(self, **request):
+        """Return what the real probe reads from the node."""
         with tempfile.TemporaryDirectory() as root:
             self.write(root)
             document = collect({**request_for(()), "root": root, "timeout": 60, **request, "ask": []})
