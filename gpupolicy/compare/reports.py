@@ -1,88 +1,174 @@
-"""What changed between two audit reports. A finding is fixed only when the same demand was judged again, and held."""
+"""Finds what changed between two audit reports.
+
+A finding is fixed only if the same requirement was checked again and is now met.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Literal
 
 from gpupolicy.model.comparison import Change
 from gpupolicy.model.report import HostReport, PolicyRef, Report, Result
 
-Key = tuple[str, str | None]
-_OPEN = ("fail", "warn", "waived")
-
-
-def _findings(host: HostReport | None) -> dict[Key, Result]:
-    found: dict[Key, Result] = {}
-    for result in host.results if host else ():
-        key = (result.rule, result.subject)
-        if result.status in _OPEN and (key not in found or result.status == "fail"):
-            found[key] = result
-    return found
-
-
-def _policies(report: Report, host: HostReport) -> list[PolicyRef]:
-    return [policy for policy in report.policies if host.policy in (None, policy.name)]
-
-
-def _asks_the_same(old: PolicyRef, new: PolicyRef, rule: str) -> bool:
-    """Whether two reports' policies ask the same of a rule, by the best kind of hash that both hold."""
-    if not old.demands or not new.demands:
-        return (old.sha256, old.extends) == (new.sha256, new.extends)
-    if old.legacy_demands and new.legacy_demands:
-        return old.demands.get(rule) == new.demands.get(rule)
-    # A report without `legacy_demands` has that kind of hash in `demands`.
-    return (old.legacy_demands or old.demands).get(rule) == (new.legacy_demands or new.demands).get(rule)
-
-
-def _addresses(host: HostReport) -> set[str]:
-    inventory = host.inventory or {}
-    return {device["address"] for device in (*inventory.get("gpus", ()), *(inventory.get("nics") or ()))}
-
-
-def _doubt(old: Report, before: HostReport, new: Report, after: HostReport | None, result: Result) -> str | None:
-    """Why a finding that is no longer reported is not shown to be fixed."""
-    if after is None or after.error:
-        return "the host is not in the new report" if after is None else "the host was not assessed"
-    results = [other for other in after.results if other.rule == result.rule]
-    relevant = {other.status for other in results if result.subject is None or other.subject in (None, result.subject)}
-    if not results:
-        return "the rule was not judged"
-    earlier, later = _policies(old, before), _policies(new, after)
-    if len(earlier) != len(later) or not all(
-        _asks_the_same(one, other, result.rule) for one, other in zip(earlier, later, strict=True)
-    ):
-        return "the policy asks something else now"
-    if result.subject in _addresses(before) - _addresses(after):
-        return "the device is gone"
-    if "unknown" in relevant or ("skipped" in relevant and "pass" not in relevant):
-        return f"the rule is {'unknown' if 'unknown' in relevant else 'skipped'} now"
-    if relevant & set(_OPEN):
-        return "the rule still has a finding on the host"
-    if after.collected_at and after.collected_at < (before.collected_at or ""):
-        return "the new report's evidence is the older"
-    return "it was judged as of an earlier day" if new.as_of < old.as_of else None
-
-
-def _gaps(host: HostReport | None) -> dict[Key, Result]:
-    return {(result.rule, result.subject): result for result in (host.results if host else ()) if result.leaves_gap}
+_Key = tuple[str, str | None]  # a result's rule and subject
+_FINDING_STATUSES = ("fail", "warn", "waived")
+_HOST_IS_MISSING = "the host is not in the new report"
 
 
 def changes(old: Report, new: Report) -> Iterator[Change]:
-    earlier, later = ({host.host: host for host in report.parts} for report in (old, new))
-    for name in {**earlier, **later}:
-        before, after = _findings(earlier.get(name)), _findings(later.get(name))
-        for key, result in {**before, **after}.items():
-            if key not in after:
-                why = _doubt(old, earlier[name], new, later.get(name), result)
-                yield Change("unconfirmed" if why else "fixed", name, *key, result.status, result.message, why)
+    """Yield what became of each finding of either report, and what is newly unknown."""
+    old_hosts = {host.host: host for host in old.parts}
+    new_hosts = {host.host: host for host in new.parts}
+    for name in old_hosts | new_hosts:
+        yield from _host_changes(name, old, old_hosts.get(name), new, new_hosts.get(name))
+
+
+def _host_changes(
+    name: str,
+    old: Report,
+    old_host: HostReport | None,
+    new: Report,
+    new_host: HostReport | None,
+) -> Iterator[Change]:
+    old_findings = _findings(old_host)
+    new_findings = _findings(new_host)
+    vanished_rules = set()
+    for key, result in (old_findings | new_findings).items():
+        if key in new_findings:
+            state = _new_or_open(old_findings.get(key), result)
+            yield _change(state, name, result)
+        elif old_host:
+            vanished_rules.add(result.rule)
+            why = _why_not_fixed(result, old, old_host, new, new_host)
+            if why:
+                yield _change("unconfirmed", name, result, why)
             else:
-                is_new = key not in before or (before[key].status != "fail" and result.status == "fail")
-                yield Change("new" if is_new else "open", name, *key, result.status, result.message, None)
-        listed = {rule for rule, _ in before.keys() - after.keys()}
-        old_gaps = _gaps(earlier.get(name))
-        for key, result in _gaps(later.get(name)).items():
-            if key not in old_gaps and key[0] not in listed:
-                yield Change("unconfirmed", name, *key, "unknown", result.message, "it is newly unknown")
-        if not before and (name not in later or later[name].error):
-            why = later[name].error if name in later else "the host is not in the new report"
-            yield Change("unconfirmed", name, None, None, "unknown", "nothing is known of it now", why)
+                yield _change("fixed", name, result)
+
+    old_gaps = _gaps(old_host)
+    for key, result in _gaps(new_host).items():
+        if key not in old_gaps and result.rule not in vanished_rules:
+            yield _change("unconfirmed", name, result, "it is newly unknown")
+
+    if old_findings:
+        return  # if the host is gone, its findings already say so
+    if new_host is None:
+        yield _lost_host(name, _HOST_IS_MISSING)
+    elif new_host.error:
+        yield _lost_host(name, new_host.error)
+
+
+def _change(
+    state: Literal["new", "open", "fixed", "unconfirmed"],
+    host: str,
+    result: Result,
+    why: str | None = None,
+) -> Change:
+    return Change(state, host, result.rule, result.subject, result.status, result.message, why)
+
+
+def _lost_host(host: str, why: str) -> Change:
+    return Change("unconfirmed", host, None, None, "unknown", "nothing is known of it now", why)
+
+
+def _new_or_open(old_result: Result | None, new_result: Result) -> Literal["new", "open"]:
+    """Return the state of a current finding. A warning that became a failure is new."""
+    if old_result is None:
+        return "new"
+    if old_result.status != "fail" and new_result.status == "fail":
+        return "new"
+    return "open"
+
+
+def _findings(host: HostReport | None) -> dict[_Key, Result]:
+    """Return a host's findings. A failure wins over another finding with the same key."""
+    if host is None:
+        return {}
+    findings: dict[_Key, Result] = {}
+    for result in host.results:
+        if result.status == "fail":
+            findings[result.rule, result.subject] = result
+        elif result.status in _FINDING_STATUSES:
+            findings.setdefault((result.rule, result.subject), result)
+    return findings
+
+
+def _gaps(host: HostReport | None) -> dict[_Key, Result]:
+    """Return the unknown results that make a host incomplete."""
+    if host is None:
+        return {}
+    return {(result.rule, result.subject): result for result in host.results if result.leaves_gap}
+
+
+def _why_not_fixed(
+    finding: Result,
+    old: Report,
+    old_host: HostReport,
+    new: Report,
+    new_host: HostReport | None,
+) -> str | None:
+    """Return why a finding that is no longer reported may not be fixed, or None if it is fixed."""
+    if new_host is None:
+        return _HOST_IS_MISSING
+    if new_host.error:
+        return "the host was not assessed"
+    new_results = [result for result in new_host.results if result.rule == finding.rule]
+    if not new_results:
+        return "the rule was not judged"
+    if _policy_changed(_policies(old, old_host), _policies(new, new_host), finding.rule):
+        return "the policy asks something else now"
+    if finding.subject in _addresses(old_host) - _addresses(new_host):
+        return "the device is gone"
+
+    statuses = set()
+    for result in new_results:
+        if finding.subject is None or result.subject in (None, finding.subject):
+            statuses.add(result.status)
+    if "unknown" in statuses:
+        return "the rule is unknown now"
+    if "skipped" in statuses and "pass" not in statuses:
+        return "the rule is skipped now"
+    if statuses.intersection(_FINDING_STATUSES):
+        return "the rule still has a finding on the host"
+
+    if new_host.collected_at and new_host.collected_at < (old_host.collected_at or ""):
+        return "the new report's evidence is the older"
+    if new.as_of < old.as_of:
+        return "it was judged as of an earlier day"
+    return None
+
+
+def _policies(report: Report, host: HostReport) -> list[PolicyRef]:
+    """Return a host's policy, or every policy for the results that span hosts."""
+    return [policy for policy in report.policies if host.policy in (None, policy.name)]
+
+
+def _policy_changed(old: list[PolicyRef], new: list[PolicyRef], rule: str) -> bool:
+    if len(old) != len(new):
+        return True
+    for old_policy, new_policy in zip(old, new, strict=True):
+        if not _asks_the_same(old_policy, new_policy, rule):
+            return True
+    return False
+
+
+def _asks_the_same(old: PolicyRef, new: PolicyRef, rule: str) -> bool:
+    """Say whether two policies ask the same of a rule, by the best kind of hash that both have."""
+    if not old.demands or not new.demands:
+        return old.sha256 == new.sha256 and old.extends == new.extends
+    if old.legacy_demands and new.legacy_demands:
+        return old.demands.get(rule) == new.demands.get(rule)
+    # A report without `legacy_demands` has that kind of hash in `demands`.
+    old_hashes = old.legacy_demands or old.demands
+    new_hashes = new.legacy_demands or new.demands
+    return old_hashes.get(rule) == new_hashes.get(rule)
+
+
+def _addresses(host: HostReport) -> set[str]:
+    """Return the PCI addresses of a host's accelerators and NICs."""
+    if not host.inventory:
+        return set()
+    gpus = host.inventory.get("gpus", ())
+    nics = host.inventory.get("nics") or ()
+    return {device["address"] for device in (*gpus, *nics)}

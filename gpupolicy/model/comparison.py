@@ -9,14 +9,18 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Difference:
+    """A setting that differs between two hosts, or that could not be compared."""
+
     setting: str
-    subject: str | None
+    subject: str | None  # the device, if the setting differs only for some devices
     old: str | None  # None: it could not be read
     new: str | None
 
 
 @dataclass(frozen=True)
-class Oddity:
+class Outlier:
+    """A value of a setting that some hosts have and most of their peers do not have."""
+
     setting: str
     value: str
     hosts: tuple[str, ...]
@@ -26,18 +30,22 @@ class Oddity:
 
 @dataclass(frozen=True)
 class HardwareClass:
+    """Hosts with the same kind of accelerator, which are compared with each other."""
+
     name: str
     hosts: tuple[str, ...]
-    outliers: tuple[Oddity, ...]
-    unread: Mapping[str, tuple[str, ...]]  # setting: the hosts that could not be compared in it
+    outliers: tuple[Outlier, ...]
+    unread: Mapping[str, tuple[str, ...]]  # setting: the hosts on which it could not be read
 
 
 @dataclass(frozen=True)
 class Change:
+    """What became of a finding, or of a whole host, between two reports."""
+
     state: Literal["new", "open", "fixed", "unconfirmed"]
     host: str
     rule: str | None
     subject: str | None
     status: str
     message: str
-    why: str | None  # an unconfirmed one is not counted as fixed
+    why: str | None  # why an unconfirmed change is not counted as fixed

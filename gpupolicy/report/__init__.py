@@ -1,4 +1,4 @@
-"""Each format is a pure function from a report to text."""
+"""The output formats. Each format is a pure function from a report to text."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Format(NamedTuple):
+    """The module that renders a format, and the suffix of the format's files."""
+
     module: str  # imported only when it is used
     suffix: str
 
@@ -33,7 +35,11 @@ ENERGY_FORMATS = {name: FORMATS[name] for name in ("terminal", "json", "csv", "h
 
 
 def pieces(report: Report, format: str, screen: Screen | None = None) -> Iterable[str]:
+    """Return an audit report in a format, as pieces of text to write one after another."""
     if format not in FORMATS:
         raise InputError(f"'{format}' is not one of the formats: {', '.join(FORMATS)}")
-    render = import_module(f"gpupolicy.report.{FORMATS[format].module}").render
-    return [render(report, screen)] if format == "terminal" else render(report)
+    module = import_module(f"gpupolicy.report.{FORMATS[format].module}")
+    if format == "terminal":
+        return [module.render(report, screen)]
+    text: Iterable[str] = module.render(report)
+    return text

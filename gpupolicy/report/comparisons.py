@@ -1,79 +1,154 @@
-"""Differences, outliers and changes between reports, for a person."""
+"""The output of `diff` and `outliers` for a terminal."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from gpupolicy.model.comparison import Change, Difference, HardwareClass
+from gpupolicy.model.comparison import Change, Difference, HardwareClass, Outlier
 from gpupolicy.model.units import count_of
+from gpupolicy.report.phrases import join_present
 from gpupolicy.report.screen import Screen, fold_names
 
-_STATES = {
+# The state of a change: its label, and the status whose colour the label takes.
+_CHANGE_STATES = {
     "new": ("NEW", "fail"),
     "unconfirmed": ("UNCONFIRMED", "unknown"),
     "open": ("STILL OPEN", "warn"),
     "fixed": ("FIXED", "pass"),
 }
 _UNREAD = "(could not be read)"
+_DIFFERENCE_MARGIN = 4
+_UNKNOWN_MARGIN = 9
+_OUTLIER_MARGIN = 11
+_CHANGE_MARGIN = 13
 
 
 def differences(old: str, new: str, found: Sequence[Difference], screen: Screen) -> Iterator[str]:
-    differing = [difference for difference in found if difference.old or difference.new]
-    yield from screen.entry("", f"{old} (-) and {new} (+): {count_of(len(differing), 'difference')}", 0)
-    if unread := [difference.setting for difference in found if difference not in differing]:
-        yield from screen.entry("UNKNOWN", f"neither could read {', '.join(unread)}", 9, "unknown")
+    """Yield the lines that show how the hosts named `old` and `new` differ."""
+    differing = []
+    unread = []
+    for difference in found:
+        if difference.old or difference.new:
+            differing.append(difference)
+        else:
+            unread.append(difference.setting)
+
+    total = count_of(len(differing), "difference")
+    yield from screen.entry("", f"{old} (-) and {new} (+): {total}", 0)
+    if unread:
+        text = f"neither could read {', '.join(unread)}"
+        yield from screen.entry("UNKNOWN", text, _UNKNOWN_MARGIN, "unknown")
     for difference in differing:
         yield ""
-        yield from screen.entry("", " ".join(filter(None, (difference.setting, difference.subject))), 0)
-        yield from screen.entry("  -", difference.old or _UNREAD, 4, "fail")
-        yield from screen.entry("  +", difference.new or _UNREAD, 4, "pass")
+        yield from screen.entry("", join_present(" ", difference.setting, difference.subject), 0)
+        yield from screen.entry("  -", difference.old or _UNREAD, _DIFFERENCE_MARGIN, "fail")
+        yield from screen.entry("  +", difference.new or _UNREAD, _DIFFERENCE_MARGIN, "pass")
 
 
-def outliers(classes: Sequence[HardwareClass], errors: Mapping[str, str], screen: Screen) -> Iterator[str]:
-    odd = {host for found in classes for oddity in found.outliers for host in oddity.hosts}
-    compared = sum(len(found.hosts) for found in classes if len(found.hosts) > 1)
-    alone = sum(len(found.hosts) == 1 for found in classes)
-    yield (
-        f"{len(odd)} of {count_of(compared, 'compared host')} differ from their peers"
-        + f"; {alone} without a peer" * bool(alone)
-        + f"; {len(errors)} not read" * bool(errors)
-    )
-    for found in classes:
+def outliers(
+    classes: Sequence[HardwareClass],
+    errors: Mapping[str, str],
+    screen: Screen,
+) -> Iterator[str]:
+    """Yield the lines that show which hosts differ from their peers.
+
+    `errors` gives the error of each host that could not be read.
+    """
+    yield _outliers_headline(classes, len(errors))
+    for hardware_class in classes:
         yield ""
-        note = "; it has no peer" if len(found.hosts) == 1 else "" if found.outliers or found.unread else "; all alike"
-        yield from screen.entry("", f"{found.name}: {fold_names(found.hosts)}{note}", 0)
-        for oddity in found.outliers:
-            usual = f"; {oddity.peers} have {oddity.usual}" if oddity.usual else "; no value is the commonest"
-            yield from screen.entry(
-                "  ODD", f"{fold_names(oddity.hosts)}: {oddity.setting} is {oddity.value}{usual}", 11, "warn"
-            )
-        for hosts, settings in _grouped(
-            {setting: fold_names(hosts) for setting, hosts in found.unread.items()}
-        ).items():
-            yield from screen.entry("  UNKNOWN", f"{hosts}: could not read {', '.join(settings)}", 11, "unknown")
-    for error, names in _grouped(errors).items():
+        yield from _hardware_class(hardware_class, screen)
+    for error, hosts in _keys_by_value(errors).items():
         yield ""
-        yield from screen.entry("UNKNOWN", f"{fold_names(names)}: {error}", 11, "unknown")
+        text = f"{fold_names(hosts)}: {error}"
+        yield from screen.entry("UNKNOWN", text, _OUTLIER_MARGIN, "unknown")
 
 
-def _grouped(values: Mapping[str, str]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for key, value in values.items():
-        groups[value].append(key)
+def _outliers_headline(classes: Sequence[HardwareClass], not_read: int) -> str:
+    differing: set[str] = set()
+    compared = 0
+    without_peer = 0
+    for hardware_class in classes:
+        for outlier in hardware_class.outliers:
+            differing.update(outlier.hosts)
+        if len(hardware_class.hosts) == 1:
+            without_peer += 1
+        else:
+            compared += len(hardware_class.hosts)
+
+    text = f"{len(differing)} of {count_of(compared, 'compared host')} differ from their peers"
+    if without_peer:
+        text += f"; {without_peer} without a peer"
+    if not_read:
+        text += f"; {not_read} not read"
+    return text
+
+
+def _hardware_class(hardware_class: HardwareClass, screen: Screen) -> Iterator[str]:
+    """Yield the hosts of a class, its outliers, and the settings that could not be compared."""
+    title = f"{hardware_class.name}: {fold_names(hardware_class.hosts)}"
+    if len(hardware_class.hosts) == 1:
+        title += "; it has no peer"
+    elif not hardware_class.outliers and not hardware_class.unread:
+        title += "; all alike"
+    yield from screen.entry("", title, 0)
+
+    for outlier in hardware_class.outliers:
+        yield from screen.entry("  ODD", _outlier(outlier), _OUTLIER_MARGIN, "warn")
+    unread = {setting: fold_names(hosts) for setting, hosts in hardware_class.unread.items()}
+    for hosts, settings in _keys_by_value(unread).items():
+        text = f"{hosts}: could not read {', '.join(settings)}"
+        yield from screen.entry("  UNKNOWN", text, _OUTLIER_MARGIN, "unknown")
+
+
+def _outlier(outlier: Outlier) -> str:
+    text = f"{fold_names(outlier.hosts)}: {outlier.setting} is {outlier.value}"
+    if outlier.usual:
+        return f"{text}; {outlier.peers} have {outlier.usual}"
+    return f"{text}; no value is the commonest"
+
+
+def _keys_by_value(mapping: Mapping[str, str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for key, value in mapping.items():
+        groups.setdefault(value, []).append(key)
     return groups
 
 
 def changes(found: Sequence[Change], screen: Screen) -> Iterator[str]:
+    """Yield the lines that show what changed between two reports."""
     counts: Counter[str] = Counter(change.state for change in found)
-    yield ", ".join(f"{counts[state]} {word.lower()}" for state, (word, _) in _STATES.items())
-    for state, (word, colour) in _STATES.items():
-        alike: dict[tuple[bool, str], list[Change]] = defaultdict(list)
-        for change in (change for change in found if change.state == state):
-            text = f"{change.rule} ({change.status}): {change.message}" if change.rule else change.message
-            alike[change.status != "fail", text + f"; {change.why}" * bool(change.why)].append(change)
-        yield from [""] * bool(alike)
-        for (_, text), same in sorted(alike.items()):
-            subjects = {change.subject for change in same}
-            on = f" {same[0].subject}" if len(subjects) == 1 and same[0].subject else ""
-            yield from screen.entry(word, f"{fold_names(c.host for c in same)}{on}: {text}", 13, colour)
+    totals = [f"{counts[state]} {label.lower()}" for state, (label, _) in _CHANGE_STATES.items()]
+    yield ", ".join(totals)
+    for state, (label, status) in _CHANGE_STATES.items():
+        if not counts[state]:
+            continue
+        yield ""
+        for text in _grouped_changes(found, state):
+            yield from screen.entry(label, text, _CHANGE_MARGIN, status)
+
+
+def _grouped_changes(found: Sequence[Change], state: str) -> Iterator[str]:
+    """Yield one text for each group of changes in a state that read alike, failures first."""
+    groups: dict[tuple[bool, str], list[Change]] = {}
+    for change in found:
+        if change.state == state:
+            key = (change.status != "fail", _change(change))
+            groups.setdefault(key, []).append(change)
+
+    for (_, text), group in sorted(groups.items()):
+        where = fold_names(change.host for change in group)
+        subjects = {change.subject for change in group}
+        if len(subjects) == 1 and group[0].subject:
+            where += f" {group[0].subject}"
+        yield f"{where}: {text}"
+
+
+def _change(change: Change) -> str:
+    text = change.message
+    if change.rule:
+        text = f"{change.rule} ({change.status}): {text}"
+    if change.why:
+        text += f"; {change.why}"
+    return text

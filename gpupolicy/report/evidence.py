@@ -1,4 +1,4 @@
-"""The words that every format uses about saved evidence: its kind, its age, and the files that were not read."""
+"""What every format says about saved evidence: its kind, its age, and the files not read."""
 
 from __future__ import annotations
 
@@ -7,94 +7,124 @@ from collections import Counter
 from gpupolicy.model import evidence_age
 from gpupolicy.model.report import HostReport, Report
 from gpupolicy.model.units import count_of, show_age, show_seconds
+from gpupolicy.report.phrases import first_few
 
-_LISTED_HOSTS = 12
+_MAX_LISTED_HOSTS = 12
+
+
+def is_replay(report: Report) -> bool:
+    """Say whether the report was made from saved files."""
+    return evidence_age.of_report(report) is not None
 
 
 def kind_of(host: HostReport) -> str:
-    """The kind of file that a host's evidence came from."""
+    """Return the kind of file that a host's evidence came from."""
     if host.origin:
         return host.origin
-    return "vendor tool output" if host.kind == "capture" else "snapshot"
+    if host.kind == "capture":
+        return "vendor tool output"
+    return "snapshot"
 
 
 def kinds(report: Report) -> str | None:
-    """As in "nvidia-bug-report (3), snapshot (1)". None where all the evidence is gpupolicy's own."""
+    """Return text such as "nvidia-bug-report (3), snapshot (1)".
+
+    Return None if gpupolicy collected all the evidence itself.
+    """
     if not any(host.kind == "capture" for host in report.hosts):
         return None
-    counts = Counter(kind_of(host) for host in report.hosts if host.kind == "capture" or not host.error)
     if len(report.hosts) == 1:
-        return ", ".join(counts)
-    return ", ".join(f"{kind} ({number})" for kind, number in counts.most_common())
+        return kind_of(report.hosts[0])
+    counts: Counter[str] = Counter()
+    for host in report.hosts:
+        if host.kind == "capture" or not host.error:
+            counts[kind_of(host)] += 1
+    return ", ".join(f"{kind} ({count})" for kind, count in counts.most_common())
 
 
 def of_host(host: HostReport, report: Report) -> str:
-    """As in "nvidia-bug-report, collected 2026-12-01T06:00:00Z, 26 days old"."""
-    age = evidence_age.age_s(host, report.started_at, report.as_of)
-    if age is None:
+    """Return text such as "nvidia-bug-report, collected 2026-12-01T06:00:00Z, 26 days old"."""
+    age_s = evidence_age.age_s(host, report.started_at, report.as_of)
+    if age_s is None:
         return f"{kind_of(host)}, no date"
-    how_old = "in the future" if age < 0 else f"{show_age(age)} old"
-    return f"{kind_of(host)}, collected {host.collected_at}, {how_old}"
+    if age_s < 0:
+        return f"{kind_of(host)}, collected {host.collected_at}, in the future"
+    return f"{kind_of(host)}, collected {host.collected_at}, {show_age(age_s)} old"
 
 
 def hosts_to_list(report: Report, verbose: bool = False) -> list[HostReport]:
-    """The hosts whose file and date get a line each: those of a few captures, or of any replay if verbose."""
-    few_captures = kinds(report) is not None and len(report.hosts) <= _LISTED_HOSTS
-    verbose_replay = verbose and evidence_age.of_report(report) is not None
-    if len(report.hosts) == 1 or not (few_captures or verbose_replay):
+    """Return the hosts that each get a line with the kind and the date of their file.
+
+    Hosts are listed for a few captures, and for any replay if verbose.
+    """
+    if len(report.hosts) == 1:
         return []
-    return [host for host in report.hosts if host.inventory]
+    few_captures = len(report.hosts) <= _MAX_LISTED_HOSTS and kinds(report) is not None
+    if few_captures or (verbose and is_replay(report)):
+        return [host for host in report.hosts if host.inventory]
+    return []
 
 
-def age(report: Report) -> list[str]:
-    """Phrases for the scope: the dates of a replay's evidence, the age of the oldest, and the limit."""
-    found = evidence_age.of_report(report)
-    if found is None:
+def age_phrases(report: Report) -> list[str]:
+    """Return phrases for a replay's scope: the dates of the evidence, its age, and the limit."""
+    age = evidence_age.of_report(report)
+    if age is None:
         return []
     phrases = []
-    if found.oldest_collected_at and found.oldest_age_s is not None:
-        first, last = found.oldest_collected_at[:10], _newest_day(report)
-        if first == last and len(report.hosts) == 1:
-            phrases.append(f"collected {first}, {show_age(found.oldest_age_s)} old")
-        else:
-            days = first if first == last else f"{first} to {last}"
-            phrases.append(f"collected {days}, the oldest {show_age(found.oldest_age_s)} old")
-    for number, what in ((found.undated_hosts, "no date"), (found.future_hosts, "a date in the future")):
-        if number and len(report.hosts) == 1:
-            phrases.append(f"the evidence has {what}")
-        elif number:
-            phrases.append(f"the evidence of {count_of(number, 'host')} has {what}")
+    if age.oldest_collected_at and age.oldest_age_s is not None:
+        phrases.append(_collected(report, age.oldest_collected_at[:10], age.oldest_age_s))
+    if age.undated_hosts:
+        phrases.append(f"{_whose_evidence(report, age.undated_hosts)} has no date")
+    if age.future_hosts:
+        phrases.append(f"{_whose_evidence(report, age.future_hosts)} has a date in the future")
     if report.max_age_s is not None:
         phrases.append(f"max age {show_seconds(report.max_age_s)}")
     return phrases
 
 
+def _collected(report: Report, oldest_day: str, oldest_age_s: int) -> str:
+    age = show_age(oldest_age_s)
+    newest_day = _newest_day(report)
+    if oldest_day != newest_day:
+        return f"collected {oldest_day} to {newest_day}, the oldest {age} old"
+    if len(report.hosts) > 1:
+        return f"collected {oldest_day}, the oldest {age} old"
+    return f"collected {oldest_day}, {age} old"
+
+
+def _whose_evidence(report: Report, host_count: int) -> str:
+    if len(report.hosts) == 1:
+        return "the evidence"
+    return f"the evidence of {count_of(host_count, 'host')}"
+
+
 def _newest_day(report: Report) -> str:
+    """Return the last day on which evidence was collected. Dates in the future do not count."""
     days = []
     for host in report.hosts:
-        seconds = evidence_age.age_s(host, report.started_at, report.as_of)
-        if host.collected_at and seconds is not None and seconds >= 0:
+        age_s = evidence_age.age_s(host, report.started_at, report.as_of)
+        if host.collected_at and age_s is not None and age_s >= 0:
             days.append(host.collected_at[:10])
     return max(days)
 
 
 def not_read(report: Report) -> dict[str, list[str]]:
-    """The paths that were left out, by the reason, with the commonest reason first."""
+    """Return the paths that were left out, grouped by the reason, commonest reason first."""
     paths: dict[str, list[str]] = {}
     for entry in report.not_read:
         paths.setdefault(entry.reason, []).append(entry.path)
     return dict(sorted(paths.items(), key=lambda item: -len(item[1])))
 
 
-def not_read_lines(report: Report, most_reasons: int, most_paths: int) -> list[str]:
-    """A line for each reason, with its first paths. What does not fit is counted."""
-    reasons = list(not_read(report).items())
+def not_read_lines(report: Report, max_reasons: int | None, max_paths: int | None) -> list[str]:
+    """Return a line for each reason, with its first paths. The other paths are only counted."""
     lines = []
-    for reason, paths in reasons[:most_reasons]:
-        names = ", ".join(paths[:most_paths])
-        if len(paths) > most_paths:
-            names += f" and {len(paths) - most_paths} more"
-        lines.append(f"{names}: {reason}")
-    if rest := sum(len(paths) for _, paths in reasons[most_reasons:]):
-        lines.append(f"{rest} more, for other reasons. The JSON report lists them all")
+    other_paths = 0
+    for position, (reason, paths) in enumerate(not_read(report).items()):
+        if max_reasons is None or position < max_reasons:
+            lines.append(f"{first_few(paths, max_paths)}: {reason}")
+        else:
+            other_paths += len(paths)
+    if other_paths:
+        lines.append(f"{other_paths} more, for other reasons. The JSON report lists them all")
     return lines

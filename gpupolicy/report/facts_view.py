@@ -1,78 +1,141 @@
-"""Facts for a person."""
+"""The output of `gpupolicy facts` for a terminal."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from gpupolicy.model.facts import Facts
+from gpupolicy.model.facts import Driver, Facts, Nic, RdmaPort
 from gpupolicy.model.gpu import Gpu
 from gpupolicy.model.reading import INAPPLICABLE, Reading, Unread, known
 from gpupolicy.model.units import count_of, show_watts
 from gpupolicy.report.screen import Screen, escape_controls
+from gpupolicy.report.summary import device_name
 
 T = TypeVar("T")
 _MARGIN = 11
-
-
-def _show(reading: Reading[T], show: Callable[[T], str] = str) -> str:
-    if isinstance(reading, Unread):
-        return "-" if reading.reason in INAPPLICABLE else f"? ({reading.reason.value})"
-    return show(reading)
+_NOT_APPLICABLE = "-"
+_COLUMNS = ("ADDRESS", "MODEL", "FIRMWARE", "MEMORY", "LIMIT", "DRAW", "MODE")
 
 
 def render(host: str, facts: Facts | None, error: str | None, screen: Screen) -> str:
-    rows = [("Host", host), *(_rows(facts) if facts else [("Error", error or "")])]
-    lines = [line for label, text in rows if text != "-" for line in screen.entry(label, text, _MARGIN)]
-    return "\n".join([*lines, *(["", *_table(facts.gpus)] if facts and facts.gpus else [])]) + "\n"
+    """Return a host's main facts and a table of its devices, or the error if it has no facts."""
+    rows = [("Host", host)]
+    if facts:
+        rows += _rows(facts)
+    else:
+        rows.append(("Error", error or ""))
+
+    lines = []
+    for label, text in rows:
+        if text != _NOT_APPLICABLE:
+            lines += screen.entry(label, text, _MARGIN)
+    if facts and facts.gpus:
+        lines.append("")
+        lines += _device_table(facts.gpus)
+    return "\n".join(lines) + "\n"
+
+
+def active_ports(nics: Iterable[Nic]) -> list[RdmaPort]:
+    """Return the RDMA ports that are known to be active."""
+    ports = []
+    for nic in nics:
+        for port in known(nic.ports) or ():
+            if port.active is True:
+                ports.append(port)
+    return ports
+
+
+def _show(reading: Reading[T], show: Callable[[T], str] = str) -> str:
+    """Return a value as text, "-" if it does not apply, or "? (reason)" if it was not read."""
+    if not isinstance(reading, Unread):
+        return show(reading)
+    if reading.reason in INAPPLICABLE:
+        return _NOT_APPLICABLE
+    return f"? ({reading.reason.value})"
 
 
 def _rows(facts: Facts) -> Iterator[tuple[str, str]]:
-    yield (
-        "System",
-        _show(facts.os.id, lambda name: f"{name} {_show(facts.os.version)}" + ", a guest" * (facts.guest is True)),
-    )
+    """Yield the label and the text of each row above the table."""
+    yield "System", _system(facts)
     yield "BIOS", _show(facts.bios)
     yield "Kernel", _show(facts.kernel.release)
     yield "Next boot", _show(facts.boot.entry, lambda entry: entry.release)
     for driver in facts.drivers:
-        words = (
-            _show(driver.module),
-            _show(driver.version),
-            _show(driver.flavour),
-            _show(driver.release, "release {}".format),
-        )
-        yield (
-            "Driver",
-            " ".join(word for word in words if word != "-") + (f", managed under {driver.root}" if driver.root else ""),
-        )
-    runtimes = {name: _show(versions, " and ".join) for name, versions in facts.runtime.items()}
-    yield "Runtimes", ", ".join(f"{name} {text}" for name, text in runtimes.items() if text not in ("", "-")) or "-"
-    if nics := known(facts.nics):
-        active = sum(port.active is True for nic in nics for port in known(nic.ports) or ())
-        firmware = ", ".join(sorted({_show(nic.firmware) for nic in nics}))
-        yield "RDMA", f"{count_of(len(nics), 'NIC')}, {count_of(active, 'active port')}, firmware {firmware}"
+        yield "Driver", _driver(driver)
+    yield "Runtimes", _runtimes(facts)
+    nics = known(facts.nics)
+    if nics:
+        yield "RDMA", _rdma(nics)
     for device in facts.other_devices:
         yield "Ignored", f"{device.address} {device.pci_id}: {device.why}"
-    logical = sum(known(gpu.partitioning.instances) or 1 for gpu in facts.gpus)
-    yield "Devices", count_of(len(facts.gpus), "accelerator") + f", {logical} logical" * (logical != len(facts.gpus))
+    yield "Devices", _device_count(facts.gpus)
 
 
-def _table(gpus: Sequence[Gpu]) -> Iterator[str]:
-    rows = [("ADDRESS", "MODEL", "FIRMWARE", "MEMORY", "LIMIT", "DRAW", "MODE")]
-    for gpu in gpus:
-        model = known(gpu.model) or f"{gpu.vendor} {gpu.pci_id or 'device'}"
-        watts = (_show(gpu.power.limit_w, show_watts), _show(gpu.power.draw_w, show_watts))
-        memory, mode = _show(gpu.memory_mib, "{} MiB".format), _show(gpu.partitioning.mode)
-        rows.append(
-            (
-                gpu.subject,
-                escape_controls(model),
-                escape_controls(_show(gpu.firmware)),
-                memory,
-                *watts,
-                escape_controls(mode),
-            )
-        )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+def _system(facts: Facts) -> str:
+    if isinstance(facts.os.id, Unread):
+        return _show(facts.os.id)
+    text = f"{facts.os.id} {_show(facts.os.version)}"
+    if facts.guest is True:
+        text += ", a guest"
+    return text
+
+
+def _driver(driver: Driver) -> str:
+    words = (
+        _show(driver.module),
+        _show(driver.version),
+        _show(driver.flavour),
+        _show(driver.release, "release {}".format),
+    )
+    text = " ".join(word for word in words if word != _NOT_APPLICABLE)
+    if driver.root:
+        text += f", managed under {driver.root}"
+    return text
+
+
+def _runtimes(facts: Facts) -> str:
+    runtimes = []
+    for name, versions in facts.runtime.items():
+        text = _show(versions, " and ".join)
+        if text not in ("", _NOT_APPLICABLE):
+            runtimes.append(f"{name} {text}")
+    return ", ".join(runtimes) or _NOT_APPLICABLE
+
+
+def _rdma(nics: Sequence[Nic]) -> str:
+    ports = count_of(len(active_ports(nics)), "active port")
+    firmware = ", ".join(sorted({_show(nic.firmware) for nic in nics}))
+    return f"{count_of(len(nics), 'NIC')}, {ports}, firmware {firmware}"
+
+
+def _device_count(gpus: Sequence[Gpu]) -> str:
+    text = count_of(len(gpus), "accelerator")
+    logical = sum(known(gpu.partitioning.instances) or 1 for gpu in gpus)
+    if logical != len(gpus):
+        text += f", {logical} logical"
+    return text
+
+
+def _device_table(gpus: Sequence[Gpu]) -> Iterator[str]:
+    rows: list[tuple[str, ...]] = [_COLUMNS]
+    rows += [_device_row(gpu) for gpu in gpus]
+    widths = [0] * len(_COLUMNS)
+    for row in rows:
+        for column, cell in enumerate(row):
+            widths[column] = max(widths[column], len(cell))
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        yield "  ".join(cells).rstrip()
+
+
+def _device_row(gpu: Gpu) -> tuple[str, ...]:
+    return (
+        gpu.subject,
+        escape_controls(device_name(known(gpu.model), gpu.vendor, gpu.pci_id)),
+        escape_controls(_show(gpu.firmware)),
+        _show(gpu.memory_mib, "{} MiB".format),
+        _show(gpu.power.limit_w, show_watts),
+        _show(gpu.power.draw_w, show_watts),
+        escape_controls(_show(gpu.partitioning.mode)),
+    )

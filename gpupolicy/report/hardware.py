@@ -1,6 +1,7 @@
-"""What a host's results say about its hardware, so that a headline tells a broken node from one with an old driver.
+"""The state of a host's hardware, so that a headline tells a broken node from an old driver.
 
-It changes no verdict. It is made from the results alone, so a report of an earlier release gets it too.
+The state changes no verdict. It is worked out from the results alone, so a stored report of an
+earlier release gets it too.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ from typing import Literal
 
 from gpupolicy.model.reading import Reason
 from gpupolicy.model.report import HostReport, Result
+from gpupolicy.report.results import FINDING_STATUSES
 
 State = Literal["faulty", "warning", "not_checked", "partly_checked", "sound_so_far", "sound"]
 WORDS: dict[State, str] = {  # worst first
@@ -20,69 +22,112 @@ WORDS: dict[State, str] = {  # worst first
     "sound": "sound",
 }
 
-# What the devices say of themselves. A file that lacks any of it shows too little to call the hardware sound.
-_DEVICE_RULES = ("gpu.count", "gpu.responsive", "gpu.ecc", "gpu.memory_repair", "gpu.throttling", "gpu.temperature")
-FAULT_RULES = frozenset((*_DEVICE_RULES, "gpu.kernel_errors", "fabric.links", "pcie.link", "pcie.errors"))
-# A stopped service fails these as well as a bad cable does. So a finding shows neither a fault nor sound hardware.
-_AMBIGUOUS_RULES = frozenset(("fabric.ready", "rdma.ports"))
-_FINDINGS = ("fail", "warn", "waived")
+# The rules on what the devices report about themselves. A saved file that lacks the evidence for
+# one of them shows too little to call the hardware sound.
+_DEVICE_RULES = frozenset(
+    {
+        "gpu.count",
+        "gpu.responsive",
+        "gpu.ecc",
+        "gpu.memory_repair",
+        "gpu.throttling",
+        "gpu.temperature",
+    }
+)
+FAULT_RULES = _DEVICE_RULES | {"gpu.kernel_errors", "fabric.links", "pcie.link", "pcie.errors"}
+# Both a stopped service and a bad cable fail these rules. So a finding of theirs shows neither a
+# fault nor sound hardware.
+_AMBIGUOUS_RULES = frozenset({"fabric.ready", "rdma.ports"})
+_HARDWARE_RULES = FAULT_RULES | _AMBIGUOUS_RULES
+_MUST_BE_SELECTED = FAULT_RULES | {"fabric.ready"}
+_MUST_PASS_TO_BE_SOUND = _DEVICE_RULES | {"gpu.kernel_errors"}
 
 
-def _is_ecc_mode(result: Result) -> bool:
-    return result.rule == "gpu.ecc" and result.expected in ("enabled", "disabled")
+def state_of(host: HostReport) -> State:
+    """Return the state of a host's hardware.
 
+    Hardware is sound only if every rule about it was selected, and no such rule lacked evidence.
+    """
+    results = [result for result in host.results if result.rule in _HARDWARE_RULES]
+    findings = [result for result in results if _points_at_hardware(result)]
+    if any(is_fault(result) for result in findings):
+        return "faulty"
+    if findings:
+        return "warning"
 
-def _is_about_hardware(result: Result) -> bool:
-    """Whether this is a finding that points at the hardware, and not at a setting, the driver or the policy."""
-    if result.rule not in FAULT_RULES or result.status not in _FINDINGS or _is_ecc_mode(result):
-        return False
-    if result.cause and result.cause not in FAULT_RULES:
-        return False
-    if result.rule == "gpu.count":
-        expected, found = result.expected or "", result.observed or ""
-        if expected.isdecimal() and found.isdecimal():
-            return float(found) < float(expected) or result.subject is not None
-        return result.subject is not None or expected.isdecimal()  # no accelerator, and none declared, is no fault
-    return True
+    passed = {result.rule for result in results if result.status == "pass"}
+    if not passed:
+        return "not_checked"
+    selected = {result.rule for result in results}
+    if not selected.issuperset(_MUST_BE_SELECTED) or "gpu.responsive" not in passed:
+        return "partly_checked"
+    if _evidence_is_too_old(host) or any(_leaves_doubt(result) for result in results):
+        return "partly_checked"
+
+    not_in_file = any(result.reason is Reason.NOT_IN_SOURCE for result in results)
+    if not_in_file or not passed.issuperset(_MUST_PASS_TO_BE_SOUND):
+        return "sound_so_far"
+    return "sound"
 
 
 def is_fault(result: Result) -> bool:
-    """A waiver, or a policy that makes the rule only warn, does not repair the hardware."""
-    return _is_about_hardware(result) and (result.status != "warn" or result.warning_only)
+    """Say whether a result shows broken hardware.
+
+    A waiver does not repair the hardware, and neither does a policy that makes the rule only warn.
+    """
+    if not _points_at_hardware(result):
+        return False
+    return result.status != "warn" or result.warning_only
 
 
 def is_old_driver(result: Result) -> bool:
+    """Say whether a result is about the driver's end of life or its security advisories."""
     if result.rule == "security.advisories":
         return result.subject in ("driver", "driver_release")
     return result.rule == "driver.lifecycle"
 
 
 def fails_only_for_old_driver(host: HostReport) -> bool:
+    """Say whether a host fails, and an old driver is the cause of every failure."""
     failures = [result for result in host.results if result.status == "fail"]
-    return bool(failures) and all(map(is_old_driver, failures))
+    if not failures:
+        return False
+    return all(is_old_driver(result) for result in failures)
 
 
-def state_of(host: HostReport) -> State:
-    """Hardware is sound only if every rule about it was selected, and none lacked its evidence."""
-    results = [result for result in host.results if result.rule in FAULT_RULES or result.rule in _AMBIGUOUS_RULES]
-    if any(map(is_fault, results)):
-        return "faulty"
-    if any(map(_is_about_hardware, results)):
-        return "warning"
-    passed = {result.rule for result in results if result.status == "pass"}
-    if not passed:
-        return "not_checked"
-    is_too_old = any(result.reason in (Reason.STALE, Reason.UNDATED) for result in host.results)
-    all_selected = {result.rule for result in results} >= {*FAULT_RULES, "fabric.ready"}
-    if is_too_old or not all_selected or "gpu.responsive" not in passed or any(map(_leaves_doubt, results)):
-        return "partly_checked"
-    not_in_file = any(result.reason is Reason.NOT_IN_SOURCE for result in results)
-    if not_in_file or not passed >= {*_DEVICE_RULES, "gpu.kernel_errors"}:
-        return "sound_so_far"
-    return "sound"
+def _points_at_hardware(result: Result) -> bool:
+    """Say whether this is a finding about the hardware, not a setting, the driver or the policy."""
+    if result.status not in FINDING_STATUSES or result.rule not in FAULT_RULES:
+        return False
+    if result.rule == "gpu.ecc" and result.expected in ("enabled", "disabled"):
+        return False  # the ECC mode is a setting
+    if result.cause and result.cause not in FAULT_RULES:
+        return False
+    if result.rule == "gpu.count":
+        return _device_is_missing(result)
+    return True
+
+
+def _device_is_missing(result: Result) -> bool:
+    """Say whether a finding of gpu.count is about a device that should be there."""
+    if result.subject is not None:
+        return True
+    expected = result.expected or ""
+    observed = result.observed or ""
+    if not expected.isdecimal():
+        return False  # having no accelerator is no fault if the policy declares none
+    if not observed.isdecimal():
+        return True
+    return float(observed) < float(expected)
+
+
+def _evidence_is_too_old(host: HostReport) -> bool:
+    too_old = (Reason.STALE, Reason.UNDATED)
+    return any(result.reason in too_old for result in host.results)
 
 
 def _leaves_doubt(result: Result) -> bool:
+    """Say whether a result leaves open that the hardware is broken."""
     if result.status != "skipped":
         return result.status != "pass"
     if result.reason is Reason.NOT_IN_SOURCE:

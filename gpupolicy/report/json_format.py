@@ -12,54 +12,86 @@ from gpupolicy.model import evidence_age
 from gpupolicy.model.facts import Facts
 from gpupolicy.model.host_summary import Packed
 from gpupolicy.model.reading import Unread
-from gpupolicy.model.report import FORMAT as REPORT
-from gpupolicy.model.report import HostReport, Report
+from gpupolicy.model.report import FORMAT, HostReport, Report
 from gpupolicy.model.to_json import compact, plain
 from gpupolicy.report import hardware, summary
 
 
-def _document(header: dict[str, Any], hosts: Iterable[str], indent: bool) -> Iterator[str]:
-    """In pieces, with a line for each host: a large fleet's document must not be held in memory."""
-    if indent:
-        yield json.dumps({**header, "hosts": [json.loads(host) for host in hosts]}, indent=2) + "\n"
-        return
-    yield json.dumps(header, indent=2).removesuffix("\n}") + ',\n  "hosts": ['
-    for number, host in enumerate(hosts):
-        yield f"{',' * bool(number)}\n    {host}"
-    yield "\n  ]\n}\n"
-
-
 def render(report: Report) -> Iterator[str]:
-    text_of = lru_cache(maxsize=10_000)(compact)  # most hosts share most results
+    """Return the report as pieces of one JSON document."""
     age = evidence_age.of_report(report)
-
-    def host(found: HostReport) -> str:
-        keys = ("host", "verdict", "policy", "error", "privileged", "kind", "origin", "collected_at")
-        inventory = found.inventory.text if isinstance(found.inventory, Packed) else compact(found.inventory)
-        results = ",".join(map(text_of, found.results))
-        fields = {key: getattr(found, key) for key in keys}
-        fields["age_s"] = evidence_age.age_s(found, report.started_at, report.as_of) if age else None
-        fields["hardware"] = hardware.state_of(found)
-        head = compact(fields)[:-1]
-        return f'{head},"inventory":{inventory},"results":[{results}]}}'
-
     header = {
-        "format": REPORT,
+        "format": FORMAT,
         "verdict": report.verdict,
         "headline": summary.headline(report),
         "evidence_age": plain(age),
         **plain(replace(report, hosts=())),
     }
     del header["hosts"]
-    return _document(header, map(host, report.hosts), indent=len(report.hosts) == 1)
+    hosts = _host_entries(report, is_replay=age is not None)
+    return _document(header, hosts, indent_hosts=len(report.hosts) == 1)
+
+
+def _host_entries(report: Report, is_replay: bool) -> Iterator[str]:
+    """Yield the JSON text of each host.
+
+    The text is put together from finished pieces, which is much faster for a large fleet.
+    """
+    result_json = lru_cache(maxsize=10_000)(compact)  # most hosts share most results
+    for host in report.hosts:
+        age_s = None
+        if is_replay:
+            age_s = evidence_age.age_s(host, report.started_at, report.as_of)
+        fields = {
+            "host": host.host,
+            "verdict": host.verdict,
+            "policy": host.policy,
+            "error": host.error,
+            "privileged": host.privileged,
+            "kind": host.kind,
+            "origin": host.origin,
+            "collected_at": host.collected_at,
+            "age_s": age_s,
+            "hardware": hardware.state_of(host),
+        }
+        open_object = compact(fields).removesuffix("}")
+        results = ",".join([result_json(result) for result in host.results])
+        yield f'{open_object},"inventory":{_inventory_json(host)},"results":[{results}]}}'
+
+
+def _inventory_json(host: HostReport) -> str:
+    if isinstance(host.inventory, Packed):
+        return host.inventory.text
+    return compact(host.inventory)
 
 
 def facts_entry(host: str, facts: Facts | None, error: str | None) -> str:
+    """Return the JSON text of one host's facts, with the reason for each value not read."""
     unread: dict[str, Unread] = {}
     values = plain(facts, unread)
-    reasons = {path: why.reason.value for path, why in unread.items()}
-    return json.dumps({"host": host, "error": error, "facts": values, "unread": reasons}, separators=(",", ":"))
+    reasons = {path: value.reason.value for path, value in unread.items()}
+    entry = {"host": host, "error": error, "facts": values, "unread": reasons}
+    return json.dumps(entry, separators=(",", ":"))
 
 
 def render_facts(entries: Sequence[str]) -> Iterator[str]:
-    return _document({"format": "gpupolicy.facts/1"}, entries, indent=len(entries) == 1)
+    """Return pieces of the JSON document that lists these texts from `facts_entry`."""
+    return _document({"format": "gpupolicy.facts/1"}, entries, indent_hosts=len(entries) == 1)
+
+
+def _document(header: dict[str, Any], hosts: Iterable[str], indent_hosts: bool) -> Iterator[str]:
+    """Yield the header's fields and then the list `hosts`, as one JSON object.
+
+    Unless it is indented, each host is one line and one piece, so that the document of a large
+    fleet is never in memory as a whole.
+    """
+    if indent_hosts:
+        entries = [json.loads(host) for host in hosts]
+        yield json.dumps({**header, "hosts": entries}, indent=2) + "\n"
+        return
+    yield json.dumps(header, indent=2).removesuffix("\n}") + ',\n  "hosts": ['
+    separator = ""
+    for host in hosts:
+        yield f"{separator}\n    {host}"
+        separator = ","
+    yield "\n  ]\n}\n"

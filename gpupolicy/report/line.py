@@ -1,4 +1,7 @@
-"""One line, fit for a Slurm drain reason. sinfo shows only its start, so the worst rule comes early."""
+"""The audit in one line that can be a Slurm drain reason.
+
+sinfo shows only the start of a reason, so the worst rule comes early.
+"""
 
 from __future__ import annotations
 
@@ -9,29 +12,89 @@ from gpupolicy.model import evidence_age
 from gpupolicy.model.report import Report
 from gpupolicy.model.units import show_age
 from gpupolicy.report import evidence, hardware, summary
+from gpupolicy.report.finding_groups import FindingGroup, group_findings
 from gpupolicy.report.screen import fold_names
-from gpupolicy.report.stories import stories
 
 LENGTH_LIMIT = 200
 _NOTES_LIMIT = 130
-_HARDWARE = {**hardware.WORDS, "sound_so_far": "sound as far as read"}
+_NAMES_LIMIT = 60
+_HARDWARE_WORDS = {**hardware.WORDS, "sound_so_far": "sound as far as read"}
+_UNSAFE_CHARACTER = re.compile(r"[^A-Za-z0-9.,:/+\[\]_-]")
 
 
-def _plain(text: str, limit: int) -> str:
-    """Without quotes, `$`, `|` or anything else that a shell, scontrol or sinfo's columns would act on."""
-    text = " ".join(re.sub(r"[^A-Za-z0-9.,:/+\[\]_-]", " ", text.replace("'", "").replace(";", ",")).split())
-    return text if len(text) <= limit else f"{text[: limit - 3]}..."
+def render(report: Report) -> Iterator[str]:
+    """Yield a line such as "gpupolicy: FAIL gpu.ecc 0000:23:00.0: ECC is disabled, +2 more"."""
+    deciding = []
+    for group in group_findings(report):
+        if group.result.status == "fail" or group.result.leaves_gap:
+            deciding.append(group)
+
+    notes = []
+    if deciding:
+        text = _finding(deciding[0], report)
+        notes += _other_trouble_notes(len(deciding) - 1, report)
+        notes += _hardware_notes(report)
+    elif report.verdict == "compliant":
+        text = f"OK {summary.headline(report)}"
+    else:
+        text = _not_assessed(report)
+    notes += _evidence_notes(report)
+    notes += _scope_notes(report)
+
+    tail = _shell_safe("".join(f", {note}" for note in notes), _NOTES_LIMIT)
+    yield _shell_safe(f"gpupolicy: {text}", LENGTH_LIMIT - len(tail)) + tail + "\n"
 
 
-def _hardware_note(report: Report) -> list[str]:
-    """The worst state of the hardware, and in a fleet the number of hosts that have it."""
-    counts = summary.hardware_counts(report)
+def _shell_safe(text: str, limit: int) -> str:
+    """Return at most `limit` characters of the text, without special characters.
+
+    A shell, scontrol or sinfo's columns would act on quotes, `$`, `|` and the like.
+    """
+    text = text.replace("'", "").replace(";", ",")
+    text = " ".join(_UNSAFE_CHARACTER.sub(" ", text).split())
+    if len(text) > limit:
+        return f"{text[: limit - 3]}..."
+    return text
+
+
+def _finding(group: FindingGroup, report: Report) -> str:
+    result = group.result
+    places = list(group.subjects)[:1]
+    if len(report.hosts) > 1:
+        places.insert(0, fold_names(group.hosts))
+    where = _shell_safe(" ".join(places), _NAMES_LIMIT)
+    start = f"{result.status.upper()} {result.rule} {where}".strip()
+    return f"{start}: {result.message}"
+
+
+def _not_assessed(report: Report) -> str:
+    """Return the first reason why hosts were not assessed, with the names of those hosts."""
+    unassessed = list(summary.unassessed(report).items())
+    if not unassessed:
+        return "UNKNOWN not assessed: nothing was judged"
+    reason, hosts = unassessed[0]
+    return f"UNKNOWN {_shell_safe(fold_names(hosts), _NAMES_LIMIT)} not assessed: {reason}"
+
+
+def _other_trouble_notes(other_findings: int, report: Report) -> list[str]:
+    notes = []
+    if other_findings:
+        notes.append(f"+{other_findings} more")
+    unassessed = sum(len(hosts) for hosts in summary.unassessed(report).values())
+    if unassessed:
+        notes.append(f"{unassessed} not assessed")
+    return notes
+
+
+def _hardware_notes(report: Report) -> list[str]:
+    """Return the worst state of the hardware, and in a fleet the number of hosts that have it."""
+    counts = list(summary.hardware_counts(report).items())
     if not counts:
         return []
-    state, number = next(iter(counts.items()))
-    if number == len(report.hosts):
-        return [f"hardware {_HARDWARE[state]}"]
-    return [f"hardware {_HARDWARE[state]} on {number}"]
+    state, count = counts[0]
+    if count == len(report.hosts):
+        return [f"hardware {_HARDWARE_WORDS[state]}"]
+    return [f"hardware {_HARDWARE_WORDS[state]} on {count}"]
 
 
 def _evidence_notes(report: Report) -> list[str]:
@@ -54,32 +117,8 @@ def _scope_notes(report: Report) -> list[str]:
         notes.append(f"only {' '.join(report.scope.only)}")
     if report.scope.limit:
         notes.append(f"limit {report.scope.limit}")
-    if report.as_of != report.started_at[:10]:
+    if summary.is_as_of_another_day(report):
         notes.append(f"as of {report.as_of}")
     if len(report.hosts) == 1 and report.hosts[0].origin:
         notes.append(f"from {evidence.kind_of(report.hosts[0])}")
     return notes
-
-
-def render(report: Report) -> Iterator[str]:
-    told, unassessed = stories(report), summary.unassessed(report)
-    deciding = [story for story in told if story.result.status == "fail" or story.result.leaves_gap]
-    notes = []
-    if deciding:
-        result, where = deciding[0].result, list(deciding[0].subjects)[:1]
-        if len(report.hosts) > 1:
-            where.insert(0, fold_names(deciding[0].hosts))
-        text = f"{result.status.upper()} {result.rule} {_plain(' '.join(where), 60)}".strip() + f": {result.message}"
-        if len(deciding) > 1:
-            notes.append(f"+{len(deciding) - 1} more")
-        if unassessed:
-            notes.append(f"{sum(map(len, unassessed.values()))} not assessed")
-        notes += _hardware_note(report)
-    elif report.verdict == "compliant":
-        text = f"OK {summary.headline(report)}"
-    else:
-        why, names = next(iter(unassessed.items()), ("nothing was judged", []))
-        text = f"UNKNOWN {_plain(fold_names(names), 60)} not assessed: {why}"
-    notes += _evidence_notes(report) + _scope_notes(report)
-    tail = _plain("".join(f", {note}" for note in notes), _NOTES_LIMIT)
-    yield _plain(f"gpupolicy: {text}", LENGTH_LIMIT - len(tail)) + tail + "\n"

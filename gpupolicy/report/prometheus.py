@@ -1,129 +1,184 @@
-"""Prometheus text, for node_exporter's textfile collector, which refuses timestamps and repeated series."""
+"""The audit as Prometheus text for node_exporter's textfile collector.
+
+That collector refuses timestamps and repeated series.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime
 
 from gpupolicy.model import evidence_age
 from gpupolicy.model.report import WORST_FIRST, Report
 from gpupolicy.model.units import is_moment
-from gpupolicy.report import evidence, hardware, summary
+from gpupolicy.report import evidence, hardware, results, summary
 from gpupolicy.report.screen import escape_controls
 
-Sample = tuple[Mapping[str, str | None], int]
-_DAY = 86400
+_SECONDS_IN_A_DAY = 86400
 
 
-def _label(text: str | None) -> str:
-    return escape_controls(text or "").replace("\\", "\\\\").replace('"', '\\"')
+class _Gauge:
+    """The series of one metric."""
+
+    def __init__(self, name: str, help_text: str) -> None:
+        self.name = f"gpupolicy_{name}"
+        self.help_text = help_text
+        self.values: dict[str, int] = {}  # by the text of the labels
+
+    def add(self, value: int, **labels: str | None) -> None:
+        """Add a series. If its labels are already there, the lower value is kept."""
+        key = ",".join(f'{name}="{_escape(text)}"' for name, text in labels.items())
+        self.values[key] = min(value, self.values.get(key, value))
+
+    def lines(self) -> Iterator[str]:
+        """Yield the metric's text, or nothing if it has no series."""
+        if not self.values:
+            return
+        yield f"# HELP {self.name} {self.help_text}\n# TYPE {self.name} gauge\n"
+        for labels, value in self.values.items():
+            if labels:
+                yield f"{self.name}{{{labels}}} {value}\n"
+            else:
+                yield f"{self.name} {value}\n"
 
 
-def _gauge(name: str, meaning: str, samples: Iterable[Sample]) -> Iterator[str]:
-    series: dict[str, int] = {}
-    for labels, value in samples:
-        key = ",".join(f'{label}="{_label(text)}"' for label, text in labels.items())
-        series[key] = min(value, series.get(key, value))
-    if series:
-        yield f"# HELP gpupolicy_{name} {meaning}\n# TYPE gpupolicy_{name} gauge\n"
-        yield from (f"gpupolicy_{name}{f'{{{key}}}' * bool(key)} {value}\n" for key, value in series.items())
+def render(report: Report) -> Iterator[str]:
+    """Yield the report as lines such as `gpupolicy_host_assessed{host="gpu01"} 1`."""
+    for gauge in _gauges(report):
+        yield from gauge.lines()
 
 
-def _seconds(moment: str) -> int:
-    """Of a day, its start."""
-    return int(
-        datetime.strptime(f"{moment}T00:00:00Z" if len(moment) == 10 else moment, "%Y-%m-%dT%H:%M:%S%z").timestamp()
+def _gauges(report: Report) -> Iterator[_Gauge]:
+    yield from _audit_gauges(report)
+    yield from _host_gauges(report)
+    yield from _replay_gauges(report)
+    yield _hardware_gauge(report)
+    yield from _rule_gauges(report)
+    yield _waiver_gauge(report)
+    yield _table_gauge(report)
+
+
+def _audit_gauges(report: Report) -> Iterator[_Gauge]:
+    as_of = None
+    if summary.is_as_of_another_day(report):
+        as_of = report.as_of
+    info = _Gauge("audit_info", "The tool and the scope of the audit.")
+    info.add(
+        1,
+        version=report.tool_version,
+        source=report.scope.source,
+        only=",".join(report.scope.only or ()),
+        limit=report.scope.limit,
+        as_of=as_of,
+    )
+    yield info
+    yield _single("audit_timestamp_seconds", "When the audit began.", _epoch_s(report.started_at))
+    yield _single(
+        "audit_exit_code",
+        "0 compliant, 1 non-compliant, 3 incomplete.",
+        report.exit_code,
     )
 
 
-def _evidence(report: Report) -> Iterator[str]:
-    """The gauges of a replay: the age and the kind of its evidence, and what was not read."""
+def _host_gauges(report: Report) -> list[_Gauge]:
+    compliant = _Gauge("host_compliant", "1 if nothing failed and nothing is unknown, else 0.")
+    assessed = _Gauge("host_assessed", "0 if no rule was judged on the host.")
+    collected = _Gauge("host_collected_timestamp_seconds", "When the host's evidence was read.")
+    for host in report.hosts:
+        compliant.add(int(host.verdict == "compliant"), host=host.host, policy=host.policy)
+        assessed.add(int(not summary.why_unassessed(host)), host=host.host)
+        if host.collected_at and is_moment(host.collected_at):
+            collected.add(_epoch_s(host.collected_at), host=host.host)
+    return [compliant, assessed, collected]
+
+
+def _replay_gauges(report: Report) -> Iterator[_Gauge]:
+    """Yield the age and the kind of a replay's evidence, and the number of files not read."""
     age = evidence_age.of_report(report)
     if age is None:
         return
     if age.oldest_age_s is not None:
-        meaning = "The age of the oldest evidence when it was judged."
-        yield from _gauge("evidence_oldest_age_seconds", meaning, [({}, age.oldest_age_s)])
-    yield from _gauge(
+        yield _single(
+            "evidence_oldest_age_seconds",
+            "The age of the oldest evidence when it was judged.",
+            age.oldest_age_s,
+        )
+    yield _single(
         "evidence_undated_hosts",
         "How many hosts have evidence with no date, or with a date in the future.",
-        [({}, age.undated_hosts + age.future_hosts)],
+        age.undated_hosts + age.future_hosts,
     )
-    yield from _gauge("files_not_read", "How many files were left out.", [({}, len(report.not_read))])
-    yield from _gauge(
-        "host_evidence_info",
-        "The kind of file that the host's evidence came from.",
-        (({"host": host.host, "origin": evidence.kind_of(host)}, 1) for host in report.hosts if host.inventory),
-    )
+    yield _single("files_not_read", "How many files were left out.", len(report.not_read))
+
+    origins = _Gauge("host_evidence_info", "The kind of file that the host's evidence came from.")
+    for host in report.hosts:
+        if host.inventory:
+            origins.add(1, host=host.host, origin=evidence.kind_of(host))
+    yield origins
 
 
-def render(report: Report) -> Iterator[str]:
-    scope, worst = report.scope, [(host, summary.by_rule(host.results).values()) for host in report.parts]
-    about = {
-        "version": report.tool_version,
-        "source": scope.source,
-        "only": ",".join(scope.only or ()),
-        "limit": scope.limit,
-        "as_of": report.as_of if report.as_of != report.started_at[:10] else None,
-    }
-    yield from _gauge("audit_info", "The tool and the scope of the audit.", [(about, 1)])
-    yield from _gauge("audit_timestamp_seconds", "When the audit began.", [({}, _seconds(report.started_at))])
-    yield from _gauge("audit_exit_code", "0 compliant, 1 non-compliant, 3 incomplete.", [({}, report.exit_code)])
-    yield from _gauge(
-        "host_compliant",
-        "1 if nothing failed and nothing is unknown, else 0.",
-        (({"host": host.host, "policy": host.policy}, int(host.verdict == "compliant")) for host in report.hosts),
-    )
-    yield from _gauge(
-        "host_assessed",
-        "0 if no rule was judged on the host.",
-        (({"host": host.host}, int(not summary.why_unassessed(host))) for host in report.hosts),
-    )
-    yield from _gauge(
-        "host_collected_timestamp_seconds",
-        "When the host's evidence was read.",
-        (
-            ({"host": host.host}, _seconds(host.collected_at))
-            for host in report.hosts
-            if host.collected_at and is_moment(host.collected_at)
-        ),
-    )
-    yield from _evidence(report)
-    yield from _gauge(
-        "host_hardware",
-        "1 for the state of the host's hardware.",
-        (({"host": host.host, "state": hardware.state_of(host)}, 1) for host in report.hosts),
-    )
-    counts = [(host, Counter(result.status for result in results)) for host, results in worst if not host.error]
-    yield from _gauge(
-        "host_rules",
-        "How many of the host's rules have this status.",
-        (({"host": host.host, "status": status}, found[status]) for host, found in counts for status in WORST_FIRST),
-    )
-    yield from _gauge(
-        "rule_status",
-        "1 for the rule's worst status on the host.",
-        (
-            ({"host": host.host, "rule": result.rule, "status": result.status, "severity": result.severity}, 1)
-            for host, results in worst
-            for result in results
-        ),
-    )
-    yield from _gauge(
-        "waiver_expiry_timestamp_seconds",
-        "When a waiver stops holding.",
-        (
-            (
-                {"rule": use.rule, "hosts": ",".join(use.hosts), "subject": use.subject, "owner": use.owner},
-                _seconds(use.expires) + _DAY,
+def _hardware_gauge(report: Report) -> _Gauge:
+    gauge = _Gauge("host_hardware", "1 for the state of the host's hardware.")
+    for host in report.hosts:
+        gauge.add(1, host=host.host, state=hardware.state_of(host))
+    return gauge
+
+
+def _rule_gauges(report: Report) -> list[_Gauge]:
+    host_rules = _Gauge("host_rules", "How many of the host's rules have this status.")
+    rule_status = _Gauge("rule_status", "1 for the rule's worst status on the host.")
+    for host in report.parts:
+        worst = results.worst_by_rule(host.results)
+        for rule, result in worst.items():
+            rule_status.add(
+                1,
+                host=host.host,
+                rule=rule,
+                status=result.status,
+                severity=result.severity,
             )
-            for use in report.waivers
-            if use.findings
-        ),
-    )
-    yield from _gauge(
-        "table_timestamp_seconds",
-        "The day up to which a knowledge table is known.",
-        (({"table": name}, _seconds(day)) for name, day in report.knowledge.items()),
-    )
+        if not host.error:
+            counts = Counter(result.status for result in worst.values())
+            for status in WORST_FIRST:
+                host_rules.add(counts[status], host=host.host, status=status)
+    return [host_rules, rule_status]
+
+
+def _waiver_gauge(report: Report) -> _Gauge:
+    gauge = _Gauge("waiver_expiry_timestamp_seconds", "When a waiver stops holding.")
+    for waiver in report.waivers:
+        if waiver.findings:
+            gauge.add(
+                _epoch_s(waiver.expires) + _SECONDS_IN_A_DAY,  # its last day counts in full
+                rule=waiver.rule,
+                hosts=",".join(waiver.hosts),
+                subject=waiver.subject,
+                owner=waiver.owner,
+            )
+    return gauge
+
+
+def _table_gauge(report: Report) -> _Gauge:
+    gauge = _Gauge("table_timestamp_seconds", "The day up to which a knowledge table is known.")
+    for name, day in report.knowledge.items():
+        gauge.add(_epoch_s(day), table=name)
+    return gauge
+
+
+def _single(name: str, help_text: str, value: int) -> _Gauge:
+    """Return a gauge that has one series and no labels."""
+    gauge = _Gauge(name, help_text)
+    gauge.add(value)
+    return gauge
+
+
+def _escape(label_value: str | None) -> str:
+    return escape_controls(label_value or "").replace("\\", "\\\\").replace('"', '\\"')
+
+
+def _epoch_s(timestamp: str) -> int:
+    """Return the Unix time of "2026-12-01T06:00:00Z", or of the start of the day "2026-12-01"."""
+    if len(timestamp) == len("YYYY-MM-DD"):
+        timestamp += "T00:00:00Z"
+    return int(datetime.strptime(timestamp, "%Y-%m-%dT%H:%M:%S%z").timestamp())

@@ -1,6 +1,7 @@
-"""SARIF 2.1.0 for GitHub code scanning.
+"""The audit as SARIF 2.1.0, for GitHub code scanning.
 
-Only failures are results, because GitHub and Heimdall show every result as one. The rest are notifications.
+Only failures become SARIF results, because GitHub and Heimdall show every result as a failure.
+Everything else becomes a notification.
 """
 
 from __future__ import annotations
@@ -14,128 +15,245 @@ from typing import Any
 from urllib.parse import quote
 
 from gpupolicy.model.report import HostReport, Report, Result
-from gpupolicy.report import evidence, hardware, summary
+from gpupolicy.report import evidence, hardware, results, summary
+from gpupolicy.report.finding_groups import FindingGroup, group_findings
+from gpupolicy.report.phrases import distinct
 from gpupolicy.report.screen import escape_controls, fold_names
-from gpupolicy.report.stories import stories
 
 RESULT_LIMIT = 25_000  # GitHub refuses a run with more
 NOTIFICATION_LIMIT = 1_000
-_SCORES = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0"}
-
-
-def _message(text: str, limit: int = 4000) -> dict[str, str]:
-    """In SARIF's plain text, brackets make links and braces make placeholders."""
-    return {"text": re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\\\[\]]", r"\\\g<0>", escape_controls(text)[:limit]))}
-
-
-def _rule(rule_id: str, worst: Result, report: Report) -> dict[str, Any]:
-    text, is_security = report.rules[rule_id], rule_id.startswith("security.")
-    tags = ["security" if is_security else rule_id.partition(".")[0], *(f"NIST-800-53/{c}" for c in text.controls)]
-    return {
-        "id": rule_id,
-        "shortDescription": _message(text.title or rule_id, 500),
-        "fullDescription": _message(text.why or rule_id, 500 if re.search(r"[{}\[\]\\]", text.why) else 1024),
-        "help": _message(text.fix + f" To confirm it: {text.confirm}" * bool(text.confirm) or rule_id),
-        "defaultConfiguration": {"level": "error"},
-        "properties": {"tags": tags[:20], **({"security-severity": _SCORES[worst.severity]} if is_security else {})},
-    }
-
-
-def _location(result: Result, host: HostReport, report: Report) -> dict[str, Any]:
-    """The policy's line. When that is in a file outside the repository, the top of the policy that extends it."""
-    own = next(policy.path for policy in report.policies if host.policy in (None, policy.name))
-    file, line = result.policy_file or own, result.policy_line or 1
-    if file not in report.locations and own in report.locations:
-        file, line = own, 1
-    path = report.locations.get(file) or (file.rpartition("/")[2] if file.startswith(("/", "..")) else file)
-    return {
-        "physicalLocation": {
-            "artifactLocation": {"uri": quote(path or "policy.yaml", errors="replace")},
-            "region": {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2},
-        }
-    }
-
-
-def _results(failures: list[tuple[HostReport, Result]], report: Report) -> Iterator[dict[str, Any]]:
-    seen: Counter[str] = Counter()
-    states = {host.host: hardware.state_of(host) for host in report.parts}
-    for host, result in failures:
-        identity = hashlib.sha256(ascii((result.rule, host.host, result.subject)).encode()).hexdigest()[:32]
-        seen[identity] += 1
-        more = "".join(f" {k.capitalize()}: {v.rstrip('.')}." for k, v in summary.details(result, report).items())
-        yield {
-            "ruleId": result.rule,
-            "level": "error",
-            "message": _message(f"{host.host}{f' ({result.subject})' * bool(result.subject)}: {result.message}.{more}"),
-            "locations": [_location(result, host, report)],
-            "partialFingerprints": {"primaryLocationLineHash": f"{identity}:{seen[identity]}"},
-            "properties": {
-                "host": escape_controls(host.host),
-                "subject": result.subject and escape_controls(result.subject),
-                "severity": result.severity,
-                "hardware": states[host.host],
-                "origin": host.origin and escape_controls(host.origin),
-                "collected_at": host.collected_at and escape_controls(host.collected_at),
-            },
-        }
-
-
-def _notifications(report: Report, left_out: int) -> Iterator[dict[str, Any]]:
-    if left_out > 0:
-        yield {"level": "error", "message": _message(f"The {left_out} least severe failures are left out.")}
-    for why, hosts in summary.unassessed(report).items():
-        yield {"level": "error", "message": _message(f"{fold_names(hosts)} not assessed: {why}")}
-    for line in evidence.not_read_lines(report, most_reasons=50, most_paths=20):
-        yield {"level": "warning", "message": _message(f"Not read: {line}")}
-    for story in stories(report):
-        if (result := story.result).status != "fail":
-            rules = ", ".join(dict.fromkeys([result.rule, *(rule for rule, _ in story.consequences)]))
-            level = "error" if result.leaves_gap else "note" if result.status == "waived" else "warning"
-            text = f"{rules} {summary.WORDS[result.status]} on {fold_names(story.hosts)}: {result.message}"
-            yield {"level": level, "message": _message(text)}
-        elif hidden := [rule for rule, status in story.consequences if status == "unknown"]:
-            text = f"{', '.join(hidden)} unknown on some of {fold_names(story.hosts)}, as {result.rule} failed"
-            yield {"level": "error", "message": _message(text)}
-
-
-def _category(report: Report) -> str:
-    """An upload replaces the alerts of its category, so a partial audit must not share one with a whole."""
-    scope = report.scope
-    target = report.hosts[0].host if scope.source == "local" and report.hosts else (scope.target or "").rstrip("/")
-    target = target if len(target) <= 100 else hashlib.sha256(ascii(target).encode()).hexdigest()[:16]
-    parts = (
-        "+".join(sorted(p.name for p in report.policies)),
-        scope.source,
-        target,
-        scope.limit,
-        ",".join(scope.only or ()),
-    )
-    return "gpupolicy/" + "".join(quote(part, safe="+,*", errors="replace") + "/" for part in parts if part)
+_TAG_LIMIT = 20
+_MAX_TARGET_LENGTH = 100
+_SECURITY_SCORES = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0"}
+_BRACKET_OR_BACKSLASH = re.compile(r"[\\\[\]]")
+_BRACE = re.compile(r"[{}]")
 
 
 def render(report: Report) -> Iterator[str]:
-    failures = [(host, result) for host in report.parts for result in host.results if result.status == "fail"]
-    failures.sort(key=lambda failure: summary.rank(failure[1]))
-    worst = summary.by_rule(result for host in report.parts for result in host.results)
+    """Yield the report as one SARIF log."""
+    failures = _failures(report)
+    driver = {"name": "gpupolicy", "version": report.tool_version, "rules": _rules(report)}
+    notifications = list(_notifications(report, left_out=len(failures) - RESULT_LIMIT))
     invocation = {
-        # Without it, an audit that could not look would close alerts as fixed.
-        "executionSuccessful": not summary.unassessed(report)
-        and not any(r.leaves_gap for h in report.parts for r in h.results),
+        # Without this field, an audit that could not read a host would close its alerts as fixed.
+        "executionSuccessful": _is_complete(report),
         "exitCode": report.exit_code,
         "startTimeUtc": report.started_at,
-        "toolExecutionNotifications": list(_notifications(report, len(failures) - RESULT_LIMIT))[:NOTIFICATION_LIMIT],
+        "toolExecutionNotifications": notifications[:NOTIFICATION_LIMIT],
     }
-    rules = [_rule(rule_id, result, report) for rule_id, result in worst.items()]
     run = {
-        "tool": {"driver": {"name": "gpupolicy", "version": report.tool_version, "rules": rules}},
+        "tool": {"driver": driver},
         "automationDetails": {"id": _category(report)},
         "invocations": [invocation],
-        "results": list(_results(failures[:RESULT_LIMIT], report)),
+        "results": list(_sarif_results(failures[:RESULT_LIMIT], report)),
         "properties": {
             "verdict": report.verdict,
             "headline": escape_controls(summary.headline(report)),
             "scope": escape_controls(summary.scope(report)),
         },
     }
-    log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+    log = {
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [run],
+    }
     yield json.dumps(log, indent=1) + "\n"
+
+
+def _all_results(report: Report) -> Iterator[Result]:
+    for host in report.parts:
+        yield from host.results
+
+
+def _failures(report: Report) -> list[tuple[HostReport, Result]]:
+    """Return each failure with its host, worst first."""
+    failures = []
+    for host in report.parts:
+        for result in host.results:
+            if result.status == "fail":
+                failures.append((host, result))
+    return sorted(failures, key=lambda failure: results.rank(failure[1]))
+
+
+def _is_complete(report: Report) -> bool:
+    if summary.unassessed(report):
+        return False
+    return not any(result.leaves_gap for result in _all_results(report))
+
+
+def _rules(report: Report) -> list[dict[str, Any]]:
+    worst = results.worst_by_rule(_all_results(report))
+    return [_rule(rule_id, result.severity, report) for rule_id, result in worst.items()]
+
+
+def _rule(rule_id: str, severity: str, report: Report) -> dict[str, Any]:
+    text = report.rules[rule_id]
+    tags = [results.family_of(rule_id)]
+    tags += [f"NIST-800-53/{control}" for control in text.controls]
+    properties: dict[str, object] = {"tags": tags[:_TAG_LIMIT]}
+    if rule_id.startswith("security."):
+        properties["security-severity"] = _SECURITY_SCORES[severity]
+
+    help_text = text.fix
+    if text.confirm:
+        help_text += f" To confirm it: {text.confirm}"
+    # GitHub takes 1,024 characters, and escaping can double the length of a text.
+    why_limit = 1024
+    if _BRACKET_OR_BACKSLASH.search(text.why) or _BRACE.search(text.why):
+        why_limit = 500
+    return {
+        "id": rule_id,
+        "shortDescription": _message(text.title or rule_id, 500),
+        "fullDescription": _message(text.why or rule_id, why_limit),
+        "help": _message(help_text or rule_id),
+        "defaultConfiguration": {"level": "error"},
+        "properties": properties,
+    }
+
+
+def _sarif_results(
+    failures: list[tuple[HostReport, Result]],
+    report: Report,
+) -> Iterator[dict[str, Any]]:
+    seen: Counter[str] = Counter()
+    states = {host.host: hardware.state_of(host) for host in report.parts}
+    for host, result in failures:
+        identity = _sha256((result.rule, host.host, result.subject))[:32]
+        seen[identity] += 1
+        yield {
+            "ruleId": result.rule,
+            "level": "error",
+            "message": _message(_failure_text(host, result, report)),
+            "locations": [_location(result, host, report)],
+            "partialFingerprints": {"primaryLocationLineHash": f"{identity}:{seen[identity]}"},
+            "properties": {
+                "host": escape_controls(host.host),
+                "subject": _escape_optional(result.subject),
+                "severity": result.severity,
+                "hardware": states[host.host],
+                "origin": _escape_optional(host.origin),
+                "collected_at": _escape_optional(host.collected_at),
+            },
+        }
+
+
+def _failure_text(host: HostReport, result: Result, report: Report) -> str:
+    text = host.host
+    if result.subject:
+        text += f" ({result.subject})"
+    text += f": {result.message}."
+    for label, detail in results.details(result, report).items():
+        text += f" {label.capitalize()}: {detail.rstrip('.')}."
+    return text
+
+
+def _location(result: Result, host: HostReport, report: Report) -> dict[str, Any]:
+    """Return the line of the policy that a failure violates.
+
+    If that line is in a file outside the repository, return the top of the policy that extends it.
+    """
+    host_policy = _policy_file(host, report)
+    file = result.policy_file or host_policy
+    line = result.policy_line or 1
+    if file not in report.locations and host_policy in report.locations:
+        file = host_policy
+        line = 1
+    uri = quote(_repository_path(file, report) or "policy.yaml", errors="replace")
+    return {
+        "physicalLocation": {
+            "artifactLocation": {"uri": uri},
+            "region": {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2},
+        }
+    }
+
+
+def _policy_file(host: HostReport, report: Report) -> str:
+    """Return the file of a host's policy. Results that span hosts get the first policy's file."""
+    for policy in report.policies:
+        if host.policy in (None, policy.name):
+            return policy.path
+    return ""
+
+
+def _repository_path(file: str, report: Report) -> str:
+    """Return a file's path in the repository, or only its name if the file is outside."""
+    if report.locations.get(file):
+        return report.locations[file]
+    if file.startswith(("/", "..")):
+        return file.rpartition("/")[2]
+    return file
+
+
+def _notifications(report: Report, left_out: int) -> Iterator[dict[str, Any]]:
+    """Yield a notification for everything that is neither a listed failure nor a pass."""
+    if left_out > 0:
+        yield _notification("error", f"The {left_out} least severe failures are left out.")
+    for reason, hosts in summary.unassessed(report).items():
+        yield _notification("error", f"{fold_names(hosts)} not assessed: {reason}")
+    for line in evidence.not_read_lines(report, max_reasons=50, max_paths=20):
+        yield _notification("warning", f"Not read: {line}")
+    for group in group_findings(report):
+        if group.result.status != "fail":
+            yield _notification(_level(group.result), _group_text(group))
+        elif group.unknown_rules:
+            rules = ", ".join(group.unknown_rules)
+            where = f"some of {fold_names(group.hosts)}"
+            text = f"{rules} unknown on {where}, as {group.result.rule} failed"
+            yield _notification("error", text)
+
+
+def _level(result: Result) -> str:
+    if result.leaves_gap:
+        return "error"
+    if result.status == "waived":
+        return "note"
+    return "warning"
+
+
+def _group_text(group: FindingGroup) -> str:
+    result = group.result
+    rules = distinct([result.rule] + [rule for rule, _ in group.consequences])
+    status = results.STATUS_WORDS[result.status]
+    return f"{', '.join(rules)} {status} on {fold_names(group.hosts)}: {result.message}"
+
+
+def _notification(level: str, text: str) -> dict[str, Any]:
+    return {"level": level, "message": _message(text)}
+
+
+def _category(report: Report) -> str:
+    """Return the run's category, such as "gpupolicy/h100/inventory/hosts.ini/".
+
+    An upload replaces the alerts of its category, so a partial audit must not have the same
+    category as a whole audit.
+    """
+    scope = report.scope
+    if scope.source == "local" and report.hosts:
+        target = report.hosts[0].host
+    else:
+        target = (scope.target or "").rstrip("/")
+    if len(target) > _MAX_TARGET_LENGTH:
+        target = _sha256(target)[:16]
+
+    policies = "+".join(sorted(policy.name for policy in report.policies))
+    category = "gpupolicy/"
+    for part in (policies, scope.source, target, scope.limit, ",".join(scope.only or ())):
+        if part:
+            category += quote(part, safe="+,*", errors="replace") + "/"
+    return category
+
+
+def _message(text: str, limit: int = 4000) -> dict[str, str]:
+    """Return a SARIF message. In its text, brackets would make links and braces placeholders."""
+    text = _BRACKET_OR_BACKSLASH.sub(r"\\\g<0>", escape_controls(text)[:limit])
+    return {"text": _BRACE.sub(r"\g<0>\g<0>", text)}
+
+
+def _escape_optional(text: str | None) -> str | None:
+    if text is None:
+        return None
+    return escape_controls(text)
+
+
+def _sha256(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Text for a terminal: wrapped, coloured on request, and with nothing in it that a terminal would obey."""
+"""Text for a terminal: wrapped, coloured on request, and without control characters."""
 
 from __future__ import annotations
 
@@ -11,33 +11,69 @@ from gpupolicy.model.hostlist import fold_names
 
 __all__ = ["Screen", "escape_controls", "fold_names"]
 
-_COLOURS = {"fail": "red", "warn": "yellow", "waived": "cyan", "unknown": "magenta", "pass": "green"}
+_COLOURS = {
+    "fail": "red",
+    "warn": "yellow",
+    "waived": "cyan",
+    "unknown": "magenta",
+    "pass": "green",
+}
+_MIN_TEXT_WIDTH = 30
 
 
 def escape_controls(text: str) -> str:
-    """Host names, model names and log lines come from the node."""
+    """Return the text with control characters written as escapes, and tabs and newlines as spaces.
+
+    Host names, model names and log lines come from the node, and a terminal must not obey them.
+    """
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else " " if c in "\t\n" else repr(c)[1:-1] for c in text)
+    shown = []
+    for character in text:
+        if character.isprintable():
+            shown.append(character)
+        elif character in "\t\n":
+            shown.append(" ")
+        else:
+            shown.append(repr(character)[1:-1])
+    return "".join(shown)
 
 
 @dataclass(frozen=True)
 class Screen:
+    """How to write for one terminal."""
+
     width: int = 100
     colour: bool = False
     verbose: bool = False
 
     def paint(self, text: str, status: str = "") -> str:
-        return click.style(text, fg=_COLOURS.get(status), bold=True) if self.colour else text
+        """Return the text in bold and in the colour of a status, if colour is switched on."""
+        if not self.colour:
+            return text
+        return click.style(text, fg=_COLOURS.get(status), bold=True)
+
+    def limit(self, count: int) -> int | None:
+        """Return how many items of a long list to show: `count`, or None for all if verbose."""
+        if self.verbose:
+            return None
+        return count
 
     def entry(self, label: str, text: str, indent: int, status: str | None = None) -> list[str]:
-        """`text` wraps at column `indent`, with `label` in the margin."""
-        width = max(self.width - indent, 30)
-        first, *rest = textwrap.wrap(escape_controls(text), width, break_long_words=False, break_on_hyphens=False) or [
-            ""
-        ]
-        margin = label if status is None else self.paint(label, status)
-        return [
-            f"{margin}{' ' * max(indent - len(label), int(bool(label)))}{first}".rstrip(),
-            *(" " * indent + line for line in rest),
-        ]
+        """Return the lines of `text`, wrapped and indented, with `label` in the margin."""
+        lines = textwrap.wrap(
+            escape_controls(text),
+            max(self.width - indent, _MIN_TEXT_WIDTH),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        if not lines:
+            lines = [""]
+
+        padding = indent - len(label)
+        if label:
+            padding = max(padding, 1)
+        if status is not None:
+            label = self.paint(label, status)
+        first_line = label + " " * padding + lines[0]
+        return [first_line.rstrip()] + [" " * indent + line for line in lines[1:]]

@@ -1,57 +1,122 @@
-"""CSV: a row for each result, for each host that was not assessed, and for each file that was not read."""
+"""The audit as CSV: a row for each result, each host not assessed and each file not read."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from gpupolicy.model.report import Report
-from gpupolicy.report import summary
+from gpupolicy.model.report import HostReport, Report, Result
+from gpupolicy.report import results, summary
 from gpupolicy.report.screen import escape_controls
 
+Row = Mapping[str, object]
 _COLUMNS = (
-    "host policy verdict rule status severity subject message expected observed reason cause source fix controls "
-    "waiver_owner waiver_expires waiver_reason started_at scope condition origin collected_at"
+    "host",
+    "policy",
+    "verdict",
+    "rule",
+    "status",
+    "severity",
+    "subject",
+    "message",
+    "expected",
+    "observed",
+    "reason",
+    "cause",
+    "source",
+    "fix",
+    "controls",
+    "waiver_owner",
+    "waiver_expires",
+    "waiver_reason",
+    "started_at",
+    "scope",
+    "condition",
+    "origin",
+    "collected_at",
 )
-# At the start of a cell, and after a semicolon, which is the separator where the comma is the decimal mark.
-_FORMULA = re.compile(r'(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
-
-
-def _cell(value: object) -> object:
-    return _FORMULA.sub(r"\1'", escape_controls(value)) if isinstance(value, str) else value
-
-
-def table(rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Text that a spreadsheet would take for a formula gets an apostrophe. None is an empty cell."""
-    for row in rows:
-        line = io.StringIO()
-        csv.writer(line).writerow(map(_cell, row))
-        yield line.getvalue()
-
-
-def _rows(report: Report) -> Iterator[Sequence[object]]:
-    columns = _COLUMNS.split()
-    yield columns
-    common = {"started_at": report.started_at, "scope": summary.scope(report)}
-    for host in report.parts:
-        about = {**common, "host": host.host, "policy": host.policy, "verdict": host.verdict}
-        about |= {"origin": host.origin, "collected_at": host.collected_at}
-        if host.inventory:
-            about["condition"] = summary.condition(host, report)
-        if why := summary.why_unassessed(host):
-            yield [*map({**about, "status": "unknown", "reason": "not_assessed", "message": why}.get, columns)]
-        for result in host.results:
-            details = summary.details(result, report)
-            row = {**vars(result), **about, "reason": details.get("reason"), "fix": details.get("fix")}
-            row |= {"source": details.get("read from"), "controls": " ".join(report.rules[result.rule].controls)}
-            row |= {f"waiver_{name}": value for name, value in vars(result.waiver).items()} if result.waiver else {}
-            yield [*map(row.get, columns)]
-    for entry in report.not_read:
-        row = {**common, "status": "skipped", "reason": "not_read", "subject": entry.path, "message": entry.reason}
-        yield [*map(row.get, columns)]
+# The place before a formula such as "=1+1" or "@SUM(1)", also with full-width signs. A formula can
+# start a cell or follow a semicolon, which is the separator where the comma is the decimal mark.
+_FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 
 def render(report: Report) -> Iterator[str]:
-    return table(_rows(report))
+    """Return the lines of the report as CSV."""
+    return table(_COLUMNS, _rows(report))
+
+
+def table(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
+    """Yield a header and a line for each row. A value that is missing or None is an empty cell."""
+    yield _line(columns)
+    for row in rows:
+        yield _line([row.get(column) for column in columns])
+
+
+def _line(values: Iterable[object]) -> str:
+    """Return one line. Text that a spreadsheet would take for a formula gets an apostrophe."""
+    cells: list[object] = []
+    for value in values:
+        if isinstance(value, str):
+            cells.append(_FORMULA_START.sub(r"\1'", escape_controls(value)))
+        else:
+            cells.append(value)
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)
+    return line.getvalue()
+
+
+def _rows(report: Report) -> Iterator[Row]:
+    audit_cells = {"started_at": report.started_at, "scope": summary.scope(report)}
+    for host in report.parts:
+        host_cells = {**audit_cells, **_host_cells(host, report)}
+        reason = summary.why_unassessed(host)
+        if reason:
+            yield {**host_cells, "status": "unknown", "reason": "not_assessed", "message": reason}
+        for result in host.results:
+            yield {**host_cells, **_result_cells(result, report)}
+    for entry in report.not_read:
+        yield {
+            **audit_cells,
+            "status": "skipped",
+            "reason": "not_read",
+            "subject": entry.path,
+            "message": entry.reason,
+        }
+
+
+def _host_cells(host: HostReport, report: Report) -> Row:
+    cells = {
+        "host": host.host,
+        "policy": host.policy,
+        "verdict": host.verdict,
+        "origin": host.origin,
+        "collected_at": host.collected_at,
+    }
+    if host.inventory:
+        cells["condition"] = summary.condition(host, report)
+    return cells
+
+
+def _result_cells(result: Result, report: Report) -> Row:
+    details = results.details(result, report)
+    cells = {
+        "rule": result.rule,
+        "status": result.status,
+        "severity": result.severity,
+        "subject": result.subject,
+        "message": result.message,
+        "expected": result.expected,
+        "observed": result.observed,
+        "reason": details.get("reason"),
+        "cause": result.cause,
+        "source": details.get("read from"),
+        "fix": details.get("fix"),
+        "controls": " ".join(report.rules[result.rule].controls),
+    }
+    if result.waiver:
+        cells["waiver_owner"] = result.waiver.owner
+        cells["waiver_expires"] = result.waiver.expires
+        cells["waiver_reason"] = result.waiver.reason
+    return cells

@@ -1,201 +1,250 @@
-"""The words that every format uses about a report."""
+"""What every format says about a host and about a whole report."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from typing import NamedTuple
 
-from gpupolicy.model.report import SEVERITIES, WORST_FIRST, HostReport, PolicyRef, Report, Result
+from gpupolicy.model.report import WORST_FIRST, HostReport, PolicyRef, Report
 from gpupolicy.model.units import count_of
-from gpupolicy.report import evidence, hardware
+from gpupolicy.report import evidence, hardware, results
+from gpupolicy.report.phrases import join_present
+
+
+class Banner(NamedTuple):
+    """The word for a verdict, and the status whose colour and sign the word takes."""
+
+    word: str
+    status: str
+
 
 VERDICTS = {
-    "compliant": ("COMPLIANT", "pass"),
-    "noncompliant": ("NON-COMPLIANT", "fail"),
-    "incomplete": ("INCOMPLETE", "unknown"),
+    "compliant": Banner("COMPLIANT", "pass"),
+    "noncompliant": Banner("NON-COMPLIANT", "fail"),
+    "incomplete": Banner("INCOMPLETE", "unknown"),
 }
-WORDS = {
-    "fail": "failed",
-    "unknown": "unknown",
-    "warn": "warned",
-    "waived": "waived",
-    "pass": "passed",
-    "skipped": "skipped",
-}
-_SOURCES = {
+LIVE_SOURCES = {
     "local": "this machine, live",
     "inventory": "the inventory's hosts, live",
     "hosts": "the hosts named, live",
+}
+_SOURCES = {
+    **LIVE_SOURCES,
     "image": "an unbooted image; rules that need a running node are skipped",
     "snapshots": "saved files",
     "demo": "a simulated fleet; no real machine was read",
 }
-
-
-def rank(result: Result) -> tuple[int, int]:
-    """Worst first."""
-    return WORST_FIRST.index(result.status), SEVERITIES.index(result.severity)
-
-
-def by_rule(results: Iterable[Result]) -> dict[str, Result]:
-    """Each rule's worst result."""
-    worst: dict[str, Result] = {}
-    for result in results:
-        worst[result.rule] = min(worst[result.rule], result, key=rank) if result.rule in worst else result
-    return worst
+_CHANGE_WORDS = {
+    "new": "new",
+    "fixed": "fixed",
+    "open": "still open",
+    "unconfirmed": "unconfirmed",
+}
 
 
 def why_unassessed(host: HostReport) -> str | None:
-    """A host on which nothing was judged must not look like one without findings."""
-    if host.error or not host.results:
-        return host.error or "no selected rule applies"
-    return "every selected rule is skipped" if all(result.status == "skipped" for result in host.results) else None
+    """Return why no rule was checked on a host, or None if the host was assessed.
+
+    Such a host must not look like a host without findings.
+    """
+    if host.error:
+        return host.error
+    if not host.results:
+        return "no selected rule applies"
+    if all(result.status == "skipped" for result in host.results):
+        return "every selected rule is skipped"
+    return None
 
 
 def unassessed(report: Report) -> dict[str, list[str]]:
-    """The hosts, by the reason."""
+    """Return the names of the hosts that were not assessed, grouped by the reason."""
     hosts: dict[str, list[str]] = {}
     for host in report.hosts:
-        if why := why_unassessed(host):
-            hosts.setdefault(why, []).append(host.host)
+        reason = why_unassessed(host)
+        if reason:
+            hosts.setdefault(reason, []).append(host.host)
     return hosts
 
 
-def standing(host: HostReport) -> str:
-    return "not assessed" if why_unassessed(host) else VERDICTS[host.verdict][0].lower()
+def host_verdict(host: HostReport) -> str:
+    """Return "compliant", "non-compliant", "incomplete" or "not assessed"."""
+    if why_unassessed(host):
+        return "not assessed"
+    return VERDICTS[host.verdict].word.lower()
+
+
+def verdict_counts(report: Report) -> Counter[str]:
+    """Return how many hosts have each `host_verdict`."""
+    return Counter(host_verdict(host) for host in report.hosts)
 
 
 def condition(host: HostReport, report: Report) -> str | None:
-    """As in "hardware sound, fails only for an old driver". None for an image, and a host that was not assessed."""
-    if host.kind == "image" or why_unassessed(host):
+    """Return text such as "hardware sound, fails only for an old driver".
+
+    An image has no condition, and neither has a host that was not assessed.
+    """
+    if not _is_assessed_node(host):
         return None
     text = f"hardware {hardware.WORDS[hardware.state_of(host)]}"
-    if _only_old_driver(host, report):
+    if _fails_only_for_old_driver(host, report):
         text += ", fails only for an old driver"
     return text
 
 
-def _only_old_driver(host: HostReport, report: Report) -> bool:
-    """With `--only`, a rule that was left out might fail as well."""
-    return not report.scope.only and hardware.fails_only_for_old_driver(host)
+def _is_assessed_node(host: HostReport) -> bool:
+    return host.kind != "image" and not why_unassessed(host)
+
+
+def _fails_only_for_old_driver(host: HostReport, report: Report) -> bool:
+    if report.scope.only:
+        return False  # a rule that `--only` left out might fail as well
+    return hardware.fails_only_for_old_driver(host)
 
 
 def host_line(host: HostReport, report: Report) -> str:
-    """A host's verdict, its hardware, and the kind and date of its evidence."""
-    parts = (standing(host), condition(host, report), evidence.of_host(host, report))
-    return f"{host.host}: {'; '.join(filter(None, parts))}"
+    """Return a host's name, verdict and hardware, and the kind and date of its evidence."""
+    parts = (host_verdict(host), condition(host, report), evidence.of_host(host, report))
+    return f"{host.host}: {join_present('; ', *parts)}"
 
 
 def hardware_counts(report: Report) -> dict[hardware.State, int]:
-    """How many of the assessed nodes have each state, worst first."""
-    nodes = (host for host in report.hosts if host.kind != "image" and not why_unassessed(host))
-    counts = Counter(map(hardware.state_of, nodes))
+    """Return how many of the assessed nodes have each hardware state, worst first."""
+    counts: Counter[hardware.State] = Counter()
+    for host in report.hosts:
+        if _is_assessed_node(host):
+            counts[hardware.state_of(host)] += 1
     return {state: counts[state] for state in hardware.WORDS if counts[state]}
 
 
 def headline(report: Report) -> str:
-    if len(report.hosts) != 1:
-        return _fleet_headline(report)
-    host = report.hosts[0]
-    statuses = Counter(result.status for result in by_rule((*host.results, *report.results)).values())
-    if not statuses:
+    """Return the report in one sentence. It counts rules for one host, and hosts for a fleet."""
+    if len(report.hosts) == 1:
+        return _host_headline(report.hosts[0], report)
+    return _fleet_headline(report)
+
+
+def _host_headline(host: HostReport, report: Report) -> str:
+    worst = results.worst_by_rule(host.results + report.results)
+    if not worst:
         return f"{host.host}: not assessed"
-    tally = ", ".join(f"{statuses[status]} {WORDS[status]}" for status in WORST_FIRST if statuses[status])
-    parts = (f"of {count_of(statuses.total(), 'rule')}, {tally}", condition(host, report))
-    return f"{host.host}: " + "; ".join(filter(None, parts))
+    counts = Counter(result.status for result in worst.values())
+    parts = [f"of {count_of(len(worst), 'rule')}"]
+    for status in WORST_FIRST:
+        if counts[status]:
+            parts.append(f"{counts[status]} {results.STATUS_WORDS[status]}")
+    return f"{host.host}: " + join_present("; ", ", ".join(parts), condition(host, report))
 
 
 def _fleet_headline(report: Report) -> str:
-    old_drivers = sum(_only_old_driver(host, report) for host in report.hosts)
+    old_drivers = sum(_fails_only_for_old_driver(host, report) for host in report.hosts)
     verdicts = []
-    for name, number in sorted(Counter(map(standing, report.hosts)).items()):
-        if name == "non-compliant" and old_drivers:
-            verdicts.append(f"{number} {name} ({old_drivers} only for an old driver)")
+    for verdict, count in sorted(verdict_counts(report).items()):
+        if verdict == "non-compliant" and old_drivers:
+            verdicts.append(f"{count} {verdict} ({old_drivers} only for an old driver)")
         else:
-            verdicts.append(f"{number} {name}")
+            verdicts.append(f"{count} {verdict}")
     text = f"{count_of(len(report.hosts), 'host')}: {', '.join(verdicts)}"
-    if counts := hardware_counts(report):
-        text += "; hardware: " + ", ".join(f"{number} {hardware.WORDS[state]}" for state, number in counts.items())
+
+    states = []
+    for state, count in hardware_counts(report).items():
+        states.append(f"{count} {hardware.WORDS[state]}")
+    if states:
+        text += f"; hardware: {', '.join(states)}"
     return text
 
 
 def policies_used(report: Report) -> list[PolicyRef]:
+    """Return the policies that applied to a host, or every policy if none did."""
     names = {host.policy for host in report.hosts}
-    return [policy for policy in report.policies if policy.name in names] or list(report.policies)
+    used = [policy for policy in report.policies if policy.name in names]
+    return used or list(report.policies)
+
+
+def policy_label(name: str, sha256: str, digits: int = 8) -> str:
+    """Return text such as "h100 (sha256 9f2c41d0)"."""
+    return f"{name} (sha256 {sha256[:digits]})"
 
 
 def ignored_policies(report: Report) -> str | None:
-    names = [policy.name for policy in report.policies if policy.ignored and policy.name != "baseline"]
-    why = "among several policies only those with a `match` apply. To add one to another, use `extends`"
-    return f"{', '.join(names)}: {why}" if names else None
+    """Return a note that names the policies that were ignored, or None if none was."""
+    names = []
+    for policy in report.policies:
+        if policy.ignored and policy.name != "baseline":
+            names.append(policy.name)
+    if not names:
+        return None
+    return (
+        f"{', '.join(names)}: among several policies only those with a `match` apply. "
+        "To add one to another, use `extends`"
+    )
 
 
 def scope(report: Report) -> str:
-    parts = [_SOURCES.get(report.scope.source, report.scope.source)]
-    if kinds := evidence.kinds(report):
-        parts[0] += f": {kinds}"
-        parts.append("another tool's output shows only a part of a node")
+    """Return what was audited, and everything that limits how much the audit shows."""
+    source = _SOURCES.get(report.scope.source, report.scope.source)
+    kinds = evidence.kinds(report)
+    if kinds:
+        parts = [f"{source}: {kinds}", "another tool's output shows only a part of a node"]
+    else:
+        parts = [source]
     if any(host.privileged is False for host in report.hosts):
         parts.append("read without root")
     if report.scope.transport:
         parts.append(f"over {report.scope.transport}")
     if report.scope.limit:
         parts.append(f"limited to {report.scope.limit}")
-    parts += evidence.age(report)
+    parts += evidence.age_phrases(report)
     if report.not_read:
         parts.append(f"{count_of(len(report.not_read), 'file')} not read")
     if report.scope.only:
         parts.append(f"only {', '.join(report.scope.only)}")
-    return "; ".join([*parts, f"as of {report.as_of}"])
+    parts.append(f"as of {report.as_of}")
+    return "; ".join(parts)
+
+
+def is_as_of_another_day(report: Report) -> bool:
+    """Say whether `--as-of` named another day than the day on which the audit ran."""
+    return report.as_of != report.started_at[:10]
 
 
 def describe(host: HostReport) -> str:
+    """Return text such as "8 x NVIDIA H100, driver 580.1 open, ubuntu 24.04, kernel 6.8.0"."""
     inventory = host.inventory
     if not inventory:
         return ""
-    models = Counter(gpu["model"] or f"{gpu['vendor']} {gpu['pci_id'] or 'device'}" for gpu in inventory["gpus"])
-    driver, system, kernel = inventory["driver"], inventory["os"], inventory["kernel"]["release"]
-    devices = " + ".join(f"{number} x {model}" for model, number in models.items())
-    count_is_unknown = any(result.rule == "gpu.count" and result.status == "unknown" for result in host.results)
-    if not devices and host.kind != "image" and not count_is_unknown:
-        devices = "no accelerator"
-    parts = [
-        devices,
-        driver["version"] and " ".join(filter(None, ("driver", driver["version"], driver["flavour"]))),
-        " ".join(filter(None, (system["id"], system["version"]))),
-        kernel and f"kernel {kernel}",
-    ]
-    return ", ".join(filter(None, parts))
+    models: Counter[str] = Counter()
+    for gpu in inventory["gpus"]:
+        models[device_name(gpu["model"], gpu["vendor"], gpu["pci_id"])] += 1
+
+    parts = []
+    if models:
+        parts.append(" + ".join(f"{count} x {model}" for model, count in models.items()))
+    elif host.kind != "image" and not _gpu_count_is_unknown(host):
+        parts.append("no accelerator")
+    driver = inventory["driver"]
+    if driver["version"]:
+        parts.append(join_present(" ", "driver", driver["version"], driver["flavour"]))
+    system = inventory["os"]
+    parts.append(join_present(" ", system["id"], system["version"]))
+    kernel_release = inventory["kernel"]["release"]
+    if kernel_release:
+        parts.append(f"kernel {kernel_release}")
+    return join_present(", ", *parts)
 
 
-def fix_of(result: Result, report: Report) -> str:
-    return result.fix or report.rules[result.rule].fix
+def device_name(model: str | None, vendor: str, pci_id: str | None) -> str:
+    """Return a device's model, or its vendor and PCI id if the model is not known."""
+    return model or f"{vendor} {pci_id or 'device'}"
 
 
-def origin(result: Result) -> str | None:
-    return f"{result.policy_file.rpartition('/')[2]}:{result.policy_line}" if result.policy_file else None
-
-
-def details(result: Result, report: Report) -> dict[str, str]:
-    """What explains a result beside its message, by label."""
-    is_finding = result.status in ("fail", "warn", "waived")
-    waiver = result.waiver
-    texts = {
-        "reason": result.reason and result.reason.value,
-        "expected": result.expected,
-        "observed": result.observed,
-        "read from": ", ".join(dict.fromkeys(item.source for item in result.evidence if item.source)),
-        "follows from": result.cause,
-        "fix": fix_of(result, report) if is_finding else None,
-        "waiver": waiver
-        and f"{'until' if result.status == 'waived' else 'expired'} {waiver.expires}; {waiver.grounds}",
-    }
-    return {label: text for label, text in texts.items() if text}
+def _gpu_count_is_unknown(host: HostReport) -> bool:
+    return any(result.rule == "gpu.count" and result.status == "unknown" for result in host.results)
 
 
 def changes(report: Report) -> str | None:
+    """Return the counts of changes since the previous report, or None if there is none."""
     if not report.previous:
         return None
     counts: Counter[str] = Counter(change.state for change in report.previous.changes)
-    words = {"new": "new", "fixed": "fixed", "open": "still open", "unconfirmed": "unconfirmed"}
-    return f"since {report.previous.started_at[:10]}: " + ", ".join(f"{counts[s]} {word}" for s, word in words.items())
+    parts = [f"{counts[state]} {word}" for state, word in _CHANGE_WORDS.items()]
+    return f"since {report.previous.started_at[:10]}: {', '.join(parts)}"

@@ -1,146 +1,226 @@
-"""The audit for a person: the verdict, then the worst findings, each with expected, observed and the fix."""
+"""The audit for a terminal: the verdict, then the findings, worst first, each with its fix."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 
 from gpupolicy.model.reading import Reason
-from gpupolicy.model.report import HostReport, Report
-from gpupolicy.report import evidence, summary, waiver_views
+from gpupolicy.model.report import HostReport, Report, Result
+from gpupolicy.report import evidence, results, summary, waiver_views
+from gpupolicy.report.finding_groups import FindingGroup, group_findings
+from gpupolicy.report.phrases import distinct, first_few, paragraphs
 from gpupolicy.report.screen import Screen, fold_names
-from gpupolicy.report.stories import Story, stories
 
-_MARGIN, _DETAIL = 9, 19
+_MARGIN = 9
+_DETAIL_MARGIN = 19
 _NOT_READ_SHOWN = 5
+_SUBJECTS_SHOWN = 8
+_HINT = "`gpupolicy explain RULE` gives the reasoning; --verbose lists every result."
 
 
 def render(report: Report, screen: Screen | None) -> str:
+    """Return the report as text for a terminal."""
     screen = screen or Screen()
-    told = stories(report)
-    denied = [story for story in told if story.result.reason is Reason.DENIED and not screen.verbose]
-    blocks = [
-        list(_header(report, screen)),
-        list(_hosts(report, screen)),
-        *(list(_story(story, report, screen)) for story in told if story not in denied),
-        list(_unassessed(report, screen)),
-        list(_not_read(report, screen)),
-        list(_denied(denied, report, screen)),
-        list(waiver_views.idle(report.waivers, screen)),
-        *(
-            list(_rest(host, screen, len(report.hosts) > 1))
-            for host in report.hosts
-            if screen.verbose or len(report.hosts) == 1
-        ),
-    ]
-    if told and not screen.verbose:
-        blocks.append(
-            screen.entry("", "`gpupolicy explain RULE` gives the reasoning; --verbose lists every result.", 0)
-        )
-    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+    groups = group_findings(report)
+
+    blocks: list[Iterable[str]] = [_header(report, screen), _hosts(report, screen)]
+    denied = []
+    for group in groups:
+        if group.result.reason is Reason.DENIED and not screen.verbose:
+            denied.append(group)
+        else:
+            blocks.append(_finding(group, report, screen))
+    blocks.append(_unassessed(report, screen))
+    blocks.append(_not_read(report, screen))
+    if denied:
+        blocks.append(_denied(denied, report, screen))
+    blocks.append(waiver_views.unneeded(report.waivers, screen))
+    if screen.verbose or len(report.hosts) == 1:
+        for host in report.hosts:
+            blocks.append(_passed_and_skipped(host, report, screen))
+    if groups and not screen.verbose:
+        blocks.append(screen.entry("", _HINT, 0))
+    return paragraphs(blocks)
 
 
 def _header(report: Report, screen: Screen) -> Iterator[str]:
+    """Yield the verdict, and what was audited against which policy."""
     word, status = summary.VERDICTS[report.verdict]
     yield from screen.entry(word, summary.headline(report), len(word) + 2, status)
-    if len(report.hosts) == 1 and (node := summary.describe(report.hosts[0])):
-        yield from screen.entry("Image" if report.hosts[0].kind == "image" else "Node", node, _MARGIN)
-    policies = (f"{policy.name} (sha256 {policy.sha256[:8]})" for policy in summary.policies_used(report))
-    yield from screen.entry("Policy", ", ".join(policies), _MARGIN)
-    if ignored := summary.ignored_policies(report):
+
+    if len(report.hosts) == 1:
+        host = report.hosts[0]
+        description = summary.describe(host)
+        if description and host.kind == "image":
+            yield from screen.entry("Image", description, _MARGIN)
+        elif description:
+            yield from screen.entry("Node", description, _MARGIN)
+
+    policies = summary.policies_used(report)
+    labels = [summary.policy_label(policy.name, policy.sha256) for policy in policies]
+    yield from screen.entry("Policy", ", ".join(labels), _MARGIN)
+    ignored = summary.ignored_policies(report)
+    if ignored:
         yield from screen.entry("Ignored", ignored, _MARGIN, "warn")
+
     yield from screen.entry("Scope", summary.scope(report), _MARGIN)
     if report.site_tables:
-        yield from screen.entry("Tables", ", ".join(f"{t.path} ({t.as_of})" for t in report.site_tables), _MARGIN)
+        tables = [f"{table.path} ({table.as_of})" for table in report.site_tables]
+        yield from screen.entry("Tables", ", ".join(tables), _MARGIN)
     if report.waivers:
         yield from screen.entry("Waivers", waiver_views.tally(report.waivers), _MARGIN)
-    if changes := summary.changes(report):
+    changes = summary.changes(report)
+    if changes:
         yield from screen.entry("Changes", changes, _MARGIN)
 
 
 def _hosts(report: Report, screen: Screen) -> Iterator[str]:
+    """Yield a line for each host whose saved file is worth naming."""
     label = "Hosts"
     for host in evidence.hosts_to_list(report, screen.verbose):
         yield from screen.entry(label, summary.host_line(host, report), _MARGIN)
         label = ""
 
 
-def _not_read(report: Report, screen: Screen) -> Iterator[str]:
-    most = len(report.not_read) if screen.verbose else _NOT_READ_SHOWN
-    for line in evidence.not_read_lines(report, most_reasons=most, most_paths=most):
-        yield from screen.entry("Not read", line, _MARGIN, "warn")
+def _finding(group: FindingGroup, report: Report, screen: Screen) -> Iterator[str]:
+    """Yield a finding's message, with its details below it."""
+    result = group.result
+    message = f"{result.rule}: {result.message}"
+    yield from screen.entry(result.status.upper(), message, _MARGIN, result.status)
+    for label, text in _details(group, report, screen):
+        if text:
+            yield from screen.entry(" " * _MARGIN + label, text, _DETAIL_MARGIN)
 
 
-def _story(story: Story, report: Report, screen: Screen) -> Iterator[str]:
-    result = story.result
-
-    def detail(label: str, text: str | None) -> list[str]:
-        return screen.entry(" " * _MARGIN + label, text, _DETAIL) if text else []
-
-    yield from screen.entry(result.status.upper(), f"{result.rule}: {result.message}", _MARGIN, result.status)
+def _details(
+    group: FindingGroup,
+    report: Report,
+    screen: Screen,
+) -> Iterator[tuple[str, str | None]]:
+    """Yield the label and the text of each detail of a finding. A text may be empty."""
+    result = group.result
     if len(report.hosts) > 1:
-        yield from detail("hosts", f"{fold_names(story.hosts)} ({len(story.hosts)})")
-    subjects = [subject for subject in story.subjects if subject not in result.message]
-    shown = subjects if screen.verbose else subjects[:8]
-    if len(subjects) > 2 and not screen.verbose and story.on_every_device:
-        yield from detail("on", "every device")
+        yield "hosts", f"{fold_names(group.hosts)} ({len(group.hosts)})"
+
+    subjects = [subject for subject in group.subjects if subject not in result.message]
+    if len(subjects) > 2 and not screen.verbose and group.on_every_device:
+        yield "on", "every device"
     else:
-        yield from detail("on", ", ".join(shown) + f" and {len(subjects) - len(shown)} more" * (shown != subjects))
+        yield "on", first_few(subjects, screen.limit(_SUBJECTS_SHOWN))
+
     if result.status == "unknown":
-        yield from detail("reason", result.reason and result.reason.value + "; it only warns" * result.warning_only)
+        yield "reason", _reason(result)
     else:
-        origin = f"  ({summary.origin(result)})" if result.policy_file else ""
-        yield from detail("expected", f"{result.expected}{origin}")
-        yield from detail("observed", result.observed)
-        sources = ", ".join(dict.fromkeys(evidence.source for evidence in result.evidence if evidence.source))
-        yield from detail(
-            "read from",
-            sources and sources + ", and likewise for the others" * (len(subjects) > 1 and subjects[0] in sources),
-        )
-        yield from detail("fix", summary.fix_of(result, report))
-    if waiver := result.waiver:
-        term = waiver_views.term(waiver, date.fromisoformat(report.as_of))
-        yield from detail("waiver", f"{term}; {waiver.grounds}  ({waiver.origin})")
-    for follower in story.consequences.values():
-        if follower.status != "unknown":
-            yield from detail("also", f"{follower.rule} {summary.WORDS[follower.status]}: {follower.message}")
-    yield from detail("unknown", ", ".join(rule for rule, status in story.consequences if status == "unknown"))
+        yield "expected", _expected(result)
+        yield "observed", result.observed
+        yield "read from", _sources(result, subjects)
+        yield "fix", results.fix_of(result, report)
+
+    waiver = result.waiver
+    if waiver:
+        expiry = waiver_views.expiry(waiver, date.fromisoformat(report.as_of))
+        yield "waiver", f"{expiry}; {waiver.grounds}  ({waiver.origin})"
+    for other in group.consequences.values():
+        if other.status != "unknown":
+            yield "also", f"{other.rule} {results.STATUS_WORDS[other.status]}: {other.message}"
+    yield "unknown", ", ".join(group.unknown_rules)
+
+
+def _reason(result: Result) -> str | None:
+    if not result.reason:
+        return None
+    if result.warning_only:
+        return f"{result.reason.value}; it only warns"
+    return result.reason.value
+
+
+def _expected(result: Result) -> str:
+    if result.policy_file:
+        return f"{result.expected}  ({results.policy_line(result)})"
+    return f"{result.expected}"
+
+
+def _sources(result: Result, subjects: list[str]) -> str:
+    """Return where the evidence was read. A group keeps only the sources of its first subject."""
+    sources = results.sources(result)
+    if len(subjects) > 1 and subjects[0] in sources:
+        return f"{sources}, and likewise for the others"
+    return sources
 
 
 def _unassessed(report: Report, screen: Screen) -> Iterator[str]:
-    for error, hosts in summary.unassessed(report).items():
-        yield from screen.entry("UNKNOWN", f"{fold_names(hosts)} not assessed: {error}", _MARGIN, "unknown")
+    for reason, hosts in summary.unassessed(report).items():
+        text = f"{fold_names(hosts)} not assessed: {reason}"
+        yield from screen.entry("UNKNOWN", text, _MARGIN, "unknown")
 
 
-def _denied(denied: list[Story], report: Report, screen: Screen) -> Iterator[str]:
-    if denied:
-        results = (result for story in denied for result in (story.result, *story.consequences.values()))
-        rules = ", ".join(dict.fromkeys(result.rule for result in results))
-        hosts = {host for story in denied for host in story.hosts}
-        how = "--become" if report.scope.transport else "sudo"
-        as_root = all(host.privileged for host in report.hosts if host.host in hosts)
-        advice = "Even root was denied the evidence for" if as_root else f"Needs root. Run it with {how} to judge"
-        where = f" on {fold_names(hosts)}" * (len(report.hosts) > 1)
-        yield from screen.entry("UNKNOWN", f"{advice} {rules}{where}.", _MARGIN, "unknown")
+def _not_read(report: Report, screen: Screen) -> Iterator[str]:
+    limit = screen.limit(_NOT_READ_SHOWN)
+    for line in evidence.not_read_lines(report, max_reasons=limit, max_paths=limit):
+        yield from screen.entry("Not read", line, _MARGIN, "warn")
 
 
-def _rest(host: HostReport, screen: Screen, name_host: bool) -> Iterator[str]:
-    if name_host and host.results:
+def _denied(groups: list[FindingGroup], report: Report, screen: Screen) -> Iterator[str]:
+    """Yield one entry for all the rules that are unknown because permission was denied."""
+    rules = []
+    hosts: set[str] = set()
+    for group in groups:
+        rules.append(group.result.rule)
+        rules += [other.rule for other in group.consequences.values()]
+        hosts.update(group.hosts)
+
+    if all(host.privileged for host in report.hosts if host.host in hosts):
+        advice = "Even root was denied the evidence for"
+    elif report.scope.transport:
+        advice = "Needs root. Run it with --become to judge"
+    else:
+        advice = "Needs root. Run it with sudo to judge"
+    text = f"{advice} {', '.join(distinct(rules))}"
+    if len(report.hosts) > 1:
+        text += f" on {fold_names(hosts)}"
+    yield from screen.entry("UNKNOWN", f"{text}.", _MARGIN, "unknown")
+
+
+def _passed_and_skipped(host: HostReport, report: Report, screen: Screen) -> Iterator[str]:
+    """Yield the host's passed and skipped rules: each result if verbose, else only the ids."""
+    if len(report.hosts) > 1 and host.results:
         yield from screen.entry("", f"{host.host}:", 0)
     for status in ("pass", "skipped"):
         if screen.verbose:
-            for result in (result for result in host.results if result.status == status):
-                subject = f" ({result.subject})" if result.subject else ""
-                yield from screen.entry(status.upper(), f"{result.rule}{subject}: {result.message}", _MARGIN, status)
-        elif rules := [rule for rule, result in summary.by_rule(host.results).items() if result.status == status]:
-            yield from screen.entry(summary.WORDS[status].capitalize(), _by_family(rules), _MARGIN, status)
+            yield from _each_result(host, status, screen)
+        else:
+            yield from _rule_ids(host, status, screen)
 
 
-def _by_family(rules: list[str]) -> str:
+def _each_result(host: HostReport, status: str, screen: Screen) -> Iterator[str]:
+    for result in host.results:
+        if result.status != status:
+            continue
+        name = result.rule
+        if result.subject:
+            name += f" ({result.subject})"
+        yield from screen.entry(status.upper(), f"{name}: {result.message}", _MARGIN, status)
+
+
+def _rule_ids(host: HostReport, status: str, screen: Screen) -> Iterator[str]:
+    worst = results.worst_by_rule(host.results)
+    rules = [rule for rule, result in worst.items() if result.status == status]
+    if rules:
+        label = results.STATUS_WORDS[status].capitalize()
+        yield from screen.entry(label, _fold_by_family(rules), _MARGIN, status)
+
+
+def _fold_by_family(rules: list[str]) -> str:
+    """Return text such as "gpu.{count, ecc}, power.cap"."""
     families: dict[str, list[str]] = {}
     for rule in rules:
         family, _, name = rule.partition(".")
         families.setdefault(family, []).append(name)
-    return ", ".join(
-        f"{f}.{names[0]}" if len(names) == 1 else f"{f}.{{{', '.join(names)}}}" for f, names in families.items()
-    )
+    parts = []
+    for family, names in families.items():
+        if len(names) == 1:
+            parts.append(f"{family}.{names[0]}")
+        else:
+            parts.append(family + ".{" + ", ".join(names) + "}")
+    return ", ".join(parts)

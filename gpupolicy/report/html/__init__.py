@@ -1,1 +1,1 @@
-"""HTML pages: one offline file each, which loads nothing."""
+"""The HTML pages. Each page is one file that works offline and loads nothing."""

@@ -1,44 +1,56 @@
-"""The audit as a page for a reviewer. All but the filters and a host's details can be read without scripts."""
+"""The audit as an HTML page. Only the filters and the details of a host need scripts."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from datetime import date
 
 from gpupolicy.model.host_summary import checked
 from gpupolicy.model.report import SEVERITIES, WORST_FIRST, Report
-from gpupolicy.report import evidence, summary, waiver_views
-from gpupolicy.report.html import hosts, page, sections
+from gpupolicy.report import evidence, results, summary, waiver_views
+from gpupolicy.report.html import controls, heat_map, hosts, page, power, sections
+from gpupolicy.report.phrases import distinct
+
+_SCRIPTS = ("page.js", "topology.js", "host.js", "filters.js")
 
 
 def render(report: Report) -> Iterator[str]:
+    """Return the report as pieces of one HTML page."""
+    today = date.fromisoformat(report.as_of)
     inventories = {host.host: checked(host.inventory) for host in report.hosts}
-    rows, tallies, today = sections.heat_map(report), sections.tallies(report), date.fromisoformat(report.as_of)
-    families = list(dict.fromkeys(map(sections.family_of, (rule for rule in report.rules if rule in tallies))))
-    advisories = report.knowledge.get("advisories")
+    rows = heat_map.rows(report)
+    tallies = controls.rule_tallies(report)
+    families = distinct(results.family_of(rule) for rule in report.rules if rule in tallies)
+    script_data = hosts.script_data(report, [row.host for row in rows], inventories)
     return page.render(
         "audit.html",
-        ("page.js", "topology.js", "host.js", "filters.js"),
+        _SCRIPTS,
         report=report,
         summary=summary,
+        results=results,
         evidence=evidence,
         waiver_views=waiver_views,
         today=today,
         STATUSES=WORST_FIRST,
         SEVERITIES=SEVERITIES,
-        standings=Counter(map(summary.standing, report.hosts)),
-        advisories_age=advisories and (today - date.fromisoformat(advisories)).days,
+        verdict_counts=summary.verdict_counts(report),
+        advisories_age_days=_advisories_age_days(report, today),
         findings=sections.findings(report),
         rows=rows,
-        numbers={row.host.host: number for number, row in enumerate(rows)},
+        row_numbers={row.host.host: number for number, row in enumerate(rows)},
         families=families,
-        totals={f: Counter(row.cells[f].status for row in rows if f in row.cells) for f in families},
+        family_totals=heat_map.totals(rows, families),
         tallies=tallies,
-        unjudged={rule for rule, tally in tallies.items() if set(+tally.hosts) <= {"skipped", "unknown"}},
-        budgets=sections.budgets(report),
-        controls=list(sections.controls(report, tallies)),
-        caps=sections.caps(report, inventories),
-        changes=sections.changes(report.previous.changes if report.previous else ()),
-        data={**hosts.data(report, [row.host for row in rows], inventories), "signs": page.SIGNS},
+        controls=controls.control_summaries(report, tallies),
+        budgets=power.budgets(report),
+        caps=power.caps(report, inventories),
+        changes=sections.changes(report),
+        data={**script_data, "signs": page.SIGNS},
     )
+
+
+def _advisories_age_days(report: Report, today: date) -> int | None:
+    known_until = report.knowledge.get("advisories")
+    if not known_until:
+        return None
+    return (today - date.fromisoformat(known_until)).days

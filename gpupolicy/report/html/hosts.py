@@ -1,91 +1,139 @@
-"""Each host's details, as data for the page's script. What hosts share is stored once."""
+"""The details of each host, as data for the page's scripts. templates/host.js reads the data."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any
 
-from gpupolicy.model import evidence_age
-from gpupolicy.model.host_summary import Inventory
+from gpupolicy.model.host_summary import GpuSummary, Inventory
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.model.units import show_watts
-from gpupolicy.report import evidence, summary
+from gpupolicy.report import evidence, results, summary
 from gpupolicy.report.html import topology
 from gpupolicy.report.screen import escape_controls
 
-
-def _printable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _printable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_printable(item) for item in value]
-    return escape_controls(value) if isinstance(value, str) else value
+_EN_DASH = "\u2013"
 
 
-def _facts(host: HostReport, report: Report, inventory: Inventory | None) -> dict[str, str | None]:
+class _Pool:
+    """A list in which each value is stored once. Hosts share most values, and refer to indexes."""
+
+    def __init__(self, report: Report) -> None:
+        self.values: list[Any] = []
+        self._report = report
+        self._value_indexes: dict[str, int] = {}  # by the value's repr
+        self._result_indexes: dict[Result, int] = {}
+
+    def add(self, value: Any) -> int:
+        """Store a value unless it is already there, and return its index."""
+        key = repr(value)
+        if key not in self._value_indexes:
+            self._value_indexes[key] = len(self.values)
+            self.values.append(_escape_all(value))
+        return self._value_indexes[key]
+
+    def add_result(self, result: Result) -> int:
+        """Store a result, whose message and details are indexes too, and return its index."""
+        index = self._result_indexes.get(result)
+        if index is not None:
+            return index
+        details = [self.add(pair) for pair in results.details(result, self._report).items()]
+        message = self.add(result.message)
+        row = [result.status, result.severity, result.rule, result.subject, message, details]
+        index = self.add(row)
+        self._result_indexes[result] = index
+        return index
+
+
+def script_data(
+    report: Report,
+    hosts: Sequence[HostReport],
+    inventories: Mapping[str, Inventory | None],
+) -> dict[str, Any]:
+    """Return an entry for each of `hosts`, and the pool of values that the entries refer to."""
+    pool = _Pool(report)
+    is_replay = evidence.is_replay(report)
+    entries = []
+    for host in hosts:
+        inventory = inventories.get(host.host)
+        devices = []
+        trees = []
+        if inventory:
+            devices = [_device_row(gpu) for gpu in inventory["gpus"]]
+            trees = topology.trees(inventory, host.results)
+        worst_first = sorted(host.results, key=results.rank)
+        entries.append(
+            {
+                "name": escape_controls(host.host),
+                "standing": pool.add(_verdict(host)),
+                "read": escape_controls(_how_read(host, report, is_replay)),
+                "facts": pool.add(_facts(host, report, inventory)),
+                "devices": pool.add(devices),
+                "topology": pool.add(trees),
+                "results": [pool.add_result(result) for result in worst_first],
+            }
+        )
+    return {"hosts": entries, "pool": pool.values}
+
+
+def _verdict(host: HostReport) -> list[str | None]:
+    """Return the verdict, the status that colours it, and why the host was not assessed."""
+    status = summary.VERDICTS[host.verdict].status
+    return [summary.host_verdict(host), status, summary.why_unassessed(host)]
+
+
+def _how_read(host: HostReport, report: Report, is_replay: bool) -> str:
+    text = host.collected_at or ""
+    if host.inventory and (is_replay or host.origin):
+        text = evidence.of_host(host, report)
+    if host.privileged is False:
+        text += " without root"
+    return text
+
+
+def _facts(host: HostReport, report: Report, inventory: Inventory | None) -> dict[str, str]:
     facts = {"Node": summary.describe(host), "Policy": host.policy}
     if inventory:
+        runtimes = []
+        for name, versions in inventory["runtime"].items():
+            runtimes.append(f"{name} {' and '.join(versions)}")
         facts["Condition"] = summary.condition(host, report)
-        runtimes = (f"{name} {' and '.join(versions)}" for name, versions in inventory["runtime"].items())
-        facts |= {
-            "Next kernel": inventory["kernel"]["next"],
-            "BIOS": inventory["bios"],
-            "Runtimes": ", ".join(runtimes),
-        }
+        facts["Next kernel"] = inventory["kernel"]["next"]
+        facts["BIOS"] = inventory["bios"]
+        facts["Runtimes"] = ", ".join(runtimes)
     return {label: text for label, text in facts.items() if text}
 
 
-def _devices(inventory: Inventory) -> list[list[str]]:
+def _device_row(gpu: GpuSummary) -> list[str]:
+    memory = _cell(gpu["memory_mib"])
+    if gpu["memory_mib"]:
+        memory += " MiB"
+    limit_w = gpu["power"]["limit_w"]
+    limit = _cell(limit_w)
+    if limit_w:
+        limit = show_watts(limit_w)
     return [
-        [
-            "\u2013" if value is None else str(value)
-            for value in (
-                gpu["address"],
-                gpu["model"],
-                gpu["firmware"],
-                gpu["memory_mib"] and f"{gpu['memory_mib']} MiB",
-                gpu["power"]["limit_w"] and show_watts(gpu["power"]["limit_w"]),
-                gpu["iommu"],
-            )
-        ]
-        for gpu in inventory["gpus"]
+        _cell(gpu["address"]),
+        _cell(gpu["model"]),
+        _cell(gpu["firmware"]),
+        memory,
+        limit,
+        _cell(gpu["iommu"]),
     ]
 
 
-def data(report: Report, hosts: Sequence[HostReport], inventories: Mapping[str, Inventory | None]) -> dict[str, Any]:
-    numbers: dict[str, int] = {}
-    pool: list[Any] = []
-    is_replay = evidence_age.of_report(report) is not None
+def _cell(value: object) -> str:
+    if value is None:
+        return _EN_DASH
+    return str(value)
 
-    def pooled(value: Any) -> int:
-        number = numbers.setdefault(repr(value), len(pool))
-        if number == len(pool):
-            pool.append(_printable(value))
-        return number
 
-    @cache
-    def result(one: Result) -> int:
-        details = [pooled(pair) for pair in summary.details(one, report).items()]
-        return pooled([one.status, one.severity, one.rule, one.subject, pooled(one.message), details])
-
-    def entry(host: HostReport) -> dict[str, Any]:
-        inventory = inventories.get(host.host)
-        read = host.collected_at or ""
-        if host.inventory and (is_replay or host.origin):
-            read = evidence.of_host(host, report)
-        if host.privileged is False:
-            read += " without root"
-        return {
-            "name": escape_controls(host.host),
-            "standing": pooled(
-                [summary.standing(host), summary.VERDICTS[host.verdict][1], summary.why_unassessed(host)]
-            ),
-            "read": escape_controls(read),
-            "facts": pooled(_facts(host, report, inventory)),
-            "devices": pooled(_devices(inventory) if inventory else []),
-            "topology": pooled(topology.tree(inventory, host.results) if inventory else []),
-            "results": [result(one) for one in sorted(host.results, key=summary.rank)],
-        }
-
-    return {"hosts": [entry(host) for host in hosts], "pool": pool}
+def _escape_all(value: Any) -> Any:
+    """Return a JSON value with the control characters of all its texts escaped."""
+    if isinstance(value, str):
+        return escape_controls(value)
+    if isinstance(value, dict):
+        return {key: _escape_all(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_escape_all(item) for item in value]
+    return value

@@ -1,4 +1,4 @@
-"""What the pages share: escaping, the style sheet, and a content security policy that forbids any request."""
+"""What all pages share: escaping, the style sheet, and a security policy that forbids requests."""
 
 from __future__ import annotations
 
@@ -13,43 +13,71 @@ from markupsafe import Markup
 from gpupolicy.model.units import count_of, show_watts
 from gpupolicy.report.screen import escape_controls, fold_names
 
-_FOLDER = Path(__file__).with_name("templates")
-# Each status has a sign of its own, so that none is told by colour alone.
-SIGNS = {"fail": "\u2715", "unknown": "?", "warn": "!", "waived": "W", "pass": "\u2713", "skipped": "\u2013"}
-
-
-def _shown(value: object) -> object:
-    return escape_controls(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _prose(text: str) -> Markup:
-    """What stands between backticks is a command."""
-    parts = escape_controls(text).split("`")
-    return Markup().join(
-        Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in enumerate(parts)
-    )
-
-
-def _source(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+_TEMPLATES = Path(__file__).with_name("templates")
+# Each status has a sign of its own, so that colour is never the only difference.
+SIGNS = {
+    "fail": "\u2715",
+    "unknown": "?",
+    "warn": "!",
+    "waived": "W",
+    "pass": "\u2713",
+    "skipped": "\u2013",
+}
 
 
 def render(template: str, scripts: tuple[str, ...], **values: object) -> Iterator[str]:
+    """Return the pieces of a page, with the style sheet and the named scripts inside it."""
+    style = _read("style.css")
+    script = "".join(_read(name) for name in scripts)
+    hashes = f"style-src {_csp_hash(style)}; script-src {_csp_hash(script)}"
+    page = _environment().get_template(template)
+    return page.generate(
+        style=Markup(style),
+        script=Markup(script),
+        csp=f"default-src 'none'; img-src data:; {hashes}",
+        **values,
+    )
+
+
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_FOLDER),
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        finalize=_shown,
+        finalize=_escape_output,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"fold": fold_names, "prose": _prose, "count_of": count_of, "watts": show_watts}
+    environment.filters["fold"] = fold_names
+    environment.filters["prose"] = _prose
+    environment.filters["count_of"] = count_of
+    environment.filters["watts"] = show_watts
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals["SIGNS"] = SIGNS
-    style, script = (
-        (_FOLDER / "style.css").read_text("utf-8"),
-        "".join((_FOLDER / s).read_text("utf-8") for s in scripts),
-    )
-    policy = f"default-src 'none'; img-src data:; style-src {_source(style)}; script-src {_source(script)}"
-    return environment.get_template(template).generate(style=Markup(style), script=Markup(script), csp=policy, **values)
+    return environment
+
+
+def _read(name: str) -> str:
+    return (_TEMPLATES / name).read_text("utf-8")
+
+
+def _escape_output(value: object) -> object:
+    """Escape the control characters of any text that a template writes. Jinja escapes the HTML."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return escape_controls(value)
+    return value
+
+
+def _prose(text: str) -> Markup:
+    """Return text as HTML in which each command between backticks is code."""
+    parts = escape_controls(text).split("`")  # prose and commands take turns
+    for index in range(1, len(parts), 2):
+        parts[index] = Markup("<code>{}</code>").format(parts[index])
+    return Markup().join(parts)
+
+
+def _csp_hash(text: str) -> str:
+    """Return the entry of a content security policy that allows this inline style or script."""
+    digest = hashlib.sha256(text.encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"

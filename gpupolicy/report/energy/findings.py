@@ -1,0 +1,129 @@
+"""The findings and the gaps of an energy report, grouped across hosts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gpupolicy.model.energy import Budget, Device, EnergyReport, Gap, Host
+from gpupolicy.model.units import count_of
+from gpupolicy.report.energy import figures
+from gpupolicy.report.phrases import distinct
+
+_STATUS_ORDER = ("fail", "unknown", "note")
+_MAX_NAMED_DEVICES = 4
+
+
+class _Finding(NamedTuple):
+    status: str
+    text: str
+    device: str | None = None
+
+
+@dataclass
+class FindingGroup:
+    """Findings that read alike."""
+
+    status: str  # fail, unknown or note
+    text: str
+    hosts: set[str] = field(default_factory=set)
+    devices: list[str] = field(default_factory=list)  # a name is repeated for each host
+
+    @property
+    def device_names(self) -> str:
+        """Return the names of a few devices, or the number of many."""
+        if len(self.devices) > _MAX_NAMED_DEVICES:
+            return count_of(len(self.devices), "device")
+        return ", ".join(distinct(self.devices))
+
+
+def group_findings(report: EnergyReport) -> list[FindingGroup]:
+    """Return the findings and notes about devices, hosts and racks, in groups, worst first."""
+    groups: dict[tuple[str, str], FindingGroup] = {}
+    for hosts, finding in _findings(report):
+        key = (finding.status, finding.text)
+        group = groups.setdefault(key, FindingGroup(finding.status, finding.text))
+        group.hosts.update(hosts)
+        if finding.device:
+            group.devices.append(finding.device)
+    return sorted(groups.values(), key=_rank)
+
+
+def _rank(group: FindingGroup) -> tuple[int, int]:
+    return _STATUS_ORDER.index(group.status), -len(group.hosts)
+
+
+def _findings(report: EnergyReport) -> Iterator[tuple[tuple[str, ...], _Finding]]:
+    """Yield each finding after the names of the hosts that it is about."""
+    for host in report.hosts:
+        for finding in _host_findings(host):
+            yield (host.host,), finding
+    for rack in report.racks:
+        for finding in _budget_findings(rack, f"rack {rack.name}'s"):
+            yield rack.hosts, finding
+
+
+def _host_findings(host: Host) -> Iterator[_Finding]:
+    if host.error:
+        yield _Finding("unknown", f"not assessed: {host.error}")
+    elif host.lacking:
+        yield _Finding("unknown", f"devices are missing: {host.lacking}")
+    elif not host.gpus:
+        yield _Finding("note", "it has no accelerator")
+    if host.budget:
+        yield from _budget_findings(host.budget, "the node's")
+    for device in host.gpus:
+        yield from _device_findings(device)
+    for cpu in host.cpus:
+        if cpu.energy_j is None:
+            yield _Finding("note", f"CPU energy not measured: {cpu.reason}")
+
+
+def _device_findings(device: Device) -> Iterator[_Finding]:
+    if device.cap == "fail":
+        yield _Finding("fail", device.cap_reason or _limit_above_cap(device), device.name)
+    elif device.cap == "unknown":
+        text = f"{device.cap_reason}, so the declared cap is not judged"
+        yield _Finding("unknown", text, device.name)
+
+    if device.energy_j is None:
+        text = f"energy {device.method}: {device.reason}"
+        if device.method == "not measured":
+            yield _Finding("unknown", text, device.name)
+        else:
+            yield _Finding("note", text, device.name)
+    for note in device.notes:
+        yield _Finding("note", note, device.name)
+
+
+def _limit_above_cap(device: Device) -> str:
+    limit = figures.limit(device.limit_w)
+    return f"its limit is {limit}, and the declared cap is {figures.power(device.declared_w)}"
+
+
+def _budget_findings(budget: Budget, whose: str) -> Iterator[_Finding]:
+    if budget.status == "unknown":
+        yield _Finding("unknown", f"{whose} budget is not judged: {budget.unknown}")
+    elif budget.status == "fail":
+        total = figures.power(budget.provisioned_w)
+        allowed = figures.power(budget.budget_w)
+        if budget.unknown:
+            sums = f"at least {total}, and its budget is {allowed} ({budget.unknown})"
+        else:
+            sums = f"{total}, and its budget is {allowed}"
+        yield _Finding("fail", f"{whose} limits add up to {sums}")
+
+
+def group_gaps(report: EnergyReport) -> list[tuple[Gap, list[str]]]:
+    """Return each gap, earliest first, with a host's name for each device that has the gap.
+
+    The start and the end of a gap are in the form in which they are shown.
+    """
+    groups: dict[tuple[str, str, str], list[str]] = {}
+    for host in report.hosts:
+        for device in host.gpus:
+            for gap in device.gaps:
+                key = (figures.timestamp(gap.start), figures.timestamp(gap.end), gap.why)
+                groups.setdefault(key, []).append(host.host)
+    return [(Gap(start, end, why), hosts) for (start, end, why), hosts in sorted(groups.items())]

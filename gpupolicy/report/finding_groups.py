@@ -1,0 +1,122 @@
+"""Groups results across devices and hosts, so that one fault is reported once."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from gpupolicy.model.report import SEVERITIES, HostReport, Report, Result
+from gpupolicy.report import hardware
+
+_STATUS_ORDER = ("fail", "unknown", "warn", "waived")
+# The end of "the version could not be read (the driver column)".
+_MATRIX_COLUMN_NOTE = re.compile(r" \(the \w+ column\)$")
+# A part of a path that has a digit, such as "/0000:23:00.0" or "/mlx5_0".
+_NUMBERED_PATH_PART = re.compile(r"/[^/\s]*\d[^/\s]*")
+
+
+@dataclass
+class FindingGroup:
+    """Results that read alike, and the results of other rules that follow from them.
+
+    `hosts` and `subjects` are dicts that serve as ordered sets.
+    """
+
+    result: Result  # the first of the results that read alike
+    hosts: dict[str, None] = field(default_factory=dict)
+    subjects: dict[str, None] = field(default_factory=dict)
+    consequences: dict[tuple[str, str], Result] = field(default_factory=dict)  # by rule and status
+    result_count: int = 0  # of the results that have a subject
+    device_count: int = 0  # of the accelerators on all its hosts
+
+    def add(self, host: HostReport, result: Result) -> None:
+        """Add one result of a host to the group."""
+        if host.host not in self.hosts:
+            self.hosts[host.host] = None
+            if host.inventory:
+                self.device_count += len(host.inventory["gpus"])
+        if result.rule != self.result.rule:
+            self.consequences.setdefault((result.rule, result.status), result)
+        elif result.subject:
+            self.subjects[result.subject] = None
+            self.result_count += 1
+
+    @property
+    def on_every_device(self) -> bool:
+        """Say whether the group has a result for each accelerator of each of its hosts."""
+        if self.result_count != self.device_count:
+            return False
+        return all(":" in subject for subject in self.subjects)  # PCI addresses
+
+    @property
+    def unknown_rules(self) -> list[str]:
+        """Return the other rules that are unknown for the same cause."""
+        return [rule for rule, status in self.consequences if status == "unknown"]
+
+
+def group_findings(report: Report) -> list[FindingGroup]:
+    """Return the results that are neither passed nor skipped, in groups, worst first."""
+    groups: dict[object, FindingGroup] = {}
+    for host in report.parts:
+        for result in host.results:
+            if result.status not in _STATUS_ORDER:
+                continue
+            cause = _root_cause(result, host)
+            key = _group_key(cause)
+            if key not in groups:
+                groups[key] = FindingGroup(cause)
+            groups[key].add(host, result)
+
+    has_fault = any(hardware.is_fault(group.result) for group in groups.values())
+    return sorted(groups.values(), key=lambda group: _rank(group, has_fault))
+
+
+def _root_cause(result: Result, host: HostReport) -> Result:
+    """Return the failure that a result follows from, or the result itself."""
+    seen = {result.rule}
+    while result.cause and result.cause not in seen:
+        seen.add(result.cause)
+        result = _failure_of(host, result.cause, result.subject) or result
+    return result
+
+
+def _failure_of(host: HostReport, rule: str, subject: str | None) -> Result | None:
+    """Return the rule's failure for this subject, or else its first failure on the host."""
+    first_failure = None
+    for result in host.results:
+        if result.rule != rule or result.status != "fail":
+            continue
+        if result.subject == subject:
+            return result
+        if first_failure is None:
+            first_failure = result
+    return first_failure
+
+
+def _group_key(result: Result) -> object:
+    """Return what the results of one group have in common.
+
+    All rules that lack the same piece of evidence form one group.
+    """
+    if result.status == "unknown":
+        message = _MATRIX_COLUMN_NOTE.sub("", result.message)
+        return result.reason, result.warning_only, _NUMBERED_PATH_PART.sub("/*", message)
+    return (
+        result.rule,
+        result.status,
+        result.message,
+        result.expected,
+        result.observed,
+        result.waiver,
+    )
+
+
+def _rank(group: FindingGroup, has_fault: bool) -> tuple[int, bool, int, int]:
+    """Return a sort key that puts the worst group first."""
+    result = group.result
+    position = _STATUS_ORDER.index(result.status)
+    if result.status == "unknown" and result.warning_only:
+        position = len(_STATUS_ORDER)
+    # A fleet's old drivers must not hide one broken GPU.
+    can_wait = has_fault and hardware.is_old_driver(result)
+    return position, can_wait, SEVERITIES.index(result.severity), -len(group.hosts)
