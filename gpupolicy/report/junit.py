@@ -55,7 +55,8 @@ def _suite(host: HostReport, report: Report, scope: str, is_replay: bool) -> Ite
         time=0,
         **_counts([host]),
     )
-    yield f"  {suite}>\n    <properties>{_properties(host, report, scope, is_replay)}</properties>\n"
+    properties = _properties(host, report, scope, is_replay)
+    yield f"  {suite}>\n    <properties>{properties}</properties>\n"
 
     reason = summary.why_unassessed(host)
     if reason:

@@ -65,7 +65,7 @@ def script_data(
         entries.append(
             {
                 "name": escape_controls(host.host),
-                "standing": pool.add(_verdict(host)),
+                "verdict": pool.add(_verdict(host)),
                 "read": escape_controls(_how_read(host, report, is_replay)),
                 "facts": pool.add(_facts(host, report, inventory)),
                 "devices": pool.add(devices),

@@ -1,7 +1,10 @@
 "use strict";
-// Paper cannot be unfolded, so all that is folded opens for printing.
+// A reader cannot unfold anything on paper, so everything that is folded opens for printing.
 addEventListener("beforeprint", () => {
   const folded = document.querySelectorAll("details:not([open])");
-  folded.forEach(one => { one.open = true; });
-  addEventListener("afterprint", () => folded.forEach(one => { one.open = false; }), {once: true});
+  const setOpen = isOpen => {
+    for (const element of folded) element.open = isOpen;
+  };
+  setOpen(true);
+  addEventListener("afterprint", () => setOpen(false), {once: true});
 });
