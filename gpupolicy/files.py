@@ -20,9 +20,14 @@ _FILE_MARKS = "\ufeff\x1a"  # a second byte-order mark, and the Ctrl-Z with whic
 
 
 def shipped_folder(name: str) -> Path:
-    """It lies inside the package when that is installed, and beside it in a checkout."""
-    package = Path(__file__).parent.parent
-    return package / name if (package / name).is_dir() else package.parent / name
+    """Return the folder `policies`, `roles` or `schemas`.
+
+    It is inside the package when the package is installed, and beside the package in a checkout.
+    """
+    package = Path(__file__).parent
+    if (package / name).is_dir():
+        return package / name
+    return package.parent / name
 
 
 def read_limited(path: str, limit: int) -> bytes:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpupolicy import InputError, load_policy
+from gpupolicy import InputError, files, load_policy
 from gpupolicy.files import decode, read_limited
 from gpupolicy.yamlschema import document
 
@@ -116,3 +116,10 @@ def test_a_pipe_is_read_up_to_the_limit(tmp_path):
 def test_an_endless_device_is_refused():
     with pytest.raises(InputError, match="larger than the limit of 1 MiB"):
         read_limited("/dev/zero", MIB)
+
+
+@pytest.mark.parametrize("folder", ["gpupolicy/roles", "roles"], ids=["installed", "checkout"])
+def test_a_shipped_folder_is_inside_the_package_or_beside_it(tmp_path, monkeypatch, folder):
+    (tmp_path / folder).mkdir(parents=True)
+    monkeypatch.setattr(files, "__file__", str(tmp_path / "gpupolicy/files.py"))
+    assert files.shipped_folder("roles") == tmp_path / folder
