@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import jinja2
@@ -39,7 +40,9 @@ def render(template: str, scripts: tuple[str, ...], **values: object) -> Iterato
     )
 
 
+@cache
 def _environment() -> jinja2.Environment:
+    """Return the one Jinja environment, so that each template is compiled only once."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
