@@ -71,7 +71,7 @@ def _not_assessed(report: Report) -> str:
     """Return the first reason why hosts were not assessed, with the names of those hosts."""
     unassessed = list(summary.unassessed(report).items())
     if not unassessed:
-        return "UNKNOWN not assessed: nothing was judged"
+        return "UNKNOWN not assessed: nothing was checked"
     reason, hosts = unassessed[0]
     return f"UNKNOWN {_shell_safe(fold_names(hosts), _NAMES_LIMIT)} not assessed: {reason}"
 

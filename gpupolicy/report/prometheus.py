@@ -83,7 +83,7 @@ def _audit_gauges(report: Report) -> Iterator[_Gauge]:
 
 def _host_gauges(report: Report) -> list[_Gauge]:
     compliant = _Gauge("host_compliant", "1 if nothing failed and nothing is unknown, else 0.")
-    assessed = _Gauge("host_assessed", "0 if no rule was judged on the host.")
+    assessed = _Gauge("host_assessed", "0 if no rule was checked on the host.")
     collected = _Gauge("host_collected_timestamp_seconds", "When the host's evidence was read.")
     for host in report.hosts:
         compliant.add(int(host.verdict == "compliant"), host=host.host, policy=host.policy)
@@ -101,7 +101,7 @@ def _replay_gauges(report: Report) -> Iterator[_Gauge]:
     if age.oldest_age_s is not None:
         yield _single(
             "evidence_oldest_age_seconds",
-            "The age of the oldest evidence when it was judged.",
+            "The age of the oldest evidence at the time of the audit.",
             age.oldest_age_s,
         )
     yield _single(
@@ -146,7 +146,7 @@ def _rule_gauges(report: Report) -> list[_Gauge]:
 
 
 def _waiver_gauge(report: Report) -> _Gauge:
-    gauge = _Gauge("waiver_expiry_timestamp_seconds", "When a waiver stops holding.")
+    gauge = _Gauge("waiver_expiry_timestamp_seconds", "When a waiver expires.")
     for waiver in report.waivers:
         if waiver.findings:
             gauge.add(

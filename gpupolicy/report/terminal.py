@@ -173,9 +173,9 @@ def _denied(groups: list[FindingGroup], report: Report, screen: Screen) -> Itera
     if all(host.privileged for host in report.hosts if host.host in hosts):
         advice = "Even root was denied the evidence for"
     elif report.scope.transport:
-        advice = "Needs root. Run it with --become to judge"
+        advice = "Needs root. Run it with --become to check"
     else:
-        advice = "Needs root. Run it with sudo to judge"
+        advice = "Needs root. Run it with sudo to check"
     text = f"{advice} {', '.join(distinct(rules))}"
     if len(report.hosts) > 1:
         text += f" on {fold_names(hosts)}"

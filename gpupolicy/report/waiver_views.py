@@ -37,8 +37,8 @@ def expiry(waiver: Waiver, today: date) -> str:
     if days_left < 0:
         return f"expired on {waiver.expires}, {count_of(-days_left, 'day')} ago"
     if days_left == 0:
-        return f"holds through {waiver.expires}, which is today"
-    return f"holds through {waiver.expires}, {count_of(days_left, 'more day')}"
+        return f"valid through {waiver.expires}, which is today"
+    return f"valid through {waiver.expires}, {count_of(days_left, 'more day')}"
 
 
 def listing(
@@ -85,7 +85,7 @@ def unneeded(uses: Sequence[WaiverUse], screen: Screen) -> Iterator[str]:
             yield from screen.entry("WAIVER", text, _MARGIN, "warn")
     if out_of_scope:
         origins = first_few(out_of_scope, screen.limit(_OUT_OF_SCOPE_SHOWN))
-        text = f"unused, as the rule was judged on none of the hosts named: {origins}"
+        text = f"unused, because the rule was checked on none of the hosts named: {origins}"
         yield from screen.entry("WAIVER", text, _MARGIN, "warn")
 
 

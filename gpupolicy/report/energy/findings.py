@@ -84,7 +84,7 @@ def _device_findings(device: Device) -> Iterator[_Finding]:
     if device.cap == "fail":
         yield _Finding("fail", device.cap_reason or _limit_above_cap(device), device.name)
     elif device.cap == "unknown":
-        text = f"{device.cap_reason}, so the declared cap is not judged"
+        text = f"{device.cap_reason}, so the declared cap is not checked"
         yield _Finding("unknown", text, device.name)
 
     if device.energy_j is None:
@@ -104,7 +104,7 @@ def _limit_above_cap(device: Device) -> str:
 
 def _budget_findings(budget: Budget, whose: str) -> Iterator[_Finding]:
     if budget.status == "unknown":
-        yield _Finding("unknown", f"{whose} budget is not judged: {budget.unknown}")
+        yield _Finding("unknown", f"{whose} budget is not checked: {budget.unknown}")
     elif budget.status == "fail":
         total = figures.power(budget.provisioned_w)
         allowed = figures.power(budget.budget_w)

@@ -133,7 +133,7 @@ def _cpus(report: EnergyReport) -> str | None:
     if not report.cpu_energy_j:
         return None
     amount = figures.energy(report.cpu_energy_j)
-    return f"{amount} in CPU packages (RAPL), which no other figure holds"
+    return f"{amount} in CPU packages (RAPL), which no other figure includes"
 
 
 def _limits(report: EnergyReport) -> str | None:
