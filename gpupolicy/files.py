@@ -1,4 +1,4 @@
-"""Reading users' files, however their editor or shell saved them, and replacing them safely."""
+"""Reads users' files, however their editor or shell saved them, and replaces files safely."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def shipped_folder(name: str) -> Path:
 
 
 def read_limited(path: str, limit: int) -> bytes:
-    """Returns a file's bytes, or refuses a file of more than `limit` bytes. It may be a pipe."""
+    """Return a file's bytes. The file may be a pipe. Raises InputError, also for more than `limit` bytes."""
     too_large = InputError(f"{path}: is larger than the limit of {limit >> 20} MiB")
     try:
         with open(path, "rb") as file:
@@ -42,14 +42,15 @@ def read_limited(path: str, limit: int) -> bytes:
             if len(data) > size:  # a pipe, a device, or a file that is still being written
                 data += file.read(limit - size)
     except OSError as error:
-        raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from None
+        reason = error.strerror or str(error)
+        raise InputError(f"{path}: {reason.lower()}") from None
     if len(data) > limit:
         raise too_large
     return data
 
 
 def _rest_of_line_as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    """Reads Windows-1252 from a byte that is not UTF-8 to the end of its line, so that other lines are not changed."""
+    """Decode from a byte that is not UTF-8 to the end of its line as Windows-1252. Other lines stay UTF-8."""
     assert isinstance(error, UnicodeDecodeError)
     if error.encoding != "utf-8" and error.end < len(error.object):
         raise error  # UTF-16 and UTF-32 may only be cut short
@@ -62,15 +63,16 @@ codecs.register_error("gpupolicy.cp1252", _rest_of_line_as_cp1252)
 
 
 def text_stream(file: io.BufferedReader[Any]) -> io.TextIOWrapper:
-    """Reads UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a byte-order mark. Any line ending becomes LF.
+    """Return the file as text, in which any line ending is LF.
 
+    It reads UTF-8, UTF-16, UTF-32 and Windows-1252, with or without a byte-order mark.
     `detect_encoding` goes by the first four bytes. Statistical detectors take some short UTF-8 files for UTF-16.
     """
     return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "gpupolicy.cp1252")
 
 
 def decode(data: bytes, path: str) -> str:
-    """Returns the text of a file that a user saved, as `text_stream` reads it."""
+    """Return the text of a file that a user saved, as `text_stream` reads it. Raises InputError for a binary file."""
     with contextlib.suppress(UnicodeDecodeError):
         text = text_stream(io.BufferedReader(io.BytesIO(data))).read()
         if "\0" not in text:
@@ -79,13 +81,13 @@ def decode(data: bytes, path: str) -> str:
 
 
 def write_atomically(path: str, data: bytes | Iterable[bytes]) -> None:
-    """A failed write leaves the earlier file whole. A device or a pipe is written in place."""
+    """Replace a file so that a failed write leaves the earlier file whole. A device or a pipe is written in place."""
     pieces = [data] if isinstance(data, bytes) else data
     if os.path.exists(path) and not os.path.isfile(path):
         with open(path, "wb") as file:
             file.writelines(pieces)
         return
-    target = os.path.realpath(path)
+    target = os.path.realpath(path)  # a symbolic link stays, and its file is replaced
     temporary = os.path.join(os.path.dirname(target), f".gpupolicy-{os.urandom(6).hex()}")
     try:
         with open(temporary, "xb") as file:

@@ -1,1 +1,1 @@
-"""The frozen types that pass between layers, with versions and units."""
+"""The frozen types that pass between layers, and small grammars: versions, units, host lists, kernel arguments."""

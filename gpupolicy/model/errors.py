@@ -13,15 +13,19 @@ class InputError(Exception):
         self.problems = problems
 
     def __reduce__(self) -> tuple[type[InputError], tuple[str, ...]]:
+        """Keep the problems apart when the error comes back from a worker process."""
         return InputError, self.problems
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A clause to append to a message, or nothing when no choice is close."""
-    from difflib import get_close_matches
+    """Return `; did you mean 'count'?` to append to a message, or "" if no choice is close to the word."""
+    from difflib import get_close_matches  # only a mistake needs it
 
-    by_lower = {choice.lower(): choice for choice in choices}
+    by_lower_case = {choice.lower(): choice for choice in choices}
     word = word.lower()[:100]
-    close = get_close_matches(word, by_lower, n=1, cutoff=0.6)
-    close = close or [choice for choice in by_lower if len(word) > 2 and word in choice]
-    return f"; did you mean '{by_lower[close[0]]}'?" if close else ""
+    close = get_close_matches(word, by_lower_case, n=1, cutoff=0.6)
+    if not close and len(word) > 2:
+        close = [choice for choice in by_lower_case if word in choice]
+    if not close:
+        return ""
+    return f"; did you mean '{by_lower_case[close[0]]}'?"

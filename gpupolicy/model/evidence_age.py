@@ -28,29 +28,34 @@ def _parse(moment: str) -> datetime:
 
 
 def age_s(host: HostReport, started_at: str, as_of: str) -> int | None:
-    """Seconds from the collection to the audit, or to the end of the `--as-of` day if that is another day.
+    """Return the seconds from the collection to the audit, or to the end of the `--as-of` day if that is another day.
 
     It is None without a date, and negative for a date in the future. Evidence from after the `--as-of` day is counted
     to the audit, so that an early day cannot make old evidence look new.
     """
     if not host.collected_at or not is_moment(host.collected_at):
         return None
-    collected, until = _parse(host.collected_at), _parse(started_at)
-    age = int((until - collected).total_seconds())
-    allowed_lead = TIME_ZONE_LEAD_S if host.kind == "capture" else CLOCK_SKEW_S
-    if age < -allowed_lead:
+    collected = _parse(host.collected_at)
+    audited = _parse(started_at)
+    age = int((audited - collected).total_seconds())
+    allowed_lead_s = CLOCK_SKEW_S
+    if host.kind == "capture":
+        allowed_lead_s = TIME_ZONE_LEAD_S
+    if age < -allowed_lead_s:
         return age
     end_of_day = _parse(as_of) + timedelta(hours=23, minutes=59, seconds=59)
-    if end_of_day.date() != until.date() and collected <= end_of_day:
+    if end_of_day.date() != audited.date() and collected <= end_of_day:
         age = int((end_of_day - collected).total_seconds())
     return max(age, 0)
 
 
 def of_report(report: Report) -> EvidenceAge | None:
-    """The oldest evidence of a replay, and how many hosts have no usable date. None for an audit of live hosts."""
+    """Return the oldest evidence of a replay, and how many hosts have no usable date. None for a live audit."""
     if report.scope.source != "snapshots" and report.max_age_s is None:
         return None
-    dated, undated, future = [], 0, 0
+    dated = []
+    undated = 0
+    future = 0
     for host in report.hosts:
         if host.error and not host.inventory:  # there is no evidence to have an age
             continue

@@ -1,4 +1,8 @@
-"""The compact summary of a host that a report carries."""
+"""The summary of a host's hardware and versions that a report carries.
+
+The report's field is called `inventory`, and has nothing to do with Ansible's inventory. The classes' names are
+definition names in the report's JSON Schema, so they stay as they are. An unread value is None.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +11,15 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, TypedDict
 
-from gpupolicy.model.facts import Facts
-from gpupolicy.model.gpu import Placement
-from gpupolicy.model.reading import known, then
+from gpupolicy.model.facts import Facts, Nic
+from gpupolicy.model.gpu import Gpu, Placement
+from gpupolicy.model.reading import Unread, known
 from gpupolicy.model.to_json import compact
 
 
 class PortSummary(TypedDict):
+    """One PCIe port, with its current and its highest speed and width."""
+
     address: str
     speed_gts: float | None
     max_speed_gts: float | None
@@ -22,6 +28,8 @@ class PortSummary(TypedDict):
 
 
 class Placed(TypedDict):
+    """What accelerators and NICs have in common: firmware, and a place in the machine."""
+
     address: str | None
     firmware: str | None
     numa_node: int | None
@@ -30,11 +38,15 @@ class Placed(TypedDict):
 
 
 class PowerSummary(TypedDict):
+    """A device's power limit and its default limit."""
+
     limit_w: float | None
     default_w: float | None
 
 
 class GpuSummary(Placed):
+    """One accelerator."""
+
     vendor: str
     pci_id: str | None
     model: str | None
@@ -45,20 +57,28 @@ class GpuSummary(Placed):
 
 
 class NicSummary(Placed):
+    """One RDMA NIC."""
+
     name: str
 
 
 class OsSummary(TypedDict):
+    """`ID` and `VERSION_ID` from os-release."""
+
     id: str | None
     version: str | None
 
 
 class KernelSummary(TypedDict):
+    """The running kernel, and the kernel that boots next."""
+
     release: str | None
     next: str | None
 
 
 class DriverSummary(TypedDict):
+    """The accelerators' kernel module."""
+
     name: str | None
     version: str | None
     flavour: str | None
@@ -66,6 +86,8 @@ class DriverSummary(TypedDict):
 
 
 class Inventory(TypedDict):
+    """The whole summary of a host."""
+
     os: OsSummary
     kernel: KernelSummary
     bios: str | None
@@ -78,13 +100,18 @@ class Inventory(TypedDict):
 
 
 def checked(summary: Mapping[str, Any] | None) -> Inventory | None:
-    """None unless it has the right form: its values come from a node, or from a stored file."""
-    import msgspec
+    """Return the summary with its types checked, or None if it does not have the right form.
 
+    Its values come from a node or from a stored file, so they cannot be trusted.
+    """
+    import msgspec  # deferred, so that the command line starts quickly
+
+    if not summary:
+        return None
     try:
         if isinstance(summary, Packed) and "\\ud" not in summary.text:  # msgspec refuses half a surrogate pair
             return msgspec.json.decode(summary.text, type=Inventory)
-        return msgspec.convert(summary and dict(summary), Inventory)
+        return msgspec.convert(dict(summary), Inventory)
     except (msgspec.MsgspecError, ValueError):
         return None
 
@@ -113,44 +140,56 @@ def _unpacked(text: str) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def _place(placement: Placement) -> dict[str, Any]:
-    keys = ("address", "speed_gts", "max_speed_gts", "width", "max_width")
-    path = then(placement.path, lambda ports: [{key: getattr(port, key) for key in keys} for port in ports])
-    return {"numa_node": placement.numa_node, "iommu": placement.iommu, "path": path}
-
-
 def inventory(facts: Facts) -> Packed:
-    driver = facts.driver
+    """Return the summary of a host's facts."""
+    next_release = None
+    if not isinstance(facts.boot.entry, Unread):
+        next_release = facts.boot.entry.release
+    nics = None
+    if not isinstance(facts.nics, Unread):
+        nics = [_nic(nic) for nic in facts.nics]
     summary = {
         "os": facts.os,
-        "kernel": {"release": facts.kernel.release, "next": then(facts.boot.entry, lambda entry: entry.release)},
+        "kernel": {"release": facts.kernel.release, "next": next_release},
         "bios": facts.bios,
         "guest": facts.guest,
         "driver": {
-            "name": driver.module,
-            "version": driver.version,
-            "flavour": driver.flavour,
-            "release": driver.release,
+            "name": facts.driver.module,
+            "version": facts.driver.version,
+            "flavour": facts.driver.flavour,
+            "release": facts.driver.release,
         },
         "runtime": {name: versions for name, versions in facts.runtime.items() if known(versions)},
-        "gpus": [
-            {
-                **{
-                    key: getattr(gpu, key) for key in ("address", "vendor", "pci_id", "model", "firmware", "memory_mib")
-                },
-                "power": {"limit_w": gpu.power.limit_w, "default_w": gpu.power.default_w},
-                "partitioning": gpu.partitioning.mode,
-                "instances": gpu.partitioning.instances,
-                **_place(gpu.placement),
-            }
-            for gpu in facts.gpus
-        ],
-        "nics": then(
-            facts.nics,
-            lambda nics: [
-                {"name": n.name, "address": n.address, "firmware": n.firmware, **_place(n.placement)} for n in nics
-            ],
-        ),
+        "gpus": [_gpu(gpu) for gpu in facts.gpus],
+        "nics": nics,
         "other_devices": facts.other_devices,
     }
     return Packed(compact(summary))
+
+
+def _gpu(gpu: Gpu) -> dict[str, Any]:
+    return {
+        "address": gpu.address,
+        "vendor": gpu.vendor,
+        "pci_id": gpu.pci_id,
+        "model": gpu.model,
+        "firmware": gpu.firmware,
+        "memory_mib": gpu.memory_mib,
+        "power": {"limit_w": gpu.power.limit_w, "default_w": gpu.power.default_w},
+        "partitioning": gpu.partitioning.mode,
+        "instances": gpu.partitioning.instances,
+        **_placement(gpu.placement),
+    }
+
+
+def _nic(nic: Nic) -> dict[str, Any]:
+    return {"name": nic.name, "address": nic.address, "firmware": nic.firmware, **_placement(nic.placement)}
+
+
+def _placement(placement: Placement) -> dict[str, Any]:
+    path = None
+    if not isinstance(placement.path, Unread):
+        path = []
+        for port in placement.path:
+            path.append({name: getattr(port, name) for name in PortSummary.__annotations__})
+    return {"numa_node": placement.numa_node, "iommu": placement.iommu, "path": path}

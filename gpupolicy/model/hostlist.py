@@ -1,7 +1,7 @@
 """Host names with ranges, as Slurm and Ansible write them: expanding, matching and folding.
 
 Slurm writes gpu[001-064,100]. Ansible writes gpu[001:064], gpu[01:10:2] and rack[a:c]. A name may have several
-brackets. In both, the first number of a range gives the padding. A pattern may also hold the shell's wildcards.
+brackets. In both, the first number of a range gives the padding. A pattern may also have the shell's wildcards.
 """
 
 from __future__ import annotations
@@ -19,13 +19,19 @@ HOST_LIMIT = 100_000
 NAME_LIMIT = 253  # characters, as in DNS
 _DIGIT_LIMIT = 18
 _NUMBER = f"[0-9]{{1,{_DIGIT_LIMIT}}}"
-_SLURM_SPAN = re.compile(f"({_NUMBER})(?:-({_NUMBER}))?")
-_ANSIBLE_NUMBERS = re.compile(f"({_NUMBER})?:({_NUMBER})(?::({_NUMBER}))?")
-_ANSIBLE_LETTERS = re.compile(f"([A-Za-z]):([A-Za-z])(?::({_NUMBER}))?")
+_SLURM_SPAN = re.compile(f"(?P<first>{_NUMBER})(?:-(?P<last>{_NUMBER}))?")  # 7 or 001-064
+_STEP = f"(?::(?P<step>{_NUMBER}))?"
+_ANSIBLE_NUMBERS = re.compile(f"(?P<first>{_NUMBER})?:(?P<last>{_NUMBER}){_STEP}")  # 01:10:2 or :5
+_ANSIBLE_LETTERS = re.compile(f"(?P<first>[A-Za-z]):(?P<last>[A-Za-z]){_STEP}")  # a:c
 _HOST_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.:-]*")
-_LIST_ITEM = re.compile(r"(?:\[[^\[\]]*\]|[^,\s])+")
+_LIST_ITEM = re.compile(r"(?:\[[^\[\]]*\]|[^,\s])+")  # gpu[1,3] or head, in `gpu[1,3],head`
 # A bracket, which as in the shell may start with "]"; a wildcard; or plain text.
 _TOKEN = re.compile(r"\[!?\]?[^\]]*\]|\*+|\?|[^\[*?]+")
+# Inside a bracket, signs of a range or a mistyped one: ^0, 1..5, a:c, or a character that is not printable ASCII.
+_SIGN_OF_A_RANGE = re.compile(r"^\^|\.\.|\w:|:\w|[^\w -~]")
+_CHARACTER_SET = re.compile(r"-?(?:\d-\d|[A-Za-z]-[A-Za-z]|[\w.,])+-?")  # 0-9a-f or a-z0-9_-
+# The last number before the domain, and the text around it: r2n, 10 and -ib.example.org in r2n10-ib.example.org.
+_NUMBERED_NAME = re.compile(r"([^.]*?)([0-9]{1,9})([^0-9.]*(?:\..*)?)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -37,15 +43,18 @@ class _Span:
     is_letters: bool = False  # the values are places in a-z, then A-Z
 
     def spell(self, value: int) -> str:
+        """Return one of the values as it is written in a host's name."""
         if self.is_letters:
             return string.ascii_letters[value]
         return str(value).zfill(self.width)
 
-    def holds(self, text: str) -> bool:
-        """Whether this lower-case text is one of the span's values."""
+    def contains(self, text: str) -> bool:
+        """Say whether this lower-case text is one of the span's values."""
         if self.is_letters:
             return any(self.spell(value).lower() == text for value in self.values)
-        return text.isascii() and text.isdigit() and int(text) in self.values and self.spell(int(text)) == text
+        if not text.isascii() or not text.isdigit():
+            return False
+        return int(text) in self.values and self.spell(int(text)) == text
 
 
 @dataclass(frozen=True)
@@ -60,43 +69,52 @@ _Part = str | _Wildcard | tuple[_Span, ...]
 
 def _parse_span(text: str) -> _Span:
     """Parse one entry of a bracket: `7`, `001-064`, `01:10:2` or `a:c`."""
-    width, is_letters = 1, False
-    if found := _SLURM_SPAN.fullmatch(text):
-        first, last, step = int(found[1]), int(found[2] or found[1]), 1
-        width = len(found[1])
-    elif found := _ANSIBLE_NUMBERS.fullmatch(text):
-        first, last, step = int(found[1] or 0), int(found[2]), int(found[3] or 1)
-        width = len(found[1] or "0")
-    elif found := _ANSIBLE_LETTERS.fullmatch(text):
-        first, last = string.ascii_letters.index(found[1]), string.ascii_letters.index(found[2])
-        step, is_letters = int(found[3] or 1), True
-    elif re.search(f"[0-9]{{{_DIGIT_LIMIT + 1}}}", text):
+    slurm = _SLURM_SPAN.fullmatch(text)
+    if slurm:
+        first = slurm["first"]
+        last = slurm["last"] or first
+        return _Span(_rising(text, int(first), int(last)), width=len(first))
+    numbers = _ANSIBLE_NUMBERS.fullmatch(text)
+    if numbers:
+        first = numbers["first"] or "0"
+        values = _rising(text, int(first), int(numbers["last"]), int(numbers["step"] or 1))
+        return _Span(values, width=len(first))
+    letters = _ANSIBLE_LETTERS.fullmatch(text)
+    if letters:
+        place = string.ascii_letters.index
+        values = _rising(text, place(letters["first"]), place(letters["last"]), int(letters["step"] or 1))
+        return _Span(values, is_letters=True)
+    if re.search(f"[0-9]{{{_DIGIT_LIMIT + 1}}}", text):
         raise ValueError(f"'[{text}]' has a number of more than {_DIGIT_LIMIT} digits, which is the limit")
-    else:
-        raise ValueError(f"'[{text}]' is not a rising range, such as [001-064,100], [01:10:2] or [a:c]")
+    raise ValueError(f"'[{text}]' is not a rising range, such as [001-064,100], [01:10:2] or [a:c]")
+
+
+def _rising(text: str, first: int, last: int, step: int = 1) -> range:
+    """Return the values from `first` to `last`, or raise ValueError about the span `text`."""
     if last < first:
         raise ValueError(f"'[{text}]' runs backwards; write a rising range")
     if step == 0:
         raise ValueError(f"'[{text}]' has a step of 0")
-    return _Span(range(first, last + 1, step), width, is_letters)
+    return range(first, last + 1, step)
 
 
 def _is_character_set(inside: str) -> bool:
-    """Whether a bracket is the shell's, as [a-f0-9] and [!0] are, and not a range or a mistyped one."""
+    """Say whether a bracket is the shell's, as [a-f0-9] and [!0] are, and not a range or a mistyped one."""
     if inside.startswith("!"):
         return True
-    if not inside.strip() or re.search(r"^\^|\.\.|\w:|:\w|[^\w -~]", inside):
+    if not inside.strip() or _SIGN_OF_A_RANGE.search(inside):
         return False
     if not re.search(r"\d", inside):
         return True
     if re.fullmatch(r"[\d\s,-]+", inside):
         return bool(re.fullmatch(r"-\d-\d|\d-\d-", inside))  # a digit or a hyphen
-    if re.search(r"\d\d-|-\d\d", inside):
+    if re.search(r"\d\d-|-\d\d", inside):  # a set has single characters around a hyphen
         return False
-    return bool(re.fullmatch(r"-?(?:\d-\d|[A-Za-z]-[A-Za-z]|[\w.,])+-?", inside))
+    return bool(_CHARACTER_SET.fullmatch(inside))
 
 
 def _parse_bracket(inside: str, wildcards: bool) -> _Part:
+    """Parse what is inside a bracket: ranges such as `001-064,100`, or a set of characters such as `a-f`."""
     if not wildcards or not _is_character_set(inside):
         return tuple(_parse_span(entry.strip()) for entry in inside.split(","))
     for first, last in re.findall(r"(\w)-(\w)", inside.lower()):
@@ -114,7 +132,8 @@ def _parse(name: str, wildcards: bool) -> tuple[_Part, ...]:
         found = _TOKEN.match(name, position)
         if not found:
             raise ValueError(f"'{name}' has a '[' that is not closed")
-        token, position = found[0], found.end()
+        token = found[0]
+        position = found.end()
         if token.startswith("["):
             parts.append(_parse_bracket(token[1:-1], wildcards))
         elif wildcards and token[0] in "*?":
@@ -127,7 +146,7 @@ def _parse(name: str, wildcards: bool) -> tuple[_Part, ...]:
 
 
 def count(name: str) -> int:
-    """How many hosts one name with ranges stands for, without listing them. Raises ValueError."""
+    """Return how many hosts one name with ranges stands for, without listing them. Raises ValueError."""
     sizes = []
     length = 0
     for part in _parse(name, wildcards=False):
@@ -142,40 +161,51 @@ def count(name: str) -> int:
 
 
 def expand_name(name: str) -> Iterator[str]:
-    """The hosts that one name with ranges stands for. Check its `count` first."""
+    """Yield the hosts that one name with ranges stands for. Check its `count` first."""
     choices = []
     for part in _parse(name, wildcards=False):
         if isinstance(part, tuple):
-            choices.append([span.spell(value) for span in part for value in span.values])
+            choices.append(_spellings(part))
         else:
             choices.append([str(part)])
     return map("".join, product(*choices))
 
 
+def _spellings(spans: tuple[_Span, ...]) -> list[str]:
+    texts = []
+    for span in spans:
+        for value in span.values:
+            texts.append(span.spell(value))
+    return texts
+
+
 def expand(text: str) -> list[str]:
-    """The hosts of a list such as `gpu[001-500,900],head`, each once and in its order. Raises ValueError."""
+    """Return the hosts of a list such as `gpu[001-500,900],head`, each once and in its order. Raises ValueError."""
     items = _LIST_ITEM.findall(text)
     if not items:
         raise ValueError("selects no host")
-    if sum(map(count, items)) > HOST_LIMIT:
+    if sum(count(item) for item in items) > HOST_LIMIT:
         raise ValueError(f"'{text}' names more than {HOST_LIMIT} hosts, which is the limit")
-    names = list(dict.fromkeys(name for item in items for name in expand_name(item)))
+    names: list[str] = []
+    for item in items:
+        names += expand_name(item)
     for name in names:
         if not _HOST_NAME.fullmatch(name):
             raise ValueError(f"'{name}' is not a host name")
-    return names
+    return list(dict.fromkeys(names))
 
 
 def check_pattern(pattern: str) -> str:
     """Return the pattern, or raise ValueError if it is not one well-formed pattern."""
-    texts = [part for part in _parse(pattern, wildcards=True) if isinstance(part, str)]
-    if pattern.startswith(("!", "&")) or any(re.search(r"[,\s]", text) for text in texts):
+    parts = _parse(pattern, wildcards=True)
+    outside_brackets = "".join(part for part in parts if isinstance(part, str))
+    if pattern.startswith(("!", "&")) or re.search(r"[,\s]", outside_brackets):
         raise ValueError(f"'{pattern}' is not one name or pattern; give a list, in which none can be negated")
     return pattern
 
 
 def matches(host: str, pattern: str) -> bool:
-    """Whether the host fits a pattern such as `gpu[001-064]*`, in any letter case, with or without its domain."""
+    """Say whether the host fits a pattern such as `gpu[001-064]*`, in any letter case, with or without its domain."""
     parts = _parse(pattern, wildcards=True)
     name = host.lower()
     ends = {0}  # the places in the name up to which the parts so far can match
@@ -187,7 +217,7 @@ def matches(host: str, pattern: str) -> bool:
 
 
 def _match_part(part: _Part, name: str, starts: set[int]) -> set[int]:
-    """The places in the name at which the part can end, if it begins at one of `starts`."""
+    """Return the places in the name at which the part can end, if it begins at one of `starts`."""
     if isinstance(part, str):
         text = part.lower()
         return {start + len(text) for start in starts if name.startswith(text, start)}
@@ -198,7 +228,7 @@ def _match_part(part: _Part, name: str, starts: set[int]) -> set[int]:
     ends = set()
     for start in starts:
         for end in range(start + 1, min(start + _DIGIT_LIMIT, len(name)) + 1):
-            if any(span.holds(name[start:end]) for span in part):
+            if any(span.contains(name[start:end]) for span in part):
                 ends.add(end)
             if not name[start:end].isdigit():
                 break
@@ -207,10 +237,11 @@ def _match_part(part: _Part, name: str, starts: set[int]) -> set[int]:
 
 def fold_names(names: Iterable[str]) -> str:
     """Fold gpu001, gpu002, gpu003 and gpu007 into gpu[001-003,007]."""
-    numbered: dict[tuple[str, str, int], list[str]] = {}
+    numbered: dict[tuple[str, str, int], list[str]] = {}  # by prefix, suffix and number of digits
     folded = []
     for name in sorted(set(names)):
-        if found := re.fullmatch(r"([^.]*?)([0-9]{1,9})([^0-9.]*(?:\..*)?)", name, re.DOTALL):
+        found = _NUMBERED_NAME.fullmatch(name)
+        if found:
             prefix, number, suffix = found.groups()
             numbered.setdefault((prefix, suffix, len(number)), []).append(number)
         else:
@@ -231,4 +262,10 @@ def _fold_numbers(numbers: list[str]) -> str:
             runs[-1].append(number)
         else:
             runs.append([number])
-    return ",".join(run[0] if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
+    spans = []
+    for run in runs:
+        if len(run) == 1:
+            spans.append(run[0])
+        else:
+            spans.append(f"{run[0]}-{run[-1]}")
+    return ",".join(spans)

@@ -23,12 +23,16 @@ EXIT_CODES = {"compliant": 0, "noncompliant": 1, "incomplete": 3}
 
 @dataclass(frozen=True)
 class Evidence:
+    """A file or command that a result rests on, and the value that was read there."""
+
     source: str
     value: str | None
 
 
 @dataclass(frozen=True)
 class Result:
+    """What one rule found on a host, or on one of its devices, listeners or files (the `subject`)."""
+
     rule: str
     status: Status
     severity: str
@@ -42,20 +46,29 @@ class Result:
     evidence: tuple[Evidence, ...] = ()
     policy_file: str | None = None
     policy_line: int | None = None
-    warning_only: bool = False
-    waiver: Waiver | None = None  # on a failure or a warning, it is one that has expired
+    warning_only: bool = False  # the rule only warns, so an unknown result of it changes no verdict
+    waiver: Waiver | None = None  # on a failure or a warning, this is a waiver that has expired
 
     @property
     def leaves_gap(self) -> bool:
+        """Say whether this result keeps its host from being compliant, without failing it."""
         return self.status == "unknown" and not self.warning_only
 
 
 def verdict_of(results: Iterable[Result]) -> Verdict:
-    results = tuple(results)
-    if any(result.status == "fail" for result in results):
-        return "noncompliant"
-    judged = any(result.status in ("pass", "warn", "waived") for result in results)
-    return "compliant" if judged and not any(result.leaves_gap for result in results) else "incomplete"
+    """Return a host's verdict. To be compliant, it needs no failure, no gap, and at least one rule that was checked."""
+    checked_something = False
+    has_gap = False
+    for result in results:
+        if result.status == "fail":
+            return "noncompliant"
+        if result.status in ("pass", "warn", "waived"):
+            checked_something = True
+        elif result.leaves_gap:
+            has_gap = True
+    if checked_something and not has_gap:
+        return "compliant"
+    return "incomplete"
 
 
 @dataclass(frozen=True)
@@ -63,15 +76,17 @@ class Provision:
     """What a host's accelerators may draw at once, for its rack's sum."""
 
     watts: float  # of the limits that were read
-    lacking: str | None = None  # why that is not all
+    lacking: str | None = None  # why some limits were not read
     is_unbounded: bool = False  # a limit is switched off
     rack: str | None = None
-    rack_size: int | None = None  # its hosts in the whole inventory
+    rack_size: int | None = None  # the rack's hosts in the whole inventory
     rack_budget_w: float | None = None
 
 
 @dataclass(frozen=True)
 class HostReport:
+    """One host's results. `inventory` is a summary of its hardware and versions, as host_summary.py makes it."""
+
     host: str
     policy: str | None
     error: str | None  # why the host was not assessed
@@ -85,11 +100,16 @@ class HostReport:
 
     @property
     def verdict(self) -> Verdict:
-        return "incomplete" if self.error else verdict_of(self.results)
+        """Return the verdict of the host's results. A host that was not assessed is incomplete."""
+        if self.error:
+            return "incomplete"
+        return verdict_of(self.results)
 
 
 @dataclass(frozen=True)
 class RuleText:
+    """What a report says about a rule in general."""
+
     title: str
     why: str
     fix: str
@@ -99,6 +119,8 @@ class RuleText:
 
 @dataclass(frozen=True)
 class MatrixRow:
+    """A row of a policy's matrix, as text."""
+
     name: str
     columns: Mapping[str, str]
 
@@ -111,12 +133,15 @@ class VersionSpread:
     column: str
     value: str | None  # None: it was not read
     hosts: tuple[str, ...]
-    rows: tuple[str, ...] | None  # those that allow the value. None: no row has this column, or it was not read
+    # The rows that allow the value. None if no row has this column, or the value was not read.
+    rows: tuple[str, ...] | None
     golden: bool = False
 
 
 @dataclass(frozen=True)
 class PolicyRef:
+    """What a report records about a policy that it used."""
+
     name: str
     path: str
     sha256: str
@@ -131,6 +156,8 @@ class PolicyRef:
 
 @dataclass(frozen=True)
 class Scope:
+    """Which hosts and rules an audit covered, and how it reached the hosts."""
+
     source: str  # local, inventory, hosts, image, snapshots or demo
     only: tuple[str, ...] | None = None
     limit: str | None = None
@@ -157,6 +184,8 @@ class Previous:
 
 @dataclass(frozen=True)
 class Report:
+    """The whole outcome of one audit. Every output format is made from it."""
+
     tool_version: str
     started_at: str
     as_of: str
@@ -164,10 +193,10 @@ class Report:
     policies: tuple[PolicyRef, ...]
     rules: Mapping[str, RuleText]
     hosts: tuple[HostReport, ...]
-    results: tuple[Result, ...] = ()  # those that span hosts
+    results: tuple[Result, ...] = ()  # results that span hosts, such as a rack's power budget
     knowledge: Mapping[str, str] = field(default_factory=dict)  # table: the date up to which it is known
     site_tables: tuple[TableRef, ...] = ()
-    controls: Mapping[str, str] = field(default_factory=dict)  # the titles of those that `rules` name
+    controls: Mapping[str, str] = field(default_factory=dict)  # control: its title, for those that `rules` name
     waivers: tuple[WaiverUse, ...] = ()
     versions: tuple[VersionSpread, ...] = ()
     locations: Mapping[str, str] = field(default_factory=dict)  # a policy's file: its path in the repository
@@ -177,20 +206,32 @@ class Report:
 
     @property
     def parts(self) -> tuple[HostReport, ...]:
-        """The hosts, and then the results that span hosts as if they were one more."""
-        return (
-            *self.hosts,
-            *([HostReport(FLEET, None, None, None, "fleet", None, None, self.results)] * bool(self.results)),
+        """Return the hosts, and then the results that span hosts as if they were one more host."""
+        if not self.results:
+            return tuple(self.hosts)
+        fleet = HostReport(
+            host=FLEET,
+            policy=None,
+            error=None,
+            privileged=None,
+            kind="fleet",
+            collected_at=None,
+            inventory=None,
+            results=self.results,
         )
+        return (*self.hosts, fleet)
 
     @property
     def verdict(self) -> Verdict:
+        """Return the worst verdict of the hosts and of the results that span hosts. Without hosts it is incomplete."""
         verdicts = {host.verdict for host in self.hosts}
         if "noncompliant" in verdicts or any(result.status == "fail" for result in self.results):
             return "noncompliant"
-        complete = verdicts == {"compliant"} and not any(result.leaves_gap for result in self.results)
-        return "compliant" if complete else "incomplete"
+        if verdicts != {"compliant"} or any(result.leaves_gap for result in self.results):
+            return "incomplete"
+        return "compliant"
 
     @property
     def exit_code(self) -> int:
+        """Return the exit code for the verdict: 0, 1 or 3."""
         return EXIT_CODES[self.verdict]

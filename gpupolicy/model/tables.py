@@ -9,6 +9,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class TableRef:
+    """Names a site's table in a report: the table that it adds to, its file and its date."""
+
     table: str
     path: str
     sha256: str
@@ -17,5 +19,7 @@ class TableRef:
 
 @dataclass(frozen=True)
 class SiteTable:
+    """A loaded file of additions to one table."""
+
     ref: TableRef
     content: Mapping[str, Any]  # in the form of the shipped file, every scalar as text

@@ -1,4 +1,4 @@
-"""Model objects as JSON values."""
+"""Converts model objects to JSON."""
 
 from __future__ import annotations
 
@@ -12,10 +12,13 @@ from gpupolicy.model.reading import Unread
 
 
 def plain(value: object, unread: dict[str, Unread] | None = None, path: str = "") -> Any:
-    """Unread values become None, and are noted in `unread` by their dotted path."""
+    """Return the value as dicts, lists and scalars.
+
+    An unread value becomes None, and is recorded in `unread` under its dotted path, such as `gpus.0.model`.
+    """
     if isinstance(value, Unread):
         if unread is not None:
-            unread[path[1:]] = value
+            unread[path.removeprefix(".")] = value
         return None
     if isinstance(value, Enum):
         return value.value
@@ -31,9 +34,12 @@ def plain(value: object, unread: dict[str, Unread] | None = None, path: str = ""
 
 
 def _shallow(value: object) -> Any:
-    return None if isinstance(value, Unread) else vars(value)
+    """Convert one object that the json module does not know. The module then converts its fields."""
+    if isinstance(value, Unread):
+        return None
+    return vars(value)
 
 
 def compact(value: object) -> str:
-    """As `plain`, straight to JSON text and much faster."""
+    """Return the value as JSON text without spaces. An unread value becomes null. It is much faster than `plain`."""
     return json.dumps(value, default=_shallow, separators=(",", ":"), allow_nan=False)

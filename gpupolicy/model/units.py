@@ -1,4 +1,4 @@
-"""Quantities as people type them. Every parser raises ValueError with a message fit to show."""
+"""Reads quantities as people type them, and shows them. Every parser raises ValueError with a message for the user."""
 
 from __future__ import annotations
 
@@ -8,38 +8,73 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-_QUANTITY = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})\s*([a-zA-Z%/]*)")
-_ADDRESS = re.compile(r"(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}):([0-9a-f]{2})(?:\.([0-7]))?")
-_WATTS = {"": 1, "w": 1, "watt": 1, "watts": 1, "kw": 1000}
-_SECONDS = {
-    **dict.fromkeys(("", "s", "sec", "second", "seconds"), 1),
-    **dict.fromkeys(("m", "min", "minute", "minutes"), 60),
-    **dict.fromkeys(("h", "hour", "hours"), 3600),
-    **dict.fromkeys(("d", "day", "days"), 86400),
-    **dict.fromkeys(("w", "week", "weeks"), 7 * 86400),
-}
 MAX_AGE_LIMIT_DAYS = 36500
-_DAYS = {"": 1, "d": 1, "day": 1, "days": 1, "w": 7, "week": 7, "weeks": 7}
-_KIB = {prefix + suffix: 1024**power for power, prefix in enumerate("kmg") for suffix in ("", "b", "i", "ib")}
-_GBPS = {"": 1, "g": 1, "gb": 1, "gb/s": 1, "gb/sec": 1, "gbps": 1, "gbit/s": 1}
+LOWEST_WATTS = 10  # a smaller number was probably meant in kW
+
+_MINUTE_S = 60
+_HOUR_S = 3600
+_DAY_S = 86400
+# 500 W, 4.2kW, .5h or 70%
+_QUANTITY = re.compile(r"(?P<number>[0-9]{1,12}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})\s*(?P<unit>[a-zA-Z%/]*)")
+_BETWEEN_QUANTITIES = re.compile(r"(?<=[a-zA-Z])\s*(?=[0-9])")  # after the h of 1h30m
+# 0000:17:00.0, 00000000:17:00.0 or 17:00
+_PCI_ADDRESS = re.compile(
+    r"(?:(?P<domain>[0-9a-f]{1,8}):)?(?P<bus>[0-9a-f]{2}):(?P<device>[0-9a-f]{2})(?:\.(?P<function>[0-7]))?"
+)
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\dZ)?")  # 2026-12-25 or 2026-12-25T06:00:00Z
+
+
+def _by_spelling(spellings_by_size: Mapping[int, tuple[str, ...]]) -> dict[str, int]:
+    """Return the size of a unit for each of its spellings. The empty spelling is a number without a unit."""
+    sizes = {}
+    for size, spellings in spellings_by_size.items():
+        for spelling in spellings:
+            sizes[spelling] = size
+    return sizes
+
+
+_WATTS = _by_spelling({1: ("", "w", "watt", "watts"), 1000: ("kw",)})
+_SECONDS = _by_spelling(
+    {
+        1: ("", "s", "sec", "second", "seconds"),
+        _MINUTE_S: ("m", "min", "minute", "minutes"),
+        _HOUR_S: ("h", "hour", "hours"),
+        _DAY_S: ("d", "day", "days"),
+        7 * _DAY_S: ("w", "week", "weeks"),
+    }
+)
+_DAYS = _by_spelling({1: ("", "d", "day", "days"), 7: ("w", "week", "weeks")})
+_KIB = _by_spelling(
+    {
+        1: ("k", "kb", "ki", "kib"),
+        1024: ("m", "mb", "mi", "mib"),
+        1024**2: ("g", "gb", "gi", "gib"),
+    }
+)
+_GBPS = _by_spelling({1: ("", "g", "gb", "gb/s", "gb/sec", "gbps", "gbit/s")})
 
 
 def _quantity(text: str, units: Mapping[str, int], what: str) -> float:
+    """Return a number times the size of its unit. `what` completes the message "'text' is not ..."."""
     found = _QUANTITY.fullmatch(text.strip())
-    if not found or found[2].lower() not in units:
-        hint = "; use a decimal point and no thousands separator" if re.search(r"\d[,' ]\d", text) else ""
-        raise ValueError(f"'{text}' is not {what}{hint}")
-    return float(Decimal(found[1]) * units[found[2].lower()])
+    if found and found["unit"].lower() in units:
+        return float(Decimal(found["number"]) * units[found["unit"].lower()])
+    message = f"'{text}' is not {what}"
+    if re.search(r"\d[,' ]\d", text):
+        message += "; use a decimal point and no thousands separator"
+    raise ValueError(message)
 
 
 def watts(text: str) -> float:
+    """Return the watts in `500`, `500 W` or `4.2 kW`."""
     value = _quantity(text, _WATTS, "a power, such as 500 W or 4.2 kW")
-    if value < 10:
-        raise ValueError(f"'{text}' is under 10 W; give the unit, as in 500 W or 4.2 kW")
+    if value < LOWEST_WATTS:
+        raise ValueError(f"'{text}' is under {LOWEST_WATTS} W; give the unit, as in 500 W or 4.2 kW")
     return value
 
 
 def percent(text: str) -> float:
+    """Return 70 for `70%`."""
     value = _quantity(text, {"%": 1}, "a share, such as 70%")
     if value <= 0:
         raise ValueError(f"'{text}' must be more than 0%")
@@ -47,98 +82,124 @@ def percent(text: str) -> float:
 
 
 def seconds(text: str) -> float:
-    """A duration in one unit, or in several from the largest down: 90, 36h, 1w, 1h30m."""
+    """Return the seconds in `90`, `36h` or `1w`, or in several units from the largest down, as in `1h30m`."""
     what = "a duration, such as 90s, 30m, 1h30m or 7d"
-    parts = re.split(r"(?<=[a-zA-Z])\s*(?=[0-9])", text.strip(), maxsplit=5)
+    parts = _BETWEEN_QUANTITIES.split(text.strip(), maxsplit=5)
     if len(parts) == 1:
         return _quantity(text, _SECONDS, what)
-    total, last_size = 0.0, math.inf
+    total = 0.0
+    previous_size = math.inf
     for part in parts:
-        found = _QUANTITY.fullmatch(part)
-        size = _SECONDS.get(found[2].lower()) if found and found[2] else None
-        if size is None or size >= last_size:
+        size = _time_unit_s(part)
+        if size is None or size >= previous_size:
             raise ValueError(f"'{text}' is not {what}")
         total += _quantity(part, _SECONDS, what)
-        last_size = size
+        previous_size = size
     return total
 
 
+def _time_unit_s(text: str) -> int | None:
+    """Return 60 for `30m`, and None if the text has no unit of time."""
+    found = _QUANTITY.fullmatch(text)
+    if not found or not found["unit"]:
+        return None
+    return _SECONDS.get(found["unit"].lower())
+
+
 def max_age_seconds(limit: str | timedelta) -> float:
-    """The limit of `--max-age`. It needs a unit, since a bare 7 would be seconds and is meant as days."""
+    """Return the seconds in a limit for `--max-age`, such as `7d`.
+
+    The text needs a unit, since a bare 7 would be seconds and is probably meant as days.
+    """
     if isinstance(limit, timedelta):
         value = limit.total_seconds()
     else:
-        limit = str(limit)
+        limit = str(limit)  # a caller of the API may pass a number
         value = seconds(limit)
         if not limit.strip()[-1].isalpha():
             raise ValueError(f"'{limit}' needs a unit, as in 7d or 36h")
         if re.fullmatch(r"[0-9.\s]+M\s*", limit):
             raise ValueError(f"'{limit}' could be minutes or months; write 30m for minutes, or 30d for a month")
-    if not 0 < value <= MAX_AGE_LIMIT_DAYS * 86400:
+    if not 0 < value <= MAX_AGE_LIMIT_DAYS * _DAY_S:
         raise ValueError(f"'{limit}' must be more than 0 and at most {MAX_AGE_LIMIT_DAYS}d")
     return value
 
 
 def number(text: str) -> float:
+    """Return a number without a sign or a unit, such as `1.3`."""
     return _quantity(text, {"": 1}, "a plain number, such as 1.3")
 
 
 def days(text: str) -> float:
+    """Return the days in `30`, `30d` or `4w`."""
     return _quantity(text, _DAYS, "a number of days, such as 30d or 4w")
 
 
 def gigabits(text: str) -> float:
+    """Return the Gb/s in `400` or `400 Gb/s`."""
     return _quantity(text, _GBPS, "a rate in Gb/s, such as 400")
 
 
 def page_kib(text: str) -> int:
-    value = int(_quantity(text, _KIB, "a page size, such as 2M or 1G"))
-    if value < 1 or value & (value - 1):
+    """Return the KiB in a page size such as `2M` or `2048kB`."""
+    kib = int(_quantity(text, _KIB, "a page size, such as 2M or 1G"))
+    if kib.bit_count() != 1:
         raise ValueError(f"'{text}' is not a page size: it must be a power of two")
-    return value
+    return kib
 
 
 def page_name(kib: int) -> str:
-    for unit, size in (("G", 1 << 20), ("M", 1 << 10)):
+    """Return a page size in its largest whole unit: 2M for 2048."""
+    for unit, size in (("G", 1024**2), ("M", 1024)):
         if kib % size == 0:
             return f"{kib // size}{unit}"
     return f"{kib}K"
 
 
 def pci_address(text: str) -> str:
-    """The sysfs spelling, whatever the case and domain width, and with or without domain and function."""
-    found = _ADDRESS.fullmatch(text.strip().lower())
+    """Return an address such as `00000000:3B:00.0` or `3b:00` as sysfs spells it: 0000:3b:00.0."""
+    found = _PCI_ADDRESS.fullmatch(text.strip().lower())
     if not found:
         raise ValueError(f"'{text}' is not a PCI address, such as 0000:17:00.0")
-    return f"{int(found[1] or '0', 16):04x}:{found[2]}:{found[3]}.{found[4] or 0}"
+    domain = int(found["domain"] or "0", 16)
+    function = found["function"] or "0"
+    return f"{domain:04x}:{found['bus']}:{found['device']}.{function}"
 
 
 def is_moment(text: str) -> bool:
-    """As reports write one: 2026-12-25, or 2026-12-25T06:00:00Z."""
+    """Say whether the text is a day or a time as reports write them: `2026-12-25` or `2026-12-25T06:00:00Z`."""
+    if not _MOMENT.fullmatch(text):
+        return False
     try:
-        return bool(
-            re.fullmatch(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\dZ)?", text) and datetime.fromisoformat(text.rstrip("Z"))
-        )
+        datetime.fromisoformat(text.removesuffix("Z"))
     except ValueError:
         return False
+    return True
 
 
 def show_watts(value: float) -> str:
+    """Return a power such as `500 W`, with at most two decimals."""
     return f"{round(value, 2):g} W"
 
 
 def count_of(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    """Return `1 host` or `2 hosts`."""
+    if number == 1:
+        return f"{number} {noun}"
+    return f"{number} {noun}s"
 
 
 def show_age(age_s: int) -> str:
-    """In whole days, or in hours, minutes or seconds where it is under two of the larger unit."""
-    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+    """Return an age such as `36 hours`, in the largest unit of which it has at least two."""
+    for unit, size in (("day", _DAY_S), ("hour", _HOUR_S), ("minute", _MINUTE_S)):
         if age_s >= 2 * size:
             return count_of(age_s // size, unit)
     return count_of(age_s, "second")
 
 
 def show_seconds(value: float) -> str:
-    unit, size = next(((u, s) for u, s in (("d", 86400), ("h", 3600), ("m", 60)) if value and not value % s), ("s", 1))
-    return f"{value / size:g}{unit}"
+    """Return a duration as a policy would write it, in its largest whole unit: `4h` or `90s`."""
+    for unit, size in (("d", _DAY_S), ("h", _HOUR_S), ("m", _MINUTE_S)):
+        if value and value % size == 0:
+            return f"{value / size:g}{unit}"
+    return f"{value:g}s"

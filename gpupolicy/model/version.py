@@ -1,21 +1,34 @@
-"""Versions and version ranges. They compare by numeric segment and print as typed."""
+"""Versions and version ranges. They compare by numeric segment, and print as they were typed."""
 
 from __future__ import annotations
 
+import math
 import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-_VERSION = re.compile(r"[vV]?([0-9]{1,18}(?:[.-][0-9]{1,18}){0,15})(?![0-9])(?:[-._+~]?([\w*][\w.+~*-]*)|\+)?")
-_PREFIX = re.compile(r"[vV]?((?:[0-9]{1,18}[.-]){0,15})\*(?:[-.]([\w*][\w.+~*-]*))?")
-_TERM = re.compile(r"(>=|<=|==|!=|>|<|=)?\s*(\S+)")
+_SEGMENT_LIMIT = 16
+_LARGEST_SEGMENT = "9" * 18
+_FLAVOUR = r"(?P<flavour>[\w*][\w.+~*-]*)"
+# 580.178.04, v1.17.0~rc.2, 6.8.0-85-generic or 6.1.100+
+_VERSION = re.compile(
+    r"[vV]?(?P<numbers>[0-9]{1,18}(?:[.-][0-9]{1,18}){0,15})(?![0-9])" + rf"(?:[-._+~]?{_FLAVOUR}|\+)?"
+)
+# 580.*, 6.8.*-generic or *
+_PREFIX = re.compile(r"[vV]?(?P<numbers>(?:[0-9]{1,18}[.-]){0,15})\*" + rf"(?:[-.]{_FLAVOUR})?")
+# >=580.65, != 580.82.* or 580
+_TERM = re.compile(r"(?P<operator>>=|<=|==|!=|>|<|=)?\s*(?P<version>\S+)")
 _STAGES = ("dev", "alpha", "beta", "pre", "rc")  # of a pre-release, in their order
 _WHOLE_NUMBER = r"[0-9]{1,18}(?![0-9*])"
-_PRERELEASE = re.compile(rf"({'|'.join(_STAGES)})(?![a-z])([-._]?{_WHOLE_NUMBER}(?:\.{_WHOLE_NUMBER})*)?")
+# rc, rc2 or beta.1.1, at the start of a flavour
+_PRERELEASE = re.compile(
+    rf"(?P<stage>{'|'.join(_STAGES)})(?![a-z])(?P<numbers>[-._]?{_WHOLE_NUMBER}(?:\.{_WHOLE_NUMBER})*)?"
+)
+_MISTYPED_WILDCARD = re.compile(r"\*|[xX](?:$|[.-])")  # the flavour of 580* or 6.8.x-generic
 _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     ">=": operator.ge,
     "<=": operator.le,
@@ -24,11 +37,12 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-_WIDTH = 16
 
 
 @dataclass(frozen=True)
 class Version:
+    """One version of a kernel, a driver or a package."""
+
     text: str
     segments: tuple[int, ...]
     flavour: str  # what follows the numbers: "generic", "el9_4.x86_64", "rc.1"
@@ -36,41 +50,62 @@ class Version:
     @staticmethod
     @lru_cache(maxsize=4096)
     def parse(text: str) -> Version:
+        """Parse a version such as `6.8.0-85-generic`. Raises ValueError."""
         found = _VERSION.fullmatch(text.strip())
         if not found:
             raise ValueError(f"'{text}' is not a version")
-        return Version(text, _segments(found[1]), found[2] or "")
+        return Version(text, _segments(found["numbers"]), found["flavour"] or "")
 
     @property
     def prerelease(self) -> bool:
+        """Say whether the flavour is that of a pre-release, such as rc.1."""
         return bool(_PRERELEASE.match(self.flavour.lower()))
 
     @property
     def key(self) -> tuple[int, ...]:
-        """For ordering: 1.20 equals 1.20.0, and 1.20-beta.2 < 1.20-rc.1 < 1.20-rc.10 < 1.20."""
-        release = (*self.segments, *[0] * (_WIDTH - len(self.segments)))
+        """Return a key for ordering: 1.20 equals 1.20.0, and 1.20-beta.2 < 1.20-rc.1 < 1.20-rc.10 < 1.20."""
+        padding = (0,) * (_SEGMENT_LIMIT - len(self.segments))
+        release = self.segments + padding
         found = _PRERELEASE.match(self.flavour.lower())
         if not found:
             return (*release, 0)
-        return (*release, _STAGES.index(found[1]) - len(_STAGES), *_segments(found[2] or ""))
+        stage = _STAGES.index(found["stage"]) - len(_STAGES)  # negative, so that it comes before the release
+        return (*release, stage, *_segments(found["numbers"] or ""))
 
 
 def _segments(text: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"[0-9]+", text))
 
 
+def _dotted(segments: tuple[int, ...]) -> str:
+    return ".".join(str(number) for number in segments)
+
+
 def version_key(text: str) -> tuple[int, ...]:
+    """Return the key by which a version is ordered. Raises ValueError."""
     return Version.parse(text).key
 
 
 def is_version(text: str) -> bool:
+    """Say whether `Version.parse` accepts the text."""
     return bool(_VERSION.fullmatch(text.strip()))
 
 
 def upstream(package_version: str) -> str:
-    """A dpkg or rpm version without its epoch and revision."""
+    """Return a dpkg or rpm version without its epoch and revision: 28.2.2 for `5:28.2.2-1~ubuntu`."""
     version = re.sub(r"^[0-9]+:", "", package_version)
     return version.rpartition("-")[0] or version
+
+
+def natural_order(text: str) -> list[tuple[int, int, str]]:
+    """Return a sort key for any text, as rpm orders versions: runs of digits are numbers, and outrank letters."""
+    key = []
+    for part in re.findall(r"[0-9]{1,18}|[A-Za-z]+", text):
+        if part.isdigit():
+            key.append((1, int(part), ""))
+        else:
+            key.append((0, 0, part))
+    return key
 
 
 @dataclass(frozen=True)
@@ -83,37 +118,37 @@ class Term:
 
     @staticmethod
     def parse(text: str) -> Term:
-        found = _TERM.fullmatch(text.strip())
+        """Parse `>=580.65`, `580.178.04` or `6.8.*-generic`. Raises ValueError."""
+        text = text.strip()
+        found = _TERM.fullmatch(text)
         if not found:
-            raise ValueError(f"'{text.strip()}' is not a version or a bound; join bounds with commas: '>=1.2, <2'")
-        comparison = "==" if found[1] in (None, "=") else found[1]
-        if prefix := _PREFIX.fullmatch(found[2]):
-            if comparison not in ("==", "!="):
-                raise ValueError(f"'{text.strip()}' mixes a bound with '*'; write one or the other")
-            return Term(comparison, Version(found[2], _segments(prefix[1]), prefix[2] or ""), True)
-        version = Version.parse(found[2])
-        if found[2].endswith("+") and not version.flavour:
-            raise ValueError(f"'{found[2]}' is not a version; write \">={found[2][:-1]}\"")
-        if re.match(r"\*|[xX](?:$|[.-])", version.flavour):
-            raise ValueError(
-                f"'{found[2]}' is not a version; write a prefix as '{'.'.join(map(str, version.segments))}.*'"
-            )
-        return Term(comparison, version, False)
+            raise ValueError(f"'{text}' is not a version or a bound; join bounds with commas: '>=1.2, <2'")
+        comparison = found["operator"]
+        if comparison in (None, "="):
+            comparison = "=="
+        prefix = _PREFIX.fullmatch(found["version"])
+        if not prefix:
+            return Term(comparison, _parse_whole_version(found["version"]), prefix=False)
+        if comparison not in ("==", "!="):
+            raise ValueError(f"'{text}' mixes a bound with '*'; write one or the other")
+        version = Version(found["version"], _segments(prefix["numbers"]), prefix["flavour"] or "")
+        return Term(comparison, version, prefix=True)
 
     @property
     def meaning(self) -> str:
-        """The term in one spelling: `>= v1.020.0` gives `>=1.20`. Stored hashes are made of it."""
-        segments = list(self.version.segments)
-        while not self.prefix and segments[-1:] == [0]:
-            segments.pop()
-        numbers = ".".join(map(str, segments))
+        """Return the term in one spelling: `>= v1.020.0` gives `>=1.20`. Stored hashes are made of it."""
+        segments = self.version.segments
         if self.prefix:
-            numbers += ".*"
+            numbers = _dotted(segments) + ".*"
+        else:
+            while segments and segments[-1] == 0:
+                segments = segments[:-1]
+            numbers = _dotted(segments)
         return f"{self.operator}{numbers} {self.version.flavour.lower()}".rstrip()
 
     @property
     def open_key(self) -> tuple[int, ...] | None:
-        """For `6.8.*` and `1.17.0-rc*`, the start that the keys of all such versions share."""
+        """Return the start that the keys of all versions in `6.8.*` or `1.17.0-rc*` share. None for other terms."""
         if self.prefix:
             return self.version.segments
         if self.version.prerelease and self.version.flavour.endswith("*"):
@@ -121,9 +156,13 @@ class Term:
         return None
 
     def accepts(self, version: Version) -> bool:
-        key, wanted_key = version.key, self.version.key
-        if self.open_key is not None:
-            key, wanted_key = key[: len(self.open_key)], self.open_key
+        """Say whether the version meets this term."""
+        key = version.key
+        wanted_key = self.open_key
+        if wanted_key is None:
+            wanted_key = self.version.key
+        else:
+            key = key[: len(wanted_key)]
         if self.operator == "!=":
             return not (self._flavour_fits(version) and key == wanted_key)
         return self._flavour_fits(version) and _OPERATORS[self.operator](key, wanted_key)
@@ -132,78 +171,111 @@ class Term:
         wanted = self.version.flavour.lower()
         if not wanted:
             return True
+        flavour = version.flavour.lower()
         if self.version.prerelease and not self.prefix:
             if self.operator not in ("==", "!="):
-                return True
-            if _PRERELEASE.fullmatch(wanted) and _PRERELEASE.fullmatch(version.flavour.lower()):
+                return True  # in a bound, a pre-release is a place in the order
+            if _PRERELEASE.fullmatch(wanted) and _PRERELEASE.fullmatch(flavour):
                 return True  # the keys tell rc.1 from rc.2, and rc1 is rc.1
-        return fnmatchcase(version.flavour.lower(), wanted)
+        return fnmatchcase(flavour, wanted)
+
+
+def _parse_whole_version(text: str) -> Version:
+    """Parse a term's version, and refuse `570.86+` and `580.x`, which are meant as ranges."""
+    version = Version.parse(text)
+    if text.endswith("+") and not version.flavour:
+        raise ValueError(f"'{text}' is not a version; write \">={text[:-1]}\"")
+    if _MISTYPED_WILDCARD.match(version.flavour):
+        raise ValueError(f"'{text}' is not a version; write a prefix as '{_dotted(version.segments)}.*'")
+    return version
 
 
 @dataclass(frozen=True)
 class Range:
-    """Alternatives, each of which is a set of terms that must all hold."""
+    """Alternatives, each of which is a set of terms that must all be met."""
 
     text: str
     alternatives: tuple[tuple[Term, ...], ...]
 
     @staticmethod
     def parse(*alternatives: str) -> Range:
-        parsed = tuple(tuple(Term.parse(term) for term in text.split(",")) for text in alternatives)
+        """Parse alternatives such as `>=580.65, <581` and `595.*`.
+
+        Raises ValueError, also for a range that no version can meet, or that every version meets.
+        """
+        parsed = tuple(_parse_terms(text) for text in alternatives)
         for text, terms in zip(alternatives, parsed, strict=True):
-            if _contradictory(terms):
+            lowest, highest = _edges(terms)
+            if lowest > highest:
                 raise ValueError(f"no version can meet '{text}'; commas join bounds, and a list offers alternatives")
-        found = Range(" or ".join(alternatives), parsed)
-        # Whether a version is accepted changes only at a bound, so trying each bound and its neighbours is enough.
-        bounds = [".".join(map(str, term.version.segments or (0,))) for terms in parsed for term in terms]
-        bounds += [
-            term.version.text for terms in parsed for term in terms if term.version.prerelease and not term.prefix
-        ]
-        if len(parsed) > 1 and all(
-            map(found.accepts, ["0", "9" * 18, *bounds, *(f"{b}.{'9' * 18}" for b in bounds if b.count(".") < 15)])
-        ):
-            raise ValueError(f"every version meets '{found}'; a list offers alternatives, and commas join bounds")
-        return found
+        result = Range(" or ".join(alternatives), parsed)
+        if len(parsed) > 1 and result._accepts_everything():
+            raise ValueError(f"every version meets '{result}'; a list offers alternatives, and commas join bounds")
+        return result
 
     def accepts(self, text: str) -> bool:
+        """Say whether a version meets all terms of one alternative. Raises ValueError if it is not a version."""
         version = Version.parse(text)
-        return any(all(term.accepts(version) for term in terms) for terms in self.alternatives)
+        for terms in self.alternatives:
+            if all(term.accepts(version) for term in terms):
+                return True
+        return False
 
     def direction(self, text: str) -> str:
-        """How a version outside the range must move: "upgrade", "downgrade", or "change" for another flavour."""
-        key = version_key(text)
-        spans = [_span(terms) for terms in self.alternatives]
-        if any(key < low[0] or (key == low[0] and low[1]) for low, _ in spans):
+        """Return how a version outside the range must move: "upgrade", "downgrade", or "change" of flavour."""
+        position = _Edge(version_key(text))
+        edges = [_edges(terms) for terms in self.alternatives]
+        if any(position < lowest for lowest, _ in edges):
             return "upgrade"
-        return "downgrade" if all((key, 0) > high for _, high in spans) else "change"
+        if all(position > highest for _, highest in edges):
+            return "downgrade"
+        return "change"
+
+    def _accepts_everything(self) -> bool:
+        """Try each bound and a version just above it. That is enough, since acceptance changes only at a bound."""
+        bounds = []
+        prereleases = []
+        for terms in self.alternatives:
+            for term in terms:
+                bounds.append(_dotted(term.version.segments) or "0")
+                if term.version.prerelease and not term.prefix:
+                    prereleases.append(term.version.text)
+        bounds += prereleases
+        samples = ["0", _LARGEST_SEGMENT, *bounds]
+        for bound in bounds:
+            if bound.count(".") < _SEGMENT_LIMIT - 1:
+                samples.append(f"{bound}.{_LARGEST_SEGMENT}")
+        return all(self.accepts(sample) for sample in samples)
 
     def __str__(self) -> str:
         return self.text
 
 
-_Edge = tuple[tuple[float, ...], int]  # a key, and 1 or -1 when the edge lies just above or just below it
+def _parse_terms(text: str) -> tuple[Term, ...]:
+    return tuple(Term.parse(term) for term in text.split(","))
 
 
-def _span(terms: tuple[Term, ...]) -> tuple[_Edge, _Edge]:
-    lows: list[_Edge] = [((-1,), 0)]
-    highs: list[_Edge] = [((float("inf"),), 0)]
+class _Edge(NamedTuple):
+    """A place in the order of versions."""
+
+    key: tuple[float, ...]
+    offset: int = 0  # 1 is just above the key, and -1 just below it
+
+
+_OFFSETS = {">": 1, "<": -1}
+
+
+def _edges(terms: tuple[Term, ...]) -> tuple[_Edge, _Edge]:
+    """Return the lowest and the highest place that all the terms allow."""
+    lowest = _Edge((-1,))
+    highest = _Edge((math.inf,))
     for term in terms:
-        key = term.version.key
+        key: tuple[float, ...] = term.version.key
+        offset = _OFFSETS.get(term.operator, 0)
         if term.operator in ("==", ">=", ">"):
-            lows.append((key, int(term.operator == ">")))
+            lowest = max(lowest, _Edge(key, offset))
         if term.operator in ("==", "<=", "<"):
-            top = key if term.open_key is None else (*term.open_key, float("inf"))
-            highs.append((top, -int(term.operator == "<")))
-    return max(lows), min(highs)
-
-
-def _contradictory(terms: tuple[Term, ...]) -> bool:
-    low, high = _span(terms)
-    return low > high
-
-
-def natural_order(text: str) -> list[tuple[int, int, str]]:
-    """As rpm and systemd order versions: runs of digits are numbers, and outrank letters."""
-    return [
-        (1, int(part), "") if part.isdigit() else (0, 0, part) for part in re.findall(r"[0-9]{1,18}|[A-Za-z]+", text)
-    ]
+            if term.open_key is not None:
+                key = (*term.open_key, math.inf)
+            highest = min(highest, _Edge(key, offset))
+    return lowest, highest

@@ -11,36 +11,51 @@ FORMAT = "gpupolicy.waivers/1"
 
 @dataclass(frozen=True)
 class Waiver:
+    """One entry of a waivers file. `file` and `line` say where it was written."""
+
     rule: str
     hosts: tuple[str, ...]
     owner: str
     reason: str
-    expires: str  # the last day on which it holds, in UTC
+    expires: str  # the last day on which it applies, in UTC
     subject: str | None = None
     ticket: str | None = None
     file: str = ""
     line: int = 0
 
     def days_left(self, today: date) -> int:
-        """0 on its last day, and negative once it has expired."""
+        """Return 0 on the waiver's last day, and a negative number once it has expired."""
         return (date.fromisoformat(self.expires) - today).days
 
     @property
     def origin(self) -> str:
-        return f"{self.file.rpartition('/')[2]}:{self.line}"
+        """Return the file's name and the line: `waivers.yaml:2`."""
+        file_name = self.file.rpartition("/")[2]
+        return f"{file_name}:{self.line}"
 
     @property
     def scope(self) -> str:
-        return f"{self.rule} on {', '.join(self.hosts)}" + (f", {self.subject}" if self.subject else "")
+        """Return what the waiver covers: `pcie.link on gpu001, 0000:3b:00.0`."""
+        text = f"{self.rule} on {', '.join(self.hosts)}"
+        if self.subject:
+            text += f", {self.subject}"
+        return text
 
     @property
     def grounds(self) -> str:
-        return f"{self.owner}: {self.reason}" + (f" ({self.ticket})" if self.ticket else "")
+        """Return who accepts the findings, and why: `ops: Riser on order. (DC-17)`."""
+        text = f"{self.owner}: {self.reason}"
+        if self.ticket:
+            text += f" ({self.ticket})"
+        return text
 
 
 @dataclass(frozen=True)
 class WaiverUse(Waiver):
-    """What came of a waiver in one audit. It is `out_of_scope` when its rule was judged on none of its hosts."""
+    """What came of a waiver in one audit.
+
+    Its state is `out_of_scope` if its rule was checked on none of its hosts.
+    """
 
     state: Literal["applied", "expired", "unused", "out_of_scope"] = "unused"
     findings: int = 0  # how many it accepts, or would if it had not expired
