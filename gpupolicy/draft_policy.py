@@ -1,141 +1,247 @@
-"""A first policy, written from a node's facts. A key is there only if it was read, and is the same on every device."""
+"""Writes a first policy from a node's facts, for `gpupolicy init`.
+
+A key is written only if its value was read, and is the same on every device.
+"""
 
 from __future__ import annotations
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from gpupolicy.model.facts import Facts
-from gpupolicy.model.reading import known, then
+from gpupolicy.model.gpu import Gpu
+from gpupolicy.model.reading import Reading, known
+from gpupolicy.model.units import LOWEST_WATTS
 from gpupolicy.model.version import Version, is_version
+from gpupolicy.policy.values import FIRMWARE_PATTERN, IOMMU_MODE
+from gpupolicy.yamlschema.scalars import spell_switch
 
-Line = tuple[str, Any, str]  # the key, its value or None, and a comment
-_FIRMWARE = re.compile(r"\w[\w .:/()+\[\]-]*", re.ASCII)
-
-
-def _shared(values: Iterable[Any]) -> Any:
-    distinct = set(map(known, values))
-    return distinct.pop() if len(distinct) == 1 else None
+_COMMENT_COLUMN = 38
+# What can be written for the key `model`, such as "NVIDIA A100-SXM4-80GB".
+_MODEL_NAME = re.compile(r"[A-Za-z0-9][\w /()\[\].+-]*", re.ASCII)
 
 
-def _switch(value: bool | None) -> str | None:
-    return None if value is None else "enabled" if value else "disabled"
+class _Entry(NamedTuple):
+    """One line of the policy. An entry whose value is None or empty is left out."""
 
-
-def _ids(values: Iterable[Any]) -> list[str] | None:
-    found: list[Any] = list(map(known, values))
-    return sorted(set(found)) if found and all(text and _FIRMWARE.fullmatch(text) for text in found) else None
-
-
-def _number(text: str | None) -> str | None:
-    """Without a distribution's suffix, which a policy may not name."""
-    if not text or not is_version(text):
-        return None
-    return text if Version.parse(text).prerelease else re.split(r"[^\d.]", text.lstrip("vV"))[0].rstrip(".")
-
-
-def _yaml(value: Any) -> str:
-    """All text is quoted, except plain words: it comes from the node."""
-    if isinstance(value, list):
-        return f"[{', '.join(map(_yaml, value))}]"
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_yaml(item)}" for key, item in value.items()) + "}"
-    return value if isinstance(value, str) and re.fullmatch(r"(?!null$)[a-z]+", value) else json.dumps(value)
-
-
-def _section(title: str, lines: Sequence[Line], first_indent: str = "  ") -> Iterator[str]:
-    kept = [(key, value, comment) for key, value, comment in lines if value not in (None, [], {})]
-    yield from ["", title] * bool(kept)
-    for number, (key, value, comment) in enumerate(kept):
-        text = f"{' ' * len(first_indent) if number else first_indent}{key}: {_yaml(value)}"
-        yield f"{text:<38} # {comment}" if comment else text
-
-
-def _gpus(facts: Facts) -> list[Line]:
-    gpus = facts.gpus
-    mode, profiles = _shared(g.partitioning.mode for g in gpus), _shared(g.partitioning.profiles for g in gpus)
-    names = [known(gpu.model) for gpu in gpus]
-    by_name = all(name and re.fullmatch(r"[A-Za-z0-9][\w /()\[\].+-]*", name, re.ASCII) for name in names)
-    models = sorted({name or "" for name in names} if by_name else {(gpu.pci_id or "")[:9] for gpu in gpus})
-    passthrough = _shared(gpu.bound_driver for gpu in gpus) == "vfio-pci"
-    return [
-        ("vendor", facts.driver.vendor or None if len(facts.drivers) == 1 else None, ""),
-        ("model", models if all(models) else None, ""),
-        ("count", None if facts.is_image else max(len(gpus), facts.driver.claimed_devices or 0), ""),
-        ("bound_driver", "vfio-pci" if passthrough else None, ""),
-        ("ecc", _switch(_shared(gpu.ecc.enabled for gpu in gpus)), ""),
-        ("partitioning", dict(Counter(profiles)) if mode == "mig" and profiles else mode, ""),
-        ("memory_partitioning", _shared(gpu.partitioning.memory_mode for gpu in gpus), ""),
-        ("persistence", _switch(_shared(gpu.persistence for gpu in gpus)), ""),
-        (
-            "links",
-            _shared(then(gpu.links, lambda links: links.active) for gpu in gpus) or None,
-            "active, on each device",
-        ),
-    ]
-
-
-def _row(facts: Facts) -> list[Line]:
-    driver, release = facts.driver, known(facts.kernel.release)
-    system = (known(facts.os.id), _number(known(facts.os.version)))
-    runtimes = {name: [_number(text) for text in known(found) or ()] for name, found in facts.runtime.items()}
-    series = release and "{}.{}.*".format(*Version.parse(release).key)
-    return [
-        (
-            "os",
-            " ".join(map(str, system))
-            if all(system) and re.fullmatch(r"[a-z][a-z_-]*[a-z]", system[0] or "")
-            else None,
-            "",
-        ),
-        ("kernel", series, f"it runs {release}"),
-        ("driver", _number(known(driver.version)), 'exact; a range such as ">=580.65, <581" allows updates'),
-        ("driver_release", known(driver.release), ""),
-        ("module", known(driver.flavour), ""),
-        ("firmware", _ids(gpu.firmware for gpu in facts.gpus), "add each build that you allow"),
-        (
-            "runtime",
-            {name: found[0] if len(found) == 1 else found for name, found in runtimes.items() if found and all(found)},
-            "",
-        ),
-    ]
+    key: str
+    value: Any
+    comment: str = ""
 
 
 def draft(facts: Facts, name: str) -> str:
-    gpus = facts.gpus
-    pages = {size: known(count) for size, count in (known(facts.kernel.hugepages) or {}).items() if known(count)}
-    iommu = _shared(gpu.placement.iommu for gpu in gpus)
-    ports = [port for nic in known(facts.nics) or () for port in known(nic.ports) or () if port.active is True]
-    rate = max((known(port.rate_gbps) or 0 for port in ports), default=0)
-    limit, default = _shared(gpu.power.limit_w for gpu in gpus), _shared(gpu.power.default_w for gpu in gpus)
-    kernel: list[Line] = [
-        ("iommu", iommu if iommu in ("off", "passthrough", "translated") else None, ""),
-        ("hugepages", pages, ""),
-    ]
-    rdma: list[Line] = [
-        ("ports", sum(port.rate_gbps == rate for port in ports), "the fewest that must be active at this rate"),
-        ("rate", f"{rate:g} Gb/s", ""),
-    ]
+    """Return the text of a policy that this node meets."""
+    matrix_title = _with_comment("matrix:", "a node must match one whole row")
     lines = [
         "# Written by `gpupolicy init` from one node. Read it, and loosen what may differ between nodes.",
         "version: 1",
-        f"name: {_yaml(name)}",
-        *_section("gpus:", _gpus(facts)),
-        *_section("matrix:                                # a node must match one whole row", _row(facts), "  - "),
-        *_section("kernel:", kernel),
-        *_section("rdma:", rdma if rate else []),
-        *_section(
-            "power:",
-            [
-                (
-                    "cap",
-                    f"{limit:g} W" if limit and limit >= 10 and limit != default else None,
-                    "the highest limit allowed",
-                )
-            ],
-        ),
+        f"name: {_as_yaml(name)}",
     ]
+    lines += _section("gpus:", _gpu_entries(facts))
+    lines += _section(matrix_title, _row_entries(facts), is_list_item=True)
+    lines += _section("kernel:", _kernel_entries(facts))
+    lines += _section("rdma:", _rdma_entries(facts))
+    lines += _section("power:", _power_entries(facts.gpus))
     return "\n".join(lines) + "\n"
+
+
+def _section(title: str, entries: Sequence[_Entry], is_list_item: bool = False) -> list[str]:
+    """Return an empty line, the title and the entries that have a value, or nothing if none has."""
+    entries = [entry for entry in entries if entry.value not in (None, [], {})]
+    if not entries:
+        return []
+    lines = ["", title]
+    indent = "  - " if is_list_item else "  "
+    for entry in entries:
+        lines.append(_with_comment(f"{indent}{entry.key}: {_as_yaml(entry.value)}", entry.comment))
+        indent = " " * len(indent)
+    return lines
+
+
+def _with_comment(text: str, comment: str) -> str:
+    if not comment:
+        return text
+    return f"{text:<{_COMMENT_COLUMN}} # {comment}"
+
+
+def _as_yaml(value: Any) -> str:
+    """Return a value in YAML's flow style. Text comes from the node, so all but plain words is quoted."""
+    if isinstance(value, list):
+        items = ", ".join(_as_yaml(item) for item in value)
+        return f"[{items}]"
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{key}: {_as_yaml(item)}" for key, item in value.items())
+        return "{" + pairs + "}"
+    if isinstance(value, str) and re.fullmatch("[a-z]+", value) and value != "null":
+        return value
+    return json.dumps(value)
+
+
+def _shared(readings: Iterable[Any]) -> Any:
+    """Return the value that all the readings have, or None if they differ or one is unread."""
+    distinct = {known(reading) for reading in readings}
+    if len(distinct) != 1:
+        return None
+    return distinct.pop()
+
+
+def _shared_switch(readings: Iterable[Any]) -> str | None:
+    is_on = _shared(readings)
+    if is_on is None:
+        return None
+    return spell_switch(is_on)
+
+
+def _gpu_entries(facts: Facts) -> list[_Entry]:
+    gpus = facts.gpus
+    vendor = None
+    if len(facts.drivers) == 1:
+        vendor = facts.driver.vendor or None
+    count = None
+    if not facts.is_image:
+        count = max(len(gpus), facts.driver.claimed_devices or 0)
+    bound_driver = None
+    if _shared(gpu.bound_driver for gpu in gpus) == "vfio-pci":
+        bound_driver = "vfio-pci"
+    return [
+        _Entry("vendor", vendor),
+        _Entry("model", _models(gpus)),
+        _Entry("count", count),
+        _Entry("bound_driver", bound_driver),
+        _Entry("ecc", _shared_switch(gpu.ecc.enabled for gpu in gpus)),
+        _Entry("partitioning", _partitioning(gpus)),
+        _Entry("memory_partitioning", _shared(gpu.partitioning.memory_mode for gpu in gpus)),
+        _Entry("persistence", _shared_switch(gpu.persistence for gpu in gpus)),
+        _Entry("links", _shared(_active_links(gpu) for gpu in gpus) or None, "active, on each device"),
+    ]
+
+
+def _models(gpus: Sequence[Gpu]) -> list[str] | None:
+    """Return the devices' names, or their PCI ids if a name is unread or cannot be written."""
+    names = {known(gpu.model) or "" for gpu in gpus}
+    if all(_MODEL_NAME.fullmatch(name) for name in names):
+        return sorted(names)
+    pci_ids = set()
+    for gpu in gpus:
+        if not gpu.pci_id:
+            return None
+        pci_ids.add(gpu.pci_id[:9])  # without the subsystem
+    return sorted(pci_ids)
+
+
+def _partitioning(gpus: Sequence[Gpu]) -> Any:
+    """Return the MIG layout, such as `{1g.10gb: 7}`, or else the mode."""
+    mode = _shared(gpu.partitioning.mode for gpu in gpus)
+    profiles = _shared(gpu.partitioning.profiles for gpu in gpus)
+    if mode == "mig" and profiles:
+        return dict(Counter(profiles))
+    return mode
+
+
+def _active_links(gpu: Gpu) -> Reading[int] | None:
+    links = known(gpu.links)
+    if links is None:
+        return None
+    return links.active
+
+
+def _row_entries(facts: Facts) -> list[_Entry]:
+    driver = facts.driver
+    release = known(facts.kernel.release)
+    series = None
+    if release:
+        major, minor = Version.parse(release).key[:2]
+        series = f"{major}.{minor}.*"
+    return [
+        _Entry("os", _operating_system(facts)),
+        _Entry("kernel", series, f"it runs {release}"),
+        _Entry(
+            "driver", _bare_version(known(driver.version)), 'exact; a range such as ">=580.65, <581" allows updates'
+        ),
+        _Entry("driver_release", known(driver.release)),
+        _Entry("module", known(driver.flavour)),
+        _Entry("firmware", _firmware(facts.gpus), "add each build that you allow"),
+        _Entry("runtime", _runtimes(facts)),
+    ]
+
+
+def _bare_version(text: str | None) -> str | None:
+    """Return a version without a distribution's suffix, which a policy may not name. A pre-release stays whole."""
+    if not text or not is_version(text):
+        return None
+    if Version.parse(text).prerelease:
+        return text
+    numbers = re.split(r"[^\d.]", text.lstrip("vV"))[0]
+    return numbers.rstrip(".")
+
+
+def _operating_system(facts: Facts) -> str | None:
+    name = known(facts.os.id)
+    version = _bare_version(known(facts.os.version))
+    if name and version and re.fullmatch(r"[a-z][a-z_-]*[a-z]", name):
+        return f"{name} {version}"
+    return None
+
+
+def _firmware(gpus: Sequence[Gpu]) -> list[str] | None:
+    """Return the devices' firmware ids, or None if one is unread or cannot be written."""
+    ids = set()
+    for gpu in gpus:
+        firmware = known(gpu.firmware)
+        if not firmware or not re.fullmatch(FIRMWARE_PATTERN, firmware, re.ASCII):
+            return None
+        ids.add(firmware)
+    return sorted(ids)
+
+
+def _runtimes(facts: Facts) -> dict[str, Any]:
+    """Return each installed runtime's version, or its list of versions if it has several."""
+    runtimes: dict[str, Any] = {}
+    for name, installed in facts.runtime.items():
+        versions = [_bare_version(text) for text in known(installed) or ()]
+        if not versions or not all(versions):
+            continue
+        if len(versions) == 1:
+            runtimes[name] = versions[0]
+        else:
+            runtimes[name] = versions
+    return runtimes
+
+
+def _kernel_entries(facts: Facts) -> list[_Entry]:
+    iommu = _shared(gpu.placement.iommu for gpu in facts.gpus)
+    if iommu not in IOMMU_MODE.choices:
+        iommu = None
+    reserved = {}
+    for size, count in (known(facts.kernel.hugepages) or {}).items():
+        if known(count):
+            reserved[size] = count
+    return [_Entry("iommu", iommu), _Entry("hugepages", reserved)]
+
+
+def _rdma_entries(facts: Facts) -> list[_Entry]:
+    """Return the highest rate of an active port, and the number of active ports at that rate."""
+    rates = []
+    for nic in known(facts.nics) or ():
+        for port in known(nic.ports) or ():
+            if port.active is True:
+                rates.append(known(port.rate_gbps) or 0)
+    highest = max(rates, default=0)
+    if not highest:
+        return []
+    return [
+        _Entry("ports", rates.count(highest), "the fewest that must be active at this rate"),
+        _Entry("rate", f"{highest:g} Gb/s"),
+    ]
+
+
+def _power_entries(gpus: Sequence[Gpu]) -> list[_Entry]:
+    """Return a cap if someone has set a limit that is not the devices' default."""
+    limit_w = _shared(gpu.power.limit_w for gpu in gpus)
+    default_w = _shared(gpu.power.default_w for gpu in gpus)
+    if not limit_w or limit_w < LOWEST_WATTS or limit_w == default_w:
+        return []
+    return [_Entry("cap", f"{limit_w:g} W", "the highest limit allowed")]

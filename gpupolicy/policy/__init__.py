@@ -1,1 +1,1 @@
-"""Loads, validates and merges policies."""
+"""Loads, validates and merges policies and waivers, and picks each host's policy. Start at `keys` or `loader`."""

@@ -1,100 +1,160 @@
-"""Mistakes that lie between keys, and so show only once the layers are merged."""
+"""Finds the mistakes that lie between keys, and so show only once the layers are merged."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from gpupolicy.knowledge import vendors
 from gpupolicy.model.errors import did_you_mean
 from gpupolicy.model.kernel_args import mentions
-from gpupolicy.model.policy import DrainCommands, Golden, Policy, Row
+from gpupolicy.model.policy import DrainCommands, Golden, Gpus, KernelSettings, Policy, Row
 
-Problem = tuple[str, ...]  # the key, what is wrong, and any other key that is as much at fault
+
+@dataclass(frozen=True)
+class Problem:
+    """A mistake at a dotted key."""
+
+    key: str
+    message: str
+    clashes_with: str | None = None  # another key that is just as much at fault
 
 
 def problems(policy: Policy, rejected: Collection[str]) -> Iterator[Problem]:
-    """What seems to be missing near a `rejected` key may only be mistyped, and is not reported again."""
-    yield from _contradictions(policy)
-    yield from _golden(policy)
-    for problem in _gaps(policy):
-        near = "checks" if problem[0].startswith("rules.") else problem[0]
-        if not any(key == "extends" or f"{key}.".startswith(f"{near}.") for key in rejected):
+    """Yield the policy's contradictions, and then what it lacks.
+
+    `rejected` has the keys that were already refused. What seems to be missing near one of them may only be mistyped,
+    and is not reported again.
+    """
+    yield from _required_and_forbidden(policy.kernel)
+    yield from _contradictions_about_gpus(policy.gpus)
+    yield from _repeated_row_names(policy)
+    yield from _golden_outside_matrix(policy)
+    for problem in _omissions(policy):
+        if not _follows_from_rejected(problem, rejected):
             yield problem
 
 
-def _contradictions(policy: Policy) -> Iterator[Problem]:
-    kernel, gpus = policy.kernel, policy.gpus
+def _follows_from_rejected(problem: Problem, rejected: Collection[str]) -> bool:
+    if "extends" in rejected:  # the file that could not be read might have had what is missing
+        return True
+    section = problem.key
+    if section.startswith("rules."):
+        section = "checks"
+    return any(key == section or key.startswith(f"{section}.") for key in rejected)
+
+
+def _required_and_forbidden(kernel: KernelSettings) -> Iterator[Problem]:
     for argument in kernel.args.forbid:
         if mentions(kernel.args.require, argument):
-            yield (
-                "kernel.args.forbid",
-                f"'{argument}' is both required and forbidden",
-                "kernel.args.forbid",
-                "kernel.args.require",
-            )
+            message = f"'{argument}' is both required and forbidden"
+            yield Problem("kernel.args.forbid", message, clashes_with="kernel.args.require")
     for module in sorted(set(kernel.modules.forbid) & set(kernel.modules.require)):
-        yield (
-            "kernel.modules.forbid",
-            f"'{module}' is both required and forbidden",
-            "kernel.modules.forbid",
-            "kernel.modules.require",
-        )
+        message = f"'{module}' is both required and forbidden"
+        yield Problem("kernel.modules.forbid", message, clashes_with="kernel.modules.require")
+
+
+def _contradictions_about_gpus(gpus: Gpus) -> Iterator[Problem]:
     for code in sorted(set(gpus.xids.ignore) & set(gpus.xids.fail)):
-        yield "gpus.xids.ignore", f"{code} is also listed under fail"
-    owner = gpus.partitioning and {"mig": "nvidia", "disabled": None}.get(gpus.partitioning.mode, "amd")
-    if owner and gpus.vendor not in (None, owner):
-        yield "gpus.partitioning", f"is a mode of {owner} devices, but gpus.vendor is {gpus.vendor}"
-    names = [row.name for row in policy.matrix]
-    for index, name in enumerate(names):
-        if name in names[:index]:
-            yield f"matrix.{index}", f"another row is already called '{name}'"
+        yield Problem("gpus.xids.ignore", f"{code} is also listed under fail")
+    if not gpus.partitioning or not gpus.vendor:
+        return
+    for vendor in vendors.entries():
+        if gpus.partitioning.mode in vendor.partition_modes and vendor.name != gpus.vendor:
+            message = f"is a mode of {vendor.name} devices, but gpus.vendor is {gpus.vendor}"
+            yield Problem("gpus.partitioning", message)
 
 
-def _gaps(policy: Policy) -> Iterator[Problem]:
+def _repeated_row_names(policy: Policy) -> Iterator[Problem]:
+    seen = set()
     for index, row in enumerate(policy.matrix):
-        if replace(row, name="") == Row():
-            yield f"matrix.{index}", "has no column, so every node would match it"
-    for check in policy.checks:
-        if not check.assertion:
-            yield f"checks.{check.id}", "needs 'assert'"
-        elif check.each == "host":
-            from gpupolicy.policy.expressions import uses_gpu
-
-            if uses_gpu(check.assertion):
-                yield f"checks.{check.id}", "uses `gpu`, so it needs `each: gpu`"
-    for smoke in policy.smoke:
-        yield from _command(f"smoke.{smoke.id}", "run", smoke.run)
-    if isinstance(drain := policy.rollout.drain, DrainCommands):
-        for name, argv in (("drain", drain.drain), ("release", drain.release)):
-            yield from _command("rollout.drain", name, argv)
-            if not any("{host}" in word for word in argv):
-                yield "rollout.drain", f"'{name}' does not use {{host}}"
-    own = [f"site.{check.id}" for check in policy.checks] + [f"smoke.{smoke.id}" for smoke in policy.smoke]
-    for rule in policy.rules:
-        if rule.startswith(("site.", "smoke.")) and rule not in own:
-            kind = "check" if rule.startswith("site.") else "smoke command"
-            yield f"rules.{rule}", f"no {kind} has this id{did_you_mean(rule, own)}"
+        if row.name in seen:
+            yield Problem(f"matrix.{index}", f"another row is already called '{row.name}'")
+        seen.add(row.name)
 
 
-def _command(key: str, name: str, argv: tuple[str, ...]) -> Iterator[Problem]:
-    if not argv or not argv[0].strip():
-        yield key, f"needs '{name}'"
-    elif len(argv) == 1 and " " in argv[0] and (argv[0][0] != "/" or " -" in argv[0] or "{host}" in argv[0]):
-        yield key, f"'{name}' is read by no shell; give a list of words, as in [{', '.join(argv[0].split()[:3])}]"
+def _golden_outside_matrix(policy: Policy) -> Iterator[Problem]:
+    clashes_by_row = {row.name: _clashes(policy.golden, row) for row in policy.matrix}
+    if not clashes_by_row:
+        return
+    nearest = min(clashes_by_row, key=lambda name: len(clashes_by_row[name]))
+    clashes = " and ".join(clashes_by_row[nearest])
+    if clashes:
+        yield Problem("golden", f"fits no matrix row; the nearest is {nearest}, where {clashes}")
 
 
-def _golden(policy: Policy) -> Iterator[Problem]:
-    clashes = {row.name: list(_clashes(policy.golden, row)) for row in policy.matrix}
-    if clashes and all(clashes.values()):
-        nearest = min(clashes, key=lambda name: len(clashes[name]))
-        yield "golden", f"fits no matrix row; the nearest is {nearest}, where {' and '.join(clashes[nearest])}"
-
-
-def _clashes(golden: Golden, row: Row) -> Iterator[str]:
-    columns = [(name, getattr(golden, name), getattr(row, name)) for name in ("kernel", "driver", "driver_release")]
-    columns += [(name, version, row.runtime.get(name)) for name, version in golden.runtime.items()]
+def _clashes(golden: Golden, row: Row) -> list[str]:
+    """Return a clause for each golden version that the row does not allow."""
+    columns = [
+        ("kernel", golden.kernel, row.kernel),
+        ("driver", golden.driver, row.driver),
+        ("driver_release", golden.driver_release, row.driver_release),
+    ]
+    for runtime in golden.runtime:
+        columns.append((runtime, golden.runtime[runtime], row.runtime.get(runtime)))
+    clashes = []
     for name, version, allowed in columns:
         if version and allowed and not allowed.accepts(version):
-            yield f"{name} {version} is not {allowed}"
+            clashes.append(f"{name} {version} is not {allowed}")
     if golden.module and row.module and golden.module not in row.module:
-        yield f"module {golden.module} is not {' or '.join(row.module)}"
+        clashes.append(f"module {golden.module} is not {' or '.join(row.module)}")
+    return clashes
+
+
+def _omissions(policy: Policy) -> Iterator[Problem]:
+    """Yield what no layer gave, although it is needed."""
+    for index, row in enumerate(policy.matrix):
+        if replace(row, name="") == Row():
+            yield Problem(f"matrix.{index}", "has no column, so every node would match it")
+    yield from _incomplete_checks(policy)
+    for smoke in policy.smoke:
+        yield from _bad_command(f"smoke.{smoke.id}", "run", smoke.run)
+    if isinstance(policy.rollout.drain, DrainCommands):
+        yield from _bad_drain_command("drain", policy.rollout.drain.drain)
+        yield from _bad_drain_command("release", policy.rollout.drain.release)
+    yield from _undefined_rules(policy)
+
+
+def _incomplete_checks(policy: Policy) -> Iterator[Problem]:
+    for check in policy.checks:
+        if not check.assertion:
+            yield Problem(f"checks.{check.id}", "needs 'assert'")
+        elif check.each == "host":
+            from gpupolicy.policy.expressions import uses_gpu  # Jinja2 is slow to import
+
+            if uses_gpu(check.assertion):
+                yield Problem(f"checks.{check.id}", "uses `gpu`, so it needs `each: gpu`")
+
+
+def _bad_drain_command(name: str, argv: tuple[str, ...]) -> Iterator[Problem]:
+    yield from _bad_command("rollout.drain", name, argv)
+    if not any("{host}" in word for word in argv):
+        yield Problem("rollout.drain", f"'{name}' does not use {{host}}")
+
+
+def _bad_command(key: str, name: str, argv: tuple[str, ...]) -> Iterator[Problem]:
+    if not argv or not argv[0].strip():
+        yield Problem(key, f"needs '{name}'")
+    elif len(argv) == 1 and _is_shell_line(argv[0]):
+        example = ", ".join(argv[0].split()[:3])
+        yield Problem(key, f"'{name}' is read by no shell; give a list of words, as in [{example}]")
+
+
+def _is_shell_line(word: str) -> bool:
+    """Say whether one word is a whole command, as `dcgmi diag -r 1` is and `/opt/my tools/check` is not."""
+    if " " not in word:
+        return False
+    return not word.startswith("/") or " -" in word or "{host}" in word
+
+
+def _undefined_rules(policy: Policy) -> Iterator[Problem]:
+    """Yield the entries of `rules` that name a site check or a smoke command that the policy does not have."""
+    defined = [f"site.{check.id}" for check in policy.checks]
+    defined += [f"smoke.{smoke.id}" for smoke in policy.smoke]
+    for rule in policy.rules:
+        if rule in defined:
+            continue
+        if rule.startswith("site."):
+            yield Problem(f"rules.{rule}", f"no check has this id{did_you_mean(rule, defined)}")
+        elif rule.startswith("smoke."):
+            yield Problem(f"rules.{rule}", f"no smoke command has this id{did_you_mean(rule, defined)}")

@@ -1,239 +1,374 @@
-"""Every key of a policy. The JSON Schema and the key table in the docs are made from this."""
+"""Every key of a policy. The JSON Schema and docs/policy-keys.md are made from this file.
+
+To add a key:
+
+1. Add a field of the same name to its section's class in gpupolicy/model/policy.py, last and with its default.
+2. Add a `Key` below, with its shape and a description. The shapes are in values.py and yamlschema/scalars.py.
+3. Run `make generate`.
+
+Leave the default and the allowed words out of the description. `_section` adds both.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from gpupolicy.knowledge import vendors
 from gpupolicy.model import policy as model
-from gpupolicy.model import units
 from gpupolicy.model.errors import did_you_mean
 from gpupolicy.model.facts import RUNTIMES
 from gpupolicy.model.report import SEVERITIES
-from gpupolicy.yamlschema import scalars as s
-from gpupolicy.yamlschema.shapes import Many, Scalar, Section, Shape, Table, WordOr
+from gpupolicy.policy import values
+from gpupolicy.yamlschema.scalars import NAME, PROSE, SWITCH, TEXT, choice, integer
+from gpupolicy.yamlschema.shapes import Key, Many, Section, Shape, Table, WordOrMapping
 
-_VENDOR = s.choice(*vendors.names())
-_FLAVOUR = s.choice("open", "proprietary")
-_ARGV = Many(s.WORD)
+OWN_RULE_PREFIXES = ("site.", "smoke.")  # of the rules that a policy defines itself
+
+
+def _section(
+    make: Callable[..., Any],
+    keys: Mapping[str, Key],
+    required: tuple[str, ...] = (),
+    defaults: type | None = None,
+) -> Section:
+    """Return a section whose descriptions end with the allowed words and the default.
+
+    A key's default is the attribute of that name in the class `make`, or in `defaults` if that is given.
+    """
+    described = {}
+    for name, key in keys.items():
+        default = getattr(defaults or make, name, None)
+        described[name] = Key(key.shape, _describe(key, default))
+    return Section(make, described, required)
+
+
+def _describe(key: Key, default: Any) -> str:
+    sentences = [key.description]
+    if key.shape.words():
+        sentences.append(f"Values: {_in_code_spans(key.shape.words())}.")
+    if default not in (None, "", ()) and not isinstance(key.shape, Section):
+        sentences.append(f"The default is `{key.shape.show(default)}`.")
+    return " ".join(sentences)
+
+
+def _in_code_spans(words: Collection[str]) -> str:
+    return ", ".join(f"`{word}`" for word in words)
 
 
 def _runtimes(shape: Shape) -> Section:
-    return Section(dict, {name: (shape, f"The {name} version.") for name in RUNTIMES})
+    """Return a section that has a key of this shape for each runtime."""
+    return Section(dict, {name: Key(shape, f"The {name} version.") for name in RUNTIMES})
 
 
-def _demands(require: tuple[Shape, str], forbid: tuple[Shape, str]) -> Section:
-    keys = {"require": require, "forbid": forbid}
-    return Section(
-        model.Demands, {key: (Many(item, may_be_empty=True, adds=True), text) for key, (item, text) in keys.items()}
-    )
+def _added_up(item: Shape) -> Many:
+    """Return a list to which a policy that extends another adds its own items."""
+    return Many(item, may_be_empty=True, adds=True)
 
 
-def _expression(text: str) -> str:
-    from gpupolicy.policy.expressions import validate
-
-    validate(text)
-    return text
-
-
-def _check(**keys: Any) -> model.Check:
-    return model.Check(assertion=keys.pop("assert", ""), **keys)
+def _make_check(**keys: Any) -> model.Check:
+    """Make a Check. Python reserves the word `assert`, so its field has another name."""
+    assertion = keys.pop("assert", "")
+    return model.Check(assertion=assertion, **keys)
 
 
-def _format_version(text: str) -> int:
-    if text not in ("1", "1.0"):
-        raise ValueError(f"this release reads version 1, not '{text}'")
-    return 1
+def _make_smoke(run: tuple[str, ...] = (), **keys: Any) -> model.Smoke:
+    """Make a Smoke. `run` may come from another layer, so consistency.py reports it if it is missing."""
+    return model.Smoke(run=run, **keys)
 
 
-def rule_name(text: str, rule_ids: Collection[str]) -> str:
-    if text not in rule_ids and not text.startswith(("site.", "smoke.")):
+_MATCH = {
+    "models": Key(Many(values.MODEL), "The host has an accelerator of one of these models or PCI ids."),
+    "vendors": Key(Many(values.VENDOR), "The host has an accelerator from one of these vendors."),
+    "groups": Key(Many(values.GROUP), "The host is in one of these inventory groups."),
+    "hosts": Key(
+        Many(values.HOST_PATTERN),
+        "The host's name matches one of these patterns, such as `gpu*` or `gpu[001-064]`.",
+    ),
+}
+
+_PCIE = {
+    "width": Key(values.PCIE_WIDTH, "The minimum number of lanes on the path to each device."),
+    "generation": Key(
+        values.PCIE_GENERATION,
+        "The minimum PCIe generation that the path to each device must support.",
+    ),
+    "acs": Key(SWITCH, "Access Control Services on the bridges above accelerators and RDMA NICs."),
+}
+
+_XID_CODES = Many(integer(1), may_be_empty=True)
+_XIDS = {
+    "ignore": Key(_XID_CODES, "Xid or SXid codes that are never reported."),
+    "fail": Key(_XID_CODES, "Xid or SXid codes that always fail."),
+}
+
+_GPUS = {
+    "vendor": Key(values.VENDOR, "The vendor of the accelerators."),
+    "model": Key(
+        Many(values.MODEL),
+        "The allowed models. Give whole words of the name, such as `H100`, or a PCI id, such as `10de:2330`.",
+    ),
+    "count": Key(integer(0, 4096), "The number of physical accelerators. 0 allows a node without any."),
+    "ignore": Key(
+        Many(values.DEVICE, may_be_empty=True),
+        "PCI addresses or ids of devices to leave out of the audit, such as a display card.",
+    ),
+    "bound_driver": Key(
+        NAME,
+        "The PCI driver that must be bound to the devices, such as `vfio-pci`. Without it, the vendor's driver.",
+    ),
+    "ecc": Key(SWITCH, "The ECC mode of the devices' memory."),
+    "partitioning": Key(
+        values.PARTITIONING,
+        "How each device is partitioned: a MIG layout such as `{1g.10gb: 7}`, or a mode. "
+        f"Modes: {_in_code_spans(values.PARTITION_MODE.choices)}.",
+    ),
+    "memory_partitioning": Key(choice("NPS1", "NPS2", "NPS4", "NPS8"), "AMD's memory partitioning mode."),
+    "persistence": Key(SWITCH, "NVIDIA's persistence mode."),
+    "links": Key(integer(0, 1024), "The minimum number of active NVLinks, or xGMI peers, of each device."),
+    "pcie": Key(_section(model.Pcie, _PCIE), "Requirements for the PCIe paths."),
+    "xids": Key(_section(model.Xids, _XIDS), "Overrides of the Xid table."),
+}
+
+_NIC_FIRMWARE = Key(Many(values.FIRMWARE), "The allowed firmware versions. Every RDMA NIC must have one of them.")
+_ROW = {
+    "name": Key(TEXT, "The row's name in findings."),
+    "os": Key(
+        Many(values.OS),
+        "The allowed operating systems: `ID` from os-release and a range of `VERSION_ID`, "
+        "such as `ubuntu 24.04` or `rhel 9.*`.",
+    ),
+    "kernel": Key(
+        values.KERNEL_RANGE,
+        "The allowed kernel releases. If you give a flavour, as in `6.8.*-generic`, it must match too.",
+    ),
+    "driver": Key(values.VERSION_RANGE, "The allowed versions of the loaded kernel module."),
+    "driver_release": Key(
+        values.VERSION_RANGE,
+        "The allowed AMD driver releases, such as 30.10.1. The release is read from the packages.",
+    ),
+    "module": Key(Many(values.MODULE_FLAVOUR), "The allowed flavours of NVIDIA's kernel module."),
+    "firmware": Key(
+        Many(values.FIRMWARE),
+        "The allowed accelerator firmware (VBIOS) ids. Every device must have one of them.",
+    ),
+    "bios": Key(Many(values.FIRMWARE), "The allowed BIOS versions."),
+    "nic_firmware": _NIC_FIRMWARE,
+    "runtime": Key(
+        _runtimes(values.VERSION_RANGE),
+        f"The allowed versions of any of these runtimes: {_in_code_spans(RUNTIMES)}.",
+    ),
+}
+
+_GOLDEN = {
+    "kernel": Key(values.EXACT_KERNEL, "One kernel release."),
+    "driver": Key(values.EXACT_VERSION, "One driver version."),
+    "driver_release": Key(values.EXACT_VERSION, "One AMD driver release."),
+    "module": Key(values.MODULE_FLAVOUR, "The flavour of NVIDIA's kernel module."),
+    "runtime": Key(_runtimes(values.EXACT_VERSION), "One version for any of the runtimes that a matrix row can name."),
+}
+
+_KERNEL_ARGS = {
+    "require": Key(_added_up(values.KERNEL_ARGUMENT), "Arguments that must be in effect."),
+    "forbid": Key(
+        _added_up(values.FORBIDDEN_ARGUMENT),
+        "Arguments that must not be given. A name without a value forbids every value.",
+    ),
+}
+
+_KERNEL_MODULES = {
+    "require": Key(_added_up(values.MODULE), "Modules that must be loaded."),
+    "forbid": Key(_added_up(values.MODULE), "Modules that must not be loaded."),
+}
+
+_KERNEL = {
+    "iommu": Key(Many(values.IOMMU_MODE), "The allowed IOMMU modes, as they are in effect for the devices."),
+    "hugepages": Key(values.HUGEPAGES, "The number of reserved huge pages of each size: `{2M: 4096, 1G: 0}`."),
+    "transparent_hugepages": Key(
+        Many(choice("always", "madvise", "never")),
+        "The allowed settings of transparent huge pages.",
+    ),
+    "args": Key(_section(model.Demands, _KERNEL_ARGS), "The kernel command line, now and at the next boot."),
+    "sysctl": Key(values.SYSCTLS, "The sysctl values that must be in effect: `{kernel.numa_balancing: 0}`."),
+    "modules": Key(_section(model.Demands, _KERNEL_MODULES), "Kernel modules."),
+}
+
+_RDMA = {
+    "ports": Key(
+        integer(0, 4096),
+        "The minimum number of active ports. With `rate`, only ports at that rate or faster count.",
+    ),
+    "rate": Key(values.LINK_RATE, "The minimum rate in Gb/s. Without `ports`, every active port must reach it."),
+    "firmware": _NIC_FIRMWARE,
+}
+
+_POWER = {
+    "cap": Key(
+        values.WATTS_OR_PERCENT,
+        "The highest power limit that a device may have: `500 W`, or `70%` of the device's default limit.",
+    ),
+    "node_budget": Key(values.WATTS, "The most that the power limits of a node's devices may add up to: `4.2 kW`."),
+    "rack_budget": Key(
+        values.WATTS,
+        "The most that the power limits may add up to across the hosts that have the same `rack` in the inventory.",
+    ),
+}
+
+_DEVICE_PERMISSIONS = {
+    "mode": Key(values.FILE_MODE, "The most permissive file mode that is allowed, such as 0660."),
+    "group": Key(NAME, "The group that must own the device nodes, by name or number."),
+}
+
+_SECURITY = {
+    "secure_boot": Key(SWITCH, "The state that Secure Boot must be in."),
+    "device_permissions": Key(
+        _section(model.DevicePermissions, _DEVICE_PERMISSIONS),
+        "The permissions of the accelerators' device nodes in /dev.",
+    ),
+    "allow_services": Key(
+        Many(NAME, may_be_empty=True),
+        "Services that may be open without authentication: `[dcgm-exporter]`.",
+    ),
+    "requests": Key(
+        SWITCH,
+        "Whether the probe may send requests to the servers that it finds on the node. "
+        "Without requests, such a server is reported as unknown.",
+    ),
+    "allow_ssh_keys": Key(
+        Many(values.SSH_FINGERPRINT),
+        "The only SSH keys that an image may authorise. Give their fingerprints as `ssh-keygen -l` prints them.",
+    ),
+}
+
+_CHECK = {
+    "id": Key(NAME, "The check's name. Its results are reported as `site.<id>`."),
+    "each": Key(choice("host", "gpu"), "Whether the check runs once for the host, or once for each accelerator."),
+    "assert": Key(values.EXPRESSION, "A Jinja2 expression over the facts. The check passes if it is true."),
+    "why": Key(PROSE, "Why the check matters."),
+    "fix": Key(PROSE, "What to do when the check fails."),
+    "severity": Key(choice(*SEVERITIES), "How serious a failure is."),
+    "controls": Key(
+        Many(values.CONTROL),
+        f"The NIST SP 800-53 controls that the check gives evidence for. The default is `{model.DEFAULT_CONTROL}`.",
+    ),
+}
+
+_SMOKE = {
+    "id": Key(NAME, "The command's name. Its results are reported as `smoke.<id>`."),
+    "run": Key(values.COMMAND, "The program and its arguments. They are not passed to a shell."),
+    "timeout": Key(values.TIME_LIMIT, "A command that runs longer than this is stopped, and fails."),
+}
+
+_DRAIN_COMMANDS = {
+    "drain": Key(values.COMMAND, "The command that drains `{host}`. It must return only when the host is empty."),
+    "release": Key(values.COMMAND, "The command that returns `{host}` to service."),
+}
+
+_DRAIN = WordOrMapping(
+    word=choice("slurm", "kubernetes", "none"),
+    mapping=_section(model.DrainCommands, _DRAIN_COMMANDS, required=("drain", "release")),
+)
+
+# The options of `gpupolicy rollout` read their values with these shapes too.
+ROLLOUT = {
+    "canary": Key(integer(0), "The number of canaries in each hardware class."),
+    "waves": Key(
+        Many(values.HOSTS_OR_PERCENT),
+        "The size of each wave, as a number of hosts or a percentage. The last size repeats.",
+    ),
+    "max_unavailable": Key(
+        values.HOSTS_OR_PERCENT,
+        "The most hosts that may be out of service at once, as a number or a percentage.",
+    ),
+    "soak": Key(values.DURATION, "How long the canaries run jobs before they are audited again."),
+    "pause": Key(SWITCH, "Whether the rollout stops after the canaries, until you run `rollout resume`."),
+    "drain": Key(
+        _DRAIN,
+        "How hosts are drained: `slurm`, `kubernetes`, `none`, or your own commands as "
+        "`{drain: [argv], release: [argv]}`. The default is the policy's `scheduler`.",
+    ),
+    "evict": Key(choice("services", "all"), "Which Kubernetes pods a drain evicts. `all` also ends running jobs."),
+    "daemons": Key(
+        Many(TEXT, may_be_empty=True),
+        "The names of processes that keep accelerators open on a node that has no jobs.",
+    ),
+    "drain_timeout": Key(values.TIME_LIMIT, "A host that is not empty after this time is skipped."),
+    "reboot_timeout": Key(values.TIME_LIMIT, "A host that is not back from its reboot after this time has failed."),
+    "services_timeout": Key(
+        values.TIME_LIMIT,
+        "A host whose services are not running this long after it is back has failed.",
+    ),
+}
+
+FORMAT_VERSION = Key(values.FORMAT_VERSION, "The version of the file format: 1, which is also the default.")
+
+
+def check_rule_id(text: str, rule_ids: Collection[str]) -> str:
+    """Return the id of a built-in rule or of a policy's own rule, or raise ValueError."""
+    if text not in rule_ids and not text.startswith(OWN_RULE_PREFIXES):
         raise ValueError(f"unknown rule '{text}'{did_you_mean(text, rule_ids)}")
     return text
 
 
-FORMAT_VERSION = Scalar(_format_version, {"enum": [1, "1"]})
-_MATCH = {
-    "models": (Many(s.MODEL), "An accelerator is one of these models or PCI ids."),
-    "vendors": (Many(_VENDOR), "An accelerator is from one of these vendors."),
-    "groups": (Many(s.PATTERN), "The host is in one of these inventory groups."),
-    "hosts": (Many(s.HOST_PATTERN), "The host's name fits one of these patterns, such as `gpu*` or `gpu[001-064]`."),
-}
-_PCIE = {
-    "width": (s.LANES, "The fewest lanes on each device's path."),
-    "generation": (s.GENERATION, "The lowest generation that each device's path must be able to run at."),
-    "acs": (s.SWITCH, "Access Control Services on the bridges above accelerators and RDMA NICs."),
-}
-_XIDS = {
-    "ignore": (Many(s.integer(1), may_be_empty=True), "Xid or SXid codes that are never a finding."),
-    "fail": (Many(s.integer(1), may_be_empty=True), "Xid or SXid codes that always fail."),
-}
-_PARTITIONING = WordOr(
-    Many(s.LAYOUT, s.join_layouts), Table(s.mig_profile, s.integer(0, 7), {"type": "string"}), s.layout_of
-)
-_GPUS = {
-    "vendor": (_VENDOR, "nvidia, amd, intel, aws or google."),
-    "model": (Many(s.MODEL), "Whole words of the model's name, or a PCI id such as `10de:2330`."),
-    "count": (s.integer(0, 4096), "Physical accelerators. 0 allows a node without any."),
-    "ignore": (Many(s.DEVICE, may_be_empty=True), "PCI addresses or ids to leave out, such as a display card's."),
-    "bound_driver": (s.NAME, "The PCI driver that must hold the devices, if not the vendor's: `vfio-pci`."),
-    "ecc": (s.SWITCH, "enabled or disabled."),
-    "partitioning": (_PARTITIONING, "disabled, mig, a MIG layout such as `{1g.10gb: 7}`, or SPX, DPX, TPX, QPX, CPX."),
-    "memory_partitioning": (s.choice("NPS1", "NPS2", "NPS4", "NPS8"), "AMD's memory mode: NPS1, NPS2, NPS4 or NPS8."),
-    "persistence": (s.SWITCH, "NVIDIA's persistence mode: enabled or disabled."),
-    "links": (s.integer(0, 1024), "The fewest active NVLinks, or xGMI peers, of each device."),
-    "pcie": (Section(model.Pcie, _PCIE), "Demands on the PCIe paths."),
-    "xids": (Section(model.Xids, _XIDS), "Overrides of the Xid table."),
-}
-_ROW = {
-    "name": (s.TEXT, "What findings call the row."),
-    "os": (Many(s.OS), "`ID` from os-release and a range of `VERSION_ID`: `ubuntu 24.04`, `rhel 9.*`."),
-    "kernel": (s.versions(flavours=True), "The kernel release. A flavour is matched when given: `6.8.*-generic`."),
-    "driver": (s.versions(), "The loaded module's version."),
-    "driver_release": (s.versions(), "AMD's driver release, such as 30.10.1, from the packages."),
-    "module": (Many(_FLAVOUR), "NVIDIA's module flavour: open or proprietary."),
-    "firmware": (Many(s.FIRMWARE), "Allowed accelerator firmware (VBIOS) ids. Every device must have one of them."),
-    "bios": (Many(s.FIRMWARE), "Allowed BIOS versions."),
-    "nic_firmware": (Many(s.FIRMWARE), "Allowed firmware of every RDMA NIC."),
-    "runtime": (_runtimes(s.versions()), f"A range for any of {', '.join(RUNTIMES)}."),
-}
-_GOLDEN = {
-    "kernel": (s.exact_version(flavours=True), "One kernel release."),
-    "driver": (s.exact_version(), "One driver version."),
-    "driver_release": (s.exact_version(), "One AMD driver release."),
-    "module": (_FLAVOUR, "open or proprietary."),
-    "runtime": (_runtimes(s.exact_version()), "One version for any of the matrix's runtimes."),
-}
-_IOMMU = s.choice("off", "passthrough", "translated", aliases={"pt": "passthrough", "disabled": "off", "false": "off"})
-_PAGES = Table(lambda text: units.page_name(units.page_kib(text)), s.integer(0), {"pattern": "^[0-9]+ ?[A-Za-z]*$"})
-_KERNEL = {
-    "iommu": (Many(_IOMMU), "The devices' effective mode: off, passthrough or translated."),
-    "hugepages": (_PAGES, "Reserved pages by size: `{2M: 4096, 1G: 0}`."),
-    "transparent_hugepages": (Many(s.choice("always", "madvise", "never")), "always, madvise or never."),
-    "args": (
-        _demands(
-            (s.ARGUMENT, "Arguments that must be in effect."),
-            (s.FORBIDDEN, "Arguments that must not be given. A bare name forbids any value."),
-        ),
-        "The kernel command line, now and at the next boot.",
-    ),
-    "sysctl": (
-        Table(s.sysctl_name, s.SYSCTL_VALUE, {"type": "string"}),
-        "Values in force: `{kernel.numa_balancing: 0}`.",
-    ),
-    "modules": (
-        _demands((s.MODULE, "Modules that must be loaded."), (s.MODULE, "Modules that must not be loaded.")),
-        "Kernel modules.",
-    ),
-}
-_RDMA = {
-    "ports": (s.integer(0, 4096), "The fewest active ports. With `rate`, only those at that rate or more count."),
-    "rate": (s.RATE, "In Gb/s. Without `ports`, every active port must reach it."),
-    "firmware": (Many(s.FIRMWARE), "Allowed firmware of every RDMA NIC."),
-}
-_POWER = {
-    "cap": (s.CAP, "The highest limit allowed on a device: `500 W`, or `70%` of its default."),
-    "node_budget": (s.WATTS, "The most that a node's limits may add up to: `4.2 kW`."),
-    "rack_budget": (s.WATTS, "The same for the hosts that share a `rack` in the inventory."),
-}
-_PERMISSIONS = {
-    "mode": (s.FILE_MODE, "The widest mode allowed, such as 0660."),
-    "group": (s.NAME, "The owning group, by name or number."),
-}
-_SECURITY = {
-    "secure_boot": (s.SWITCH, "enabled or disabled."),
-    "device_permissions": (Section(model.DevicePermissions, _PERMISSIONS), "The accelerators' nodes in /dev."),
-    "allow_services": (Many(s.NAME, may_be_empty=True), "Services that may be open: `[dcgm-exporter]`."),
-    "requests": (
-        s.SWITCH,
-        "disabled keeps the probe from sending any request. A server that it finds is then unknown.",
-    ),
-    "allow_ssh_keys": (
-        Many(s.FINGERPRINT),
-        "The only keys that an image may authorise, as `ssh-keygen -l` prints them.",
-    ),
-}
-_CHECK = {
-    "id": (s.NAME, "Results are reported as `site.<id>`."),
-    "each": (s.choice("host", "gpu"), "host (the default) or gpu."),
-    "assert": (Scalar(_expression, {"type": ["string", "boolean"]}), "A Jinja2 expression over the facts."),
-    "why": (s.PROSE, "Why it matters."),
-    "fix": (s.PROSE, "What to do when it fails."),
-    "severity": (s.choice(*SEVERITIES), "critical, high, medium (the default) or low."),
-    "controls": (Many(s.CONTROL), "The NIST SP 800-53 controls that it is evidence towards. The default is CM-6."),
-}
-_SMOKE = {
-    "id": (s.NAME, "Results are reported as `smoke.<id>`."),
-    "run": (_ARGV, "The program and its arguments. No shell reads them."),
-    "timeout": (s.TIME_LIMIT, "After this it is stopped, and fails. The default is 5m."),
-}
-_DRAIN_COMMANDS = {
-    "drain": (_ARGV, "The command that drains `{host}`, and returns when it is empty."),
-    "release": (_ARGV, "The command that releases `{host}`."),
-}
-_DRAIN = WordOr(
-    s.choice("slurm", "kubernetes", "none"), Section(model.DrainCommands, _DRAIN_COMMANDS, ("drain", "release"))
-)
-ROLLOUT = {
-    "canary": (s.integer(0), "Canaries for each hardware class. The default is 1."),
-    "waves": (Many(s.HOSTS), "Each wave's size, in hosts or as a share. The last repeats. The default is 10%, 50%."),
-    "max_unavailable": (s.HOSTS, "The most hosts out of service at once, in hosts or as a share. The default is 1."),
-    "soak": (s.DURATION, "How long the canaries run jobs before they are audited again. The default is 0."),
-    "pause": (s.SWITCH, "enabled stops after the canaries, until `rollout resume`."),
-    "drain": (_DRAIN, "slurm, kubernetes, none, or `{drain: [argv], release: [argv]}`. The default is `scheduler`."),
-    "evict": (s.choice("services", "all"), "The pods to evict: services (the default), or all, which ends jobs."),
-    "daemons": (Many(s.TEXT, may_be_empty=True), "Processes that hold accelerators on an empty node, by name."),
-    "drain_timeout": (s.TIME_LIMIT, "A host that is not empty by then is skipped. The default is 4h."),
-    "reboot_timeout": (s.TIME_LIMIT, "A host that is not back by then has failed. The default is 30m."),
-    "services_timeout": (s.TIME_LIMIT, "So has one whose services are not up this much later. The default is 10m."),
-}
+def _rule_levels(rule_ids: Collection[str]) -> Table:
+    """Return the shape of `rules`, such as `{driver.lifecycle: fail}`."""
+
+    def parse_id(text: str) -> str:
+        return check_rule_id(text, rule_ids)
+
+    level = choice("off", "warn", "fail", aliases={"false": "off"})
+    id_schema = {"anyOf": [{"enum": sorted(rule_ids)}, {"pattern": r"^(site|smoke)\."}]}
+    return Table(parse_id, level, id_schema)
 
 
 def policy_shape(rule_ids: Collection[str]) -> Section:
-    level = s.choice("off", "warn", "fail", aliases={"false": "off"})
-    rules = Table(
-        lambda text: rule_name(text, rule_ids),
-        level,
-        {"anyOf": [{"enum": sorted(rule_ids)}, {"pattern": r"^(site|smoke)\."}]},
-    )
-    checks = Many(Section(_check, _CHECK, ("id",)), may_be_empty=True, key="id")
-    smoke = Many(
-        Section(lambda run=(), **keys: model.Smoke(run=run, **keys), _SMOKE, ("id",)), may_be_empty=True, key="id"
-    )
-    return Section(
-        dict,
-        {
-            "version": (FORMAT_VERSION, "The format's version: 1, which is the default."),
-            "name": (s.TEXT, "What reports call the policy. The default is the file's name."),
-            "description": (s.PROSE, "Free text."),
-            "extends": (
-                Many(s.TEXT, may_be_empty=True),
-                "Policies to build on: shipped names, or paths from this file.",
-            ),
-            "match": (Section(model.Match, _MATCH), "Which hosts the policy is for. Every key given must fit."),
-            "gpus": (Section(model.Gpus, _GPUS), "The accelerators."),
-            "matrix": (Many(Section(model.Row, _ROW)), "Supported combinations. A node must match one whole row."),
-            "golden": (Section(model.Golden, _GOLDEN), "The versions that nodes should run. They must fit a row."),
-            "kernel": (Section(model.KernelSettings, _KERNEL), "Kernel settings."),
-            "rdma": (Section(model.Rdma, _RDMA), "InfiniBand, RoCE and EFA."),
-            "power": (Section(model.PowerLimits, _POWER), "Power limits."),
-            "security": (Section(model.Security, _SECURITY), "Security settings."),
-            "scheduler": (
-                Many(s.choice("slurm", "kubernetes")),
-                "slurm or kubernetes: it must offer exactly the healthy devices.",
-            ),
-            "rules": (rules, "How a rule's findings count: `{driver.lifecycle: fail}`. off, warn or fail."),
-            "checks": (checks, "The site's own rules."),
-            "smoke": (smoke, "Test commands, which run on the node with `audit --smoke` and in a rollout."),
-            "rollout": (
-                Section(model.Rollout, ROLLOUT),
-                "How `gpupolicy rollout` moves hosts to the policy.",
-            ),
-        },
-    )
+    """Return the shape of a policy file. `rule_ids` are the built-in rules, which `rules` may name."""
+    check = _section(_make_check, _CHECK, required=("id",), defaults=model.Check)
+    smoke = _section(_make_smoke, _SMOKE, required=("id",), defaults=model.Smoke)
+    rollout = _section(model.Rollout, ROLLOUT, defaults=model.RolloutDefaults)
+    keys = {
+        "version": FORMAT_VERSION,
+        "name": Key(TEXT, "The policy's name in reports. The default is the file's name."),
+        "description": Key(PROSE, "Free text."),
+        "extends": Key(
+            Many(TEXT, may_be_empty=True),
+            "The policies to build on: names of shipped policies, or paths relative to this file.",
+        ),
+        "match": Key(
+            _section(model.Match, _MATCH),
+            "Which hosts the policy is for. A host must match every key that is given.",
+        ),
+        "gpus": Key(_section(model.Gpus, _GPUS), "The accelerators."),
+        "matrix": Key(
+            Many(_section(model.Row, _ROW)),
+            "The supported combinations of versions. A node must match one whole row.",
+        ),
+        "golden": Key(
+            _section(model.Golden, _GOLDEN),
+            "The exact versions that nodes should run. They must fit a row of the matrix.",
+        ),
+        "kernel": Key(_section(model.KernelSettings, _KERNEL), "Kernel settings."),
+        "rdma": Key(_section(model.Rdma, _RDMA), "InfiniBand, RoCE and EFA."),
+        "power": Key(_section(model.PowerLimits, _POWER), "Power limits."),
+        "security": Key(_section(model.Security, _SECURITY), "Security settings."),
+        "scheduler": Key(
+            Many(choice("slurm", "kubernetes")),
+            "The scheduler, which must offer exactly the node's healthy devices.",
+        ),
+        "rules": Key(
+            _rule_levels(rule_ids),
+            "Turns a rule `off`, or makes its findings `warn` or `fail`: `{driver.lifecycle: fail}`.",
+        ),
+        "checks": Key(Many(check, may_be_empty=True, key="id"), "The site's own rules."),
+        "smoke": Key(
+            Many(smoke, may_be_empty=True, key="id"),
+            "Test commands. They run on the node with `audit --smoke`, and in a rollout.",
+        ),
+        "rollout": Key(rollout, "How `gpupolicy rollout` moves hosts to the policy."),
+    }
+    return _section(dict, keys, defaults=model.Policy)
 
 
 def json_schema(rule_ids: Collection[str]) -> dict[str, Any]:
+    """Return the JSON Schema of a policy file, for editors."""
     header = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "gpupolicy policy, version 1"}
     return header | policy_shape(rule_ids).schema()

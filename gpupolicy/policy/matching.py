@@ -1,4 +1,4 @@
-"""Which policy a host gets."""
+"""Picks the policy that a host gets."""
 
 from __future__ import annotations
 
@@ -10,60 +10,107 @@ from gpupolicy.model.errors import InputError
 from gpupolicy.model.gpu import Gpu
 from gpupolicy.model.policy import Match, Policy
 from gpupolicy.model.reading import Reading, then
+from gpupolicy.policy.values import is_pci_id
+
+_POLICIES_IN_A_MESSAGE = 3
 
 
 class NoPolicyError(Exception):
     """The host matches no policy, or more than one."""
 
 
-def is_model(gpu: Gpu, wanted: str) -> Reading[bool]:
-    """By PCI id, or by whole words in order: H200 is not in GH200, and A100 is in A100-SXM4-80GB."""
-    if re.fullmatch(r"[0-9a-fA-F]{4}:[0-9a-fA-F]{4}", wanted):
-        return (gpu.pci_id or "").startswith(wanted.lower())
-    # The device table can say more than the driver, such as SXM5. It counts where the two agree on the product.
-    listed = _words(gpu.table_model or "")
-    return then(
-        gpu.model,
-        lambda name: (
-            _words(wanted) in _words(name) or (_words(wanted) in listed and f" {listed.split()[0]} " in _words(name))
-        ),
-    )
-
-
-def _words(text: str) -> str:
-    return f" {' '.join(re.findall(r'[a-z0-9]+', text.lower()))} "
-
-
-def host_fits(host: str, pattern: str) -> bool:
-    """Whether a pattern of `match.hosts` or of a waiver names the host."""
-    try:
-        return hostlist.matches(host, pattern)
-    except ValueError as error:  # a Waiver that a program built has not been checked by the loader
-        raise InputError(f"hosts: {error}") from None
-
-
-def _misses(match: Match, host: str, gpus: Sequence[Gpu], groups: Collection[str]) -> list[str]:
-    fits = {
-        "models": any(is_model(gpu, model) is True for gpu in gpus for model in match.models),
-        "vendors": any(gpu.vendor in match.vendors for gpu in gpus),
-        "groups": any(group in groups for group in match.groups),
-        "hosts": any(host_fits(host, pattern) for pattern in match.hosts),
-    }
-    return [f"{key} {', '.join(getattr(match, key))}" for key, fit in fits.items() if getattr(match, key) and not fit]
-
-
 def select(policies: Sequence[Policy], host: str, gpus: Sequence[Gpu], groups: Collection[str] = ()) -> Policy:
+    """Return the one policy whose `match` fits the host, or raise NoPolicyError.
+
+    A policy without `match` applies only if it is the only policy.
+    """
     if len(policies) == 1 and not policies[0].match:
         return policies[0]
-    candidates = [(policy, _misses(policy.match, host, gpus, groups)) for policy in policies if policy.match]
-    fitting = [policy for policy, misses in candidates if not misses]
+    fitting = []
+    reasons = []
+    for policy in policies:
+        if not policy.match:
+            continue
+        unmet = _unmet_keys(policy.match, host, gpus, groups)
+        if unmet:
+            reasons.append(f"{policy.name} is for {' and '.join(unmet)}")
+        else:
+            fitting.append(policy)
     if len(fitting) == 1:
         return fitting[0]
     if fitting:
-        raise NoPolicyError(f"matches more than one policy: {', '.join(policy.name for policy in fitting)}")
-    if not candidates:
+        names = ", ".join(policy.name for policy in fitting)
+        raise NoPolicyError(f"matches more than one policy: {names}")
+    if not reasons:
         raise NoPolicyError("several policies were given and none has a `match`")
-    models = sorted({gpu.model if isinstance(gpu.model, str) else gpu.pci_id or gpu.vendor for gpu in gpus})
-    wanted = "; ".join(f"{policy.name} is for {' and '.join(misses)}" for policy, misses in candidates[:3])
-    more = "; and others" * (len(candidates) > 3)
-    raise NoPolicyError(f"matches no policy: it has {', '.join(models) or 'no accelerator'}, and {wanted}{more}")
+    if len(reasons) > _POLICIES_IN_A_MESSAGE:
+        reasons[_POLICIES_IN_A_MESSAGE:] = ["and others"]
+    raise NoPolicyError(f"matches no policy: it has {_describe_models(gpus)}, and {'; '.join(reasons)}")
+
+
+def is_model(gpu: Gpu, wanted: str) -> Reading[bool]:
+    """Say whether the device has this PCI id, or these whole words in this order in its name.
+
+    So H200 does not match GH200, and A100 matches A100-SXM4-80GB.
+    """
+    if is_pci_id(wanted):
+        return (gpu.pci_id or "").startswith(wanted.lower())
+
+    def name_fits(name: str) -> bool:
+        wanted_words, driver_words = _words(wanted), _words(name)
+        if wanted_words in driver_words:
+            return True
+        # The device table can say more than the driver, such as SXM5. It counts if the two agree on the product.
+        table_words = _words(gpu.table_model or "")
+        if wanted_words not in table_words:
+            return False
+        product = table_words.split()[0]
+        return f" {product} " in driver_words
+
+    return then(gpu.model, name_fits)
+
+
+def _words(text: str) -> str:
+    """Return `A100-SXM4` as ` a100 sxm4 `, so that `in` finds only whole words."""
+    words = re.findall(r"[a-z0-9]+", text.lower())
+    return f" {' '.join(words)} "
+
+
+def host_fits(host: str, pattern: str) -> bool:
+    """Say whether a pattern of `match.hosts` or of a waiver names the host."""
+    try:
+        return hostlist.matches(host, pattern)
+    except ValueError as error:  # the loader has not checked a Waiver that a program built
+        raise InputError(f"hosts: {error}") from None
+
+
+def _unmet_keys(match: Match, host: str, gpus: Sequence[Gpu], groups: Collection[str]) -> list[str]:
+    """Return each key of `match` that the host does not fit, with its values: `models A100, H100`."""
+    unmet = []
+    if match.models and not _has_any_model(gpus, match.models):
+        unmet.append(f"models {', '.join(match.models)}")
+    if match.vendors and not any(gpu.vendor in match.vendors for gpu in gpus):
+        unmet.append(f"vendors {', '.join(match.vendors)}")
+    if match.groups and not any(group in groups for group in match.groups):
+        unmet.append(f"groups {', '.join(match.groups)}")
+    if match.hosts and not any(host_fits(host, pattern) for pattern in match.hosts):
+        unmet.append(f"hosts {', '.join(match.hosts)}")
+    return unmet
+
+
+def _has_any_model(gpus: Sequence[Gpu], models: Sequence[str]) -> bool:
+    for gpu in gpus:
+        for model in models:
+            if is_model(gpu, model) is True:
+                return True
+    return False
+
+
+def _describe_models(gpus: Sequence[Gpu]) -> str:
+    names = set()
+    for gpu in gpus:
+        if isinstance(gpu.model, str):
+            names.add(gpu.model)
+        else:
+            names.add(gpu.pci_id or gpu.vendor)
+    return ", ".join(sorted(names)) or "no accelerator"

@@ -1,4 +1,4 @@
-"""Loads waiver files, with every mistake reported at once."""
+"""Loads waiver files, and reports all their mistakes at once."""
 
 from __future__ import annotations
 
@@ -9,54 +9,58 @@ from dataclasses import replace
 from gpupolicy.model import units
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.waiver import Waiver
-from gpupolicy.policy.keys import FORMAT_VERSION, rule_name
-from gpupolicy.yamlschema import scalars as s
+from gpupolicy.policy.keys import FORMAT_VERSION, check_rule_id
+from gpupolicy.policy.values import HOST_PATTERN
 from gpupolicy.yamlschema.checked_file import read_checked
-from gpupolicy.yamlschema.shapes import Many, Scalar, Section
+from gpupolicy.yamlschema.scalars import DAY, JSON_SCALAR, JSON_STRING, TEXT
+from gpupolicy.yamlschema.shapes import Key, Many, Scalar, Section
+
+# 0000:3b:00.0 or 3B:00. It is loose, so that a mistyped address is refused and not taken for another subject.
+_LIKE_A_PCI_ADDRESS = re.compile(r"(?:[0-9a-f]{4,8}:)?\w\w:\w\w(?:\.\d)?", re.IGNORECASE)
 
 
-def _subject(text: str) -> str:
-    """A PCI address is spelt as results spell it."""
-    return units.pci_address(text) if re.fullmatch(r"(?i)(?:[0-9a-f]{4,8}:)?\w\w:\w\w(?:\.\d)?", text) else text
+def _parse_subject(text: str) -> str:
+    """Return the subject, with a PCI address such as `3B:00.0` spelt as results spell it."""
+    if _LIKE_A_PCI_ADDRESS.fullmatch(text):
+        return units.pci_address(text)
+    return text
 
 
 def shape(rule_ids: Collection[str]) -> Section:
+    """Return the shape of a waivers file. `rule_ids` are the built-in rules."""
+
+    def parse_rule(text: str) -> str:
+        if text.lower() in rule_ids:
+            return text.lower()
+        return check_rule_id(text, rule_ids)
+
     keys = {
-        "rule": (
-            Scalar(lambda text: rule_name(text.lower() if text.lower() in rule_ids else text, rule_ids), s.STRING),
-            "One rule's id.",
-        ),
-        "hosts": (Many(s.HOST_PATTERN), 'Names or patterns, such as `gpu[001-064]`. `"*"` is every host.'),
-        "subject": (Scalar(_subject, s.TEXT.json), "One device, listener or file, as the finding names it."),
-        "owner": (s.TEXT, "Who answers for it."),
-        "reason": (s.TEXT, "Why the finding is accepted."),
-        "ticket": (s.TEXT, "Where it is tracked."),
-        "expires": (s.DAY, "The last day on which it holds, in UTC."),
+        "rule": Key(Scalar(parse_rule, JSON_STRING), "The id of one rule."),
+        "hosts": Key(Many(HOST_PATTERN), 'Host names or patterns, such as `gpu[001-064]`. `"*"` is every host.'),
+        "subject": Key(Scalar(_parse_subject, JSON_SCALAR), "One device, listener or file, as the finding names it."),
+        "owner": Key(TEXT, "Who is responsible for the waiver."),
+        "reason": Key(TEXT, "Why the finding is accepted."),
+        "ticket": Key(TEXT, "The ticket that tracks the finding."),
+        "expires": Key(DAY, "The last day on which the waiver applies, in UTC."),
     }
-    one = Section(Waiver, keys, ("rule", "hosts", "owner", "reason", "expires"), nullable=False)
-    return Section(
-        dict,
-        {
-            "version": (FORMAT_VERSION, "The format's version: 1, which is the default."),
-            "waivers": (Many(one, may_be_empty=True, may_be_blank=True), "The waivers."),
-        },
-        ("waivers",),
-    )
+    waiver = Section(Waiver, keys, required=("rule", "hosts", "owner", "reason", "expires"), nullable=False)
+    waivers = Key(Many(waiver, may_be_empty=True, may_be_blank=True), "The waivers.")
+    return Section(dict, {"version": FORMAT_VERSION, "waivers": waivers}, required=("waivers",))
 
 
 def load(paths: Sequence[str], rule_ids: Collection[str]) -> list[Waiver]:
+    """Return the waivers of these files. A path that is given twice is read once. Raises InputError."""
     waivers: list[Waiver] = []
     problems: list[str] = []
     for path in dict.fromkeys(paths):
         try:
-            values, origins, _ = read_checked(path, shape(rule_ids))
+            file = read_checked(path, shape(rule_ids))
         except InputError as error:
             problems += error.problems
             continue
-        waivers += [
-            replace(waiver, file=path, line=origins[f"waivers.{index}"].line)
-            for index, waiver in enumerate(values["waivers"])
-        ]
+        for index, waiver in enumerate(file.value["waivers"]):
+            line = file.origins[f"waivers.{index}"].line
+            waivers.append(replace(waiver, file=path, line=line))
     if problems:
         raise InputError(*problems)
     return waivers

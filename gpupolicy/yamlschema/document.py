@@ -1,4 +1,7 @@
-"""YAML as a tree of text with line numbers. No scalar is given a type here: stock loading makes 550.120 into 550.12."""
+"""Parses YAML into a tree of text with line numbers.
+
+No scalar gets a type here, because PyYAML's own loading would turn the version 550.120 into 550.12.
+"""
 
 from __future__ import annotations
 
@@ -15,98 +18,54 @@ from gpupolicy.model.errors import InputError
 NODE_LIMIT = 50_000
 DEPTH_LIMIT = 32
 _NO_BREAK_SPACE = "\xa0"
-_TAGS = (None, *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "seq", "map")))
+_STANDARD_TYPES = ("str", "int", "float", "bool", "seq", "map")
+_ALLOWED_TAGS = [f"tag:yaml.org,2002:{name}" for name in _STANDARD_TYPES]
+# A value's own text: from its first quote on, or a later line without its indentation.
+# An anchor, a tag or a block's header comes before both, as in `&name "text"`.
+_VALUE_TEXT = re.compile(r"""["'].*|\n\s*(.*)""")
+# An unquoted value that starts with a character that YAML reserves: `driver: >=580`.
+_RESERVED_START = re.compile(r"(?:[:,-]\s+|\[\s*)[>!*]")
 
 
 @dataclass
 class Node:
+    """A scalar (`text`), a list (`items`) or a mapping (`pairs`). The other two are None."""
+
     line: int
     text: str | None = None
     quoted: bool = False
     items: list[Node] | None = None
     pairs: list[tuple[Node, Node]] | None = None
-    size: int = 1  # with aliases expanded
+    size: int = 1  # the number of nodes in it, with aliases expanded
 
     @property
     def is_blank(self) -> bool:
+        """Say whether nothing was written, as after `key:`."""
         return self.text == "" and not self.quoted
 
     @property
     def is_null(self) -> bool:
+        """Say whether this is YAML's null."""
         return self.text in ("null", "Null", "NULL", "~") and not self.quoted
 
     def describe(self) -> str:
-        return "a list" if self.items is not None else "a mapping" if self.pairs is not None else repr(self.text)[:60]
+        """Return what a message calls this node."""
+        if self.items is not None:
+            return "a list"
+        if self.pairs is not None:
+            return "a mapping"
+        return repr(self.text)[:60]
 
 
-@dataclass
-class _Builder:
-    path: str
-    events: Iterator[Any]
-    anchors: dict[str, Node] = field(default_factory=dict)
-    size: int = 0
-    quoted_spans: list[tuple[int, int]] = field(default_factory=list)  # where each quoted or block value is
-
-    def refuse(self, event: Any, why: str) -> InputError:
-        return InputError(f"{self.path}:{event.start_mark.line + 1}: {why}")
-
-    def node(self, event: Any, depth: int) -> Node:
-        if depth > DEPTH_LIMIT:
-            raise self.refuse(event, f"is nested more than {DEPTH_LIMIT} levels deep")
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                raise self.refuse(event, f"*{event.anchor} names no earlier anchor; quote a value that starts with '*'")
-            return self.count(event, self.anchors[event.anchor])
-        if event.tag not in _TAGS:
-            raise self.refuse(event, f"the tag {event.tag} is not supported; quote a value that starts with '!'")
-        node = self.count(event, Node(event.start_mark.line + 1))
-        if isinstance(event, yaml.ScalarEvent):
-            node.text, node.quoted = event.value, bool(event.style or event.tag)
-            if event.style and event.start_mark and event.end_mark:
-                self.quoted_spans.append((event.start_mark.index, event.end_mark.index))
-        else:
-            children = []
-            while not isinstance(child := next(self.events), yaml.CollectionEndEvent):
-                children.append(self.node(child, depth + 1))
-            node.size += sum(child.size for child in children)
-            if isinstance(event, yaml.SequenceStartEvent):
-                node.items = children
-            else:
-                node.pairs = _with_merges(list(zip(children[::2], children[1::2], strict=True)))
-        if event.anchor:
-            self.anchors[event.anchor] = node
-        return node
-
-    def count(self, event: Any, node: Node) -> Node:
-        self.size += node.size
-        if self.size > NODE_LIMIT:
-            raise self.refuse(event, f"has more than {NODE_LIMIT} values once its aliases are expanded")
-        return node
-
-
-def _with_merges(pairs: list[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
-    """Resolves `<<: *anchor`, where the mapping's own keys win."""
-    own: list[tuple[Node, Node]] = []
-    inherited: list[tuple[Node, Node]] = []
-    for key, value in pairs:
-        sources = value.items or [value]
-        if key.text == "<<" and not key.quoted and all(source.pairs is not None for source in sources):
-            inherited += [pair for source in sources for pair in source.pairs or ()]
-        else:
-            own.append((key, value))
-    seen = {key.text for key, _ in own}
-    for key, value in inherited:
-        if key.text not in seen:
-            seen.add(key.text)
-            own.append((key, value))
-    return own
+_Pairs = list[tuple[Node, Node]]
+_Span = tuple[int, int]  # from one index in the text to another
 
 
 def parse(text: str, path: str) -> Node:
-    """Returns the one document of a YAML file.
+    """Return the one document of a YAML file, such as `gpus: {count: 8}`. Raises InputError.
 
     Text that is copied from a web page has no-break spaces, which count as spaces. A quoted or block value keeps its
-    own, unless the copy left no ordinary space in the whole file.
+    no-break spaces, unless the copy left no ordinary space in the whole file.
     """
     spaced = text.replace(_NO_BREAK_SPACE, " ")
     root, quoted_spans = _parse(spaced, path)
@@ -115,46 +74,154 @@ def parse(text: str, path: str) -> Node:
     return root
 
 
-def _with_original_values(spaced: str, original: str, spans: list[tuple[int, int]]) -> str:
-    """Returns `spaced` with the no-break spaces of `original` inside each span, apart from those that indent."""
+def _with_original_values(spaced: str, original: str, spans: list[_Span]) -> str:
+    """Return `spaced` with the no-break spaces of `original` inside each span, except those that indent."""
     characters = list(spaced)
     for start, end in spans:
-        # An anchor, a tag or a block's header comes before the value's first quote or line break.
-        for run in re.compile(r"""["'].*|\n\s*(.*)""").finditer(spaced, start, end):
-            first, last = run.span(run.lastindex or 0)
+        for found in _VALUE_TEXT.finditer(spaced, start, end):
+            first, last = found.span(found.lastindex or 0)
             characters[first:last] = original[first:last]
     return "".join(characters)
 
 
-def _parse(text: str, path: str) -> tuple[Node, list[tuple[int, int]]]:
-    builder = _Builder(path, iter(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))))
+def _parse(text: str, path: str) -> tuple[Node, list[_Span]]:
+    """Return the document, and where its quoted and block values are."""
+    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # libyaml is faster, but optional
+    builder = _TreeBuilder(path, iter(yaml.parse(text, loader)))
     try:
-        nodes = [
-            builder.node(next(builder.events), 0) for e in builder.events if isinstance(e, yaml.DocumentStartEvent)
-        ]
+        documents = builder.documents()
     except yaml.MarkedYAMLError as error:
-        raise InputError(_explain(error, text, path)) from None
+        raise InputError(_syntax_message(error, text, path)) from None
     except ReaderError as error:
-        line = text.partition(chr(error.character))[0].count("\n") + 1
-        raise InputError(f"{path}:{line}: holds a control character") from None
-    nodes = [node for node in nodes if not node.is_blank]
-    if not nodes:
+        text_before = text.partition(chr(error.character))[0]
+        line = text_before.count("\n") + 1
+        raise InputError(f"{path}:{line}: contains a control character") from None
+    if not documents:
         raise InputError(f"{path}:1: is empty")
-    if len(nodes) > 1:
-        raise InputError(f"{path}:{nodes[1].line}: starts a second YAML document; keep one in each file")
-    return nodes[0], builder.quoted_spans
+    if len(documents) > 1:
+        raise InputError(f"{path}:{documents[1].line}: starts a second YAML document; keep one in each file")
+    return documents[0], builder.quoted_spans
 
 
-def _explain(error: yaml.MarkedYAMLError, text: str, path: str) -> str:
+@dataclass
+class _TreeBuilder:
+    """Builds nodes from PyYAML's events. It counts aliases without copying them, so a small file stays small."""
+
+    path: str
+    events: Iterator[Any]
+    anchors: dict[str, Node] = field(default_factory=dict)
+    size: int = 0
+    quoted_spans: list[_Span] = field(default_factory=list)  # where each quoted or block value is
+
+    def documents(self) -> list[Node]:
+        """Return the root of each document that is not blank."""
+        roots = []
+        for event in self.events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                root = self._node(next(self.events), depth=0)
+                if not root.is_blank:
+                    roots.append(root)
+        return roots
+
+    def _node(self, event: Any, depth: int) -> Node:
+        """Return the node that starts with this event."""
+        if depth > DEPTH_LIMIT:
+            raise self._error(event, f"is nested more than {DEPTH_LIMIT} levels deep")
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event)
+        if event.tag is not None and event.tag not in _ALLOWED_TAGS:
+            raise self._error(event, f"the tag {event.tag} is not supported; quote a value that starts with '!'")
+        node = Node(event.start_mark.line + 1)
+        self._count(event, node)
+        if isinstance(event, yaml.ScalarEvent):
+            self._fill_scalar(node, event)
+        else:
+            self._fill_collection(node, event, depth)
+        if event.anchor:
+            self.anchors[event.anchor] = node
+        return node
+
+    def _alias(self, event: Any) -> Node:
+        if event.anchor not in self.anchors:
+            raise self._error(event, f"*{event.anchor} names no earlier anchor; quote a value that starts with '*'")
+        node = self.anchors[event.anchor]
+        self._count(event, node)
+        return node
+
+    def _fill_scalar(self, node: Node, event: Any) -> None:
+        node.text = event.value
+        node.quoted = bool(event.style or event.tag)
+        if event.style:
+            self.quoted_spans.append((event.start_mark.index, event.end_mark.index))
+
+    def _fill_collection(self, node: Node, start_event: Any, depth: int) -> None:
+        children = []
+        for event in self.events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                break
+            child = self._node(event, depth + 1)
+            children.append(child)
+            node.size += child.size
+        if isinstance(start_event, yaml.SequenceStartEvent):
+            node.items = children
+        else:
+            keys, values = children[::2], children[1::2]
+            node.pairs = _resolve_merges(list(zip(keys, values, strict=True)))
+
+    def _count(self, event: Any, node: Node) -> None:
+        self.size += node.size
+        if self.size > NODE_LIMIT:
+            raise self._error(event, f"has more than {NODE_LIMIT} values once its aliases are expanded")
+
+    def _error(self, event: Any, message: str) -> InputError:
+        return InputError(f"{self.path}:{event.start_mark.line + 1}: {message}")
+
+
+def _resolve_merges(pairs: _Pairs) -> _Pairs:
+    """Replace `<<: *anchor` by the anchor's pairs. The mapping's own keys win, and then the earlier anchor's."""
+    resolved: _Pairs = []
+    inherited: _Pairs = []
+    for key, value in pairs:
+        merged = _merged_pairs(key, value)
+        if merged is None:
+            resolved.append((key, value))
+        else:
+            inherited += merged
+    seen = {key.text for key, _ in resolved}
+    for key, value in inherited:
+        if key.text not in seen:
+            seen.add(key.text)
+            resolved.append((key, value))
+    return resolved
+
+
+def _merged_pairs(key: Node, value: Node) -> _Pairs | None:
+    """Return the pairs that `<<: *one` or `<<: [*one, *two]` brings in, or None for an ordinary key."""
+    if key.text != "<<" or key.quoted:
+        return None
+    pairs: _Pairs = []
+    for source in value.items or [value]:
+        if source.pairs is None:
+            return None
+        pairs += source.pairs
+    return pairs
+
+
+def _syntax_message(error: yaml.MarkedYAMLError, text: str, path: str) -> str:
+    """Return PyYAML's complaint with its line, and a hint where the cause is a common one."""
     lines = text.split("\n")
-    number = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
+    index = 0
+    if error.problem_mark:
+        index = min(error.problem_mark.line, len(lines) - 1)
+    line = lines[index]
+    indentation = line.removesuffix(line.lstrip())
     hint = ""
-    if "\t" in lines[number][: len(lines[number]) - len(lines[number].lstrip())]:
+    if "\t" in indentation:
         hint = "; indent with spaces, not tabs"
-    elif re.search(r"(?:[:,-]\s+|\[\s*)[>!*]", lines[number]):
+    elif _RESERVED_START.search(line):
         hint = "; quote a value that starts with '>', '!' or '*', as in \">=580\""
-    elif lines[number].startswith("```"):
+    elif line.startswith("```"):
         hint = "; remove the Markdown fence"
-    elif error.context_mark and error.context_mark.line != number:
+    elif error.context_mark and error.context_mark.line != index:
         hint = f" {error.context} that starts on line {error.context_mark.line + 1}"
-    return f"{path}:{number + 1}: is not valid YAML: {error.problem}{hint}"
+    return f"{path}:{index + 1}: is not valid YAML: {error.problem}{hint}"

@@ -129,7 +129,7 @@ kernel: {modules: {require: [a], forbid: [a]}}
         ("gpus:\n\tcount: 8", "2: is not valid YAML: found character that cannot start any token; indent with spaces"),
         ("matrix:\n- driver: >=580", "quote a value that starts with '>'"),
         ("name: !!python/object/apply:os.system [id]", "is not supported"),
-        ("name: a\x07", "1: holds a control character"),
+        ("name: a\x07", "1: contains a control character"),
         ("gpus:\n  count:", "2: gpus.count: has no value"),
         ("matrix: []", "empty list"),
         ("matrix: [{name: a}]", "has no column"),

@@ -118,7 +118,7 @@ def test_the_report_names_the_table_also_when_workers_replay(tmp_path):
     ("name", "text", "says"),
     [
         ("advisories", "as_of: 2962-01-01", "is in the future"),
-        ("mine", NEWER, "its name must hold that of one table"),
+        ("mine", NEWER, "the file name must contain the name of one table"),
         ("advisories", NEWER.replace("as_of: 2026-12-20", ""), "needs 'as_of'"),
         ("advisories", NEWER.replace("  first_later_branch: 625", ""), "needs 'first_later_branch'"),
         ("advisories", NEWER.replace("580.200.01", "latest"), ":5: nvidia_driver.bulletins.0.fixed: 'latest' is not"),

@@ -79,7 +79,7 @@ def test_a_copy_with_only_no_break_spaces_has_none_in_its_values():
 
 @pytest.mark.parametrize("character", ["\x07", "\x7f", "\x9b", "\uffff"])
 def test_the_line_of_a_control_character(character):
-    with pytest.raises(InputError, match="f:3: holds a control character"):
+    with pytest.raises(InputError, match="f:3: contains a control character"):
         document.parse(f"a: 训练训练训练\nb: 1\nc: {character}\nd: 1\ne: 1\n", "f")
 
 

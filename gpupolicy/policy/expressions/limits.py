@@ -25,7 +25,7 @@ class LimitError(ValueError):
 
 @contextmanager
 def budget() -> Iterator[None]:
-    """Evaluate within this. What is evaluated shares one WORK_LIMIT."""
+    """Start a budget of WORK_LIMIT, which everything that is evaluated inside the `with` block shares."""
     token = _work_left.set(WORK_LIMIT)
     try:
         yield
@@ -34,6 +34,7 @@ def budget() -> Iterator[None]:
 
 
 def charge(cost: int) -> None:
+    """Take the cost from the budget. Raises LimitError if the budget does not cover it."""
     left = _work_left.get() - cost
     if left < 0:
         raise LimitError(f"it handles more than {WORK_LIMIT} characters and list items, which is the limit")
@@ -48,7 +49,7 @@ def charge_size(value: Any) -> int:
     elif isinstance(value, int):
         if abs(value) >= _TOO_LARGE:
             raise LimitError(f"it has a number of more than {DIGIT_LIMIT} digits, which is the limit")
-        charge(1 + value.bit_length() // 3)
+        charge(1 + value.bit_length() // 3)  # about its decimal digits
     elif isinstance(value, dict):
         charge_size(value.items())
     elif isinstance(value, _COLLECTIONS):
@@ -66,13 +67,13 @@ def charge_search(size: int, other_size: int) -> None:
 
 
 def check_precision(precision: Any) -> None:
-    """Rounding to N places computes 10 to the power of N."""
+    """Raise LimitError for too many places. Rounding to N places computes 10 to the power of N."""
     if isinstance(precision, int | float) and abs(precision) > DIGIT_LIMIT:
         raise LimitError(f"it rounds to more than {DIGIT_LIMIT} digits, which is the limit")
 
 
 def metered(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function, charged for its arguments and its result. A lazy result becomes a list."""
+    """Return the function, charged for its arguments and its result. A lazy result becomes a list."""
 
     @functools.wraps(function)  # which also keeps Jinja's marks on a filter
     def charged(*arguments: Any, **options: Any) -> Any:
