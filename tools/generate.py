@@ -1,11 +1,12 @@
-"""Rewrites the files that derive from the code. A test fails when a text among them is out of date."""
+"""Rewrites the files that are made from the code. A test fails when one of the text files is out of date."""
 
 from __future__ import annotations
 
 import gzip
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -14,84 +15,177 @@ from gpupolicy.knowledge import exposure
 from gpupolicy.policy import waivers
 from gpupolicy.policy.keys import json_schema, policy_shape
 from gpupolicy.rules import RULES
-from gpupolicy.rules.base import VENDORS
+from gpupolicy.rules.base import VENDORS, Rule
 from gpupolicy.yamlschema.shapes import Many, Section
 from tools import schemas
 from tools.demo_fleet import fleet
 
 ROOT = Path(__file__).parent.parent
-NOTE = "<!-- Made by `make generate` from {}. -->"
+
+RULES_INTRODUCTION = r"""# Rules
+
+<!-- Made by `make generate` from gpupolicy/rules. -->
+
+This page describes every built-in rule. `gpupolicy explain RULE` prints the same text, and
+[Auditing](auditing.md#statuses) explains the statuses.
+
+- A rule marked \* runs only if the policy asks for it.
+- An x means that the rule covers this kind of accelerator. Without an x, the rule is skipped. If the policy asks for
+  the rule anyway, its result is unknown.
+- A policy can add rules of its own: [site checks](policies.md#site-checks), named `site.<id>`, and
+  [smoke commands](rollouts.md#smoke-commands), named `smoke.<id>`.
+"""
+
+KEYS_INTRODUCTION = """# Policy keys
+
+<!-- Made by `make generate` from gpupolicy/policy/keys.py. -->
+
+This page lists every key of a policy, and [Policies](policies.md) explains how to write one. Every key is optional.
+`gpus.count` means the key `count` under `gpus`, and `matrix[].os` means the key `os` in each item of the list `matrix`.
+A list with one item needs no brackets.
+"""
+
+VARIABLES_INTRODUCTION = """# Role variables
+
+<!-- Made by `make generate` from the roles' argument specs and defaults. -->
+
+This page lists the variables of each Ansible role, and [Enforcing](enforcing.md) explains how to set them. If a default
+is "computed", you can find it in the role's `defaults/main.yml`.
+"""
 
 
-def _escaped(text: str) -> str:
-    """Outside code spans, angle brackets and asterisks would be markup."""
+def _row(*cells: str) -> str:
+    """Return one row of a Markdown table."""
+    return "| " + " | ".join(cells) + " |"
+
+
+def _table_head(*titles: str) -> list[str]:
+    """Return the first two lines of a Markdown table."""
+    return [_row(*titles), "|---" * len(titles) + "|"]
+
+
+def _text(lines: list[str]) -> str:
+    return "\n".join(lines) + "\n"
+
+
+def _escape_markup(text: str) -> str:
+    """Return the text with `<` and `*` escaped, except inside code spans."""
     parts = text.split("`")
-    parts[::2] = [part.replace("<", "\\<").replace("*", "\\*") for part in parts[::2]]
+    for index in range(0, len(parts), 2):
+        parts[index] = parts[index].replace("<", "\\<").replace("*", "\\*")
     return "`".join(parts)
 
 
-def rule_pages() -> Iterator[str]:
-    yield from ("# Rules", "", NOTE.format("gpupolicy/rules"), "")
-    yield "`gpupolicy explain RULE` prints the same text. [Auditing](auditing.md) explains the statuses."
-    yield "A rule marked \\* runs only when the policy asks for it. Where a vendor has no mark the rule is skipped, or"
-    yield "unknown if the policy demands it. A policy's own are `site.<id>` and `smoke.<id>`."
-    yield from ("", f"| Rule | Holds when | {' | '.join(VENDORS)} |", "|---|---|" + ":-:|" * len(VENDORS))
+def rules_page() -> str:
+    """Return docs/rules.md: a table of all rules, and then a section for each rule."""
+    lines = [RULES_INTRODUCTION, *_table_head("Rule", "It passes when", *VENDORS)]
     for rule in RULES.values():
-        marks = " | ".join("x" if vendor in rule.vendors else " " for vendor in VENDORS)
-        name = f"[`{rule.id}`](#{rule.id.replace('.', '')})" + "\\*" * rule.on_request
-        yield f"| {name} | {rule.title}{' (warning)' * rule.warning_only} | {marks} |"
+        lines.append(_rule_row(rule))
     for rule in RULES.values():
-        yield from ("", f"## {rule.id}", "", f"{rule.title}.", "")
-        yield from (f"- **{heading}:** {_escaped(text)}" for heading, text in rule.page())
+        lines += ["", f"## {rule.id}", "", f"{rule.title}.", ""]
+        for heading, text in rule.page():
+            lines.append(f"- **{heading}:** {_escape_markup(text)}")
+    return _text(lines)
 
 
-def _keys(section: Section, prefix: str = "") -> Iterator[str]:
-    for key, (shape, text) in section.keys.items():
-        inner = shape.item if isinstance(shape, Many) else shape
-        kind = "list" if isinstance(shape, Many) else ""
-        yield f"| `{prefix}{key}` | {kind} | {text} |"
-        if isinstance(inner, Section) and key != "runtime":
-            yield from _keys(inner, f"{prefix}{key}{'[]' * bool(kind)}.")
+def _rule_row(rule: Rule) -> str:
+    anchor = rule.id.replace(".", "")
+    link = f"[`{rule.id}`](#{anchor})"
+    if rule.on_request:
+        link += "\\*"
+    title = rule.title
+    if rule.warning_only:
+        title += " (only warns)"
+    marks = ["x" if vendor in rule.vendors else "" for vendor in VENDORS]
+    return _row(link, title, *marks)
 
 
-def key_table() -> Iterator[str]:
-    yield from ("# Policy keys", "", NOTE.format("gpupolicy/policy/keys.py"), "")
-    yield "Every key is optional, and a list of one item needs no brackets. See [Policies](policies.md)."
-    yield from ("", "| Key | | Meaning |", "|---|---|---|", *_keys(policy_shape(RULES)))
+def policy_keys_page() -> str:
+    """Return docs/policy-keys.md."""
+    head = _table_head("Key", "Type", "Meaning")
+    return _text([KEYS_INTRODUCTION, *head, *_key_rows(policy_shape(RULES))])
 
 
-def role_tables() -> Iterator[str]:
-    yield from ("# Role variables", "", NOTE.format("the roles' argument specs and defaults"), "")
-    yield "See [Enforcing](enforcing.md). Where a default is computed, the role's `defaults/main.yml` has it."
+def _key_rows(section: Section, prefix: str = "") -> Iterator[str]:
+    """Yield a row for each key of a section, followed by the rows of the keys under it."""
+    for key, (shape, meaning) in section.keys.items():
+        name = prefix + key
+        if isinstance(shape, Many):
+            yield _row(f"`{name}`", "list", meaning)
+            if isinstance(shape.item, Section):
+                yield from _key_rows(shape.item, f"{name}[].")
+            continue
+        yield _row(f"`{name}`", "", meaning)
+        # The row of `runtime` already names the keys under it.
+        if isinstance(shape, Section) and key != "runtime":
+            yield from _key_rows(shape, f"{name}.")
+
+
+def role_variables_page() -> str:
+    """Return docs/role-variables.md."""
+    lines = [VARIABLES_INTRODUCTION.rstrip()]
     for role in sorted((ROOT / "roles").iterdir()):
-        spec = yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]
-        yield from ("", f"## {role.name}", "", f"{spec['short_description']}.", "")
-        yield from ("| Variable | Default | Meaning |", "|---|---|---|")
-        for name, value in yaml.safe_load((role / "defaults/main.yml").read_text()).items():
-            option, text = spec["options"][name], json.dumps(value)
-            default = "" if value in ("", [], {}) else "computed" if "{" in text else f"`{text}`"
-            choices = ", ".join(filter(None, option.get("choices", ())))
-            yield f"| `{name}` | {default} | {option['description']}{f' One of {choices}.' * bool(choices)} |"
+        specs = yaml.safe_load((role / "meta/argument_specs.yml").read_text())
+        spec = specs["argument_specs"]["main"]
+        defaults = yaml.safe_load((role / "defaults/main.yml").read_text())
+        lines += ["", f"## {role.name}", "", f"{spec['short_description']}.", ""]
+        lines += _table_head("Variable", "Default", "Meaning")
+        for name, default in defaults.items():
+            lines.append(_row(f"`{name}`", _show_default(default), _describe_variable(spec["options"][name])))
+    return _text(lines)
 
 
-def service_table() -> Iterator[str]:
-    yield from ("| Name | Request | Open beyond loopback | On loopback | Run against |", "|---|---|---|---|---|")
-    for name, row in exposure.services().items():
-        request = (
-            f"`{row['get']}`" if "get" in row else {None: "None", "": "A connection"}.get(row.get("send"), "`PING`")
-        )
-        yield f"| `{name}` | {request} | {row['severity']} | {row.get('loopback', 'pass')} | {row['checked']} |"
+def _show_default(default: Any) -> str:
+    if default in ("", [], {}):
+        return ""
+    text = json.dumps(default)
+    if "{" in text:  # a template or a table
+        return "computed"
+    return f"`{text}`"
 
 
-def _within(path: Path, name: str, lines: Iterable[str]) -> str:
-    """The page, with these lines between its two marks."""
-    before, start, rest = path.read_text().partition(f"<!-- {name} -->\n")
-    return before + start + "".join(f"{line}\n" for line in lines) + rest[rest.index(f"<!-- /{name} -->") :]
+def _describe_variable(option: dict[str, Any]) -> str:
+    choices = [choice for choice in option.get("choices", ()) if choice]
+    if choices:
+        return f"{option['description']} One of {', '.join(choices)}."
+    return str(option["description"])
 
 
-def texts() -> dict[Path, str]:
+def security_page() -> str:
+    """Return docs/security.md, with the table of services between its two marks."""
+    lines = _table_head("Name", "Request", "Severity if open beyond loopback", "If open on loopback", "Tried with")
+    for name, service in exposure.services().items():
+        on_loopback = service.get("loopback", "pass")
+        lines.append(_row(f"`{name}`", _request(service), service["severity"], on_loopback, _tried_with(service)))
+
+    start, end = "<!-- services -->\n", "<!-- /services -->\n"
+    before, _, rest = (ROOT / "docs/security.md").read_text().partition(start)
+    _, _, after = rest.partition(end)
+    return before + start + _text(lines) + end + after
+
+
+def _request(service: dict[str, Any]) -> str:
+    """Return what the probe sends to a service."""
+    if "get" in service:
+        return f"`{service['get']}`"
+    if service.get("send") is None:
+        return "None"
+    if not service["send"]:
+        return "A connection without data"
+    return f"`{service['send'].split()[0]}`"
+
+
+def _tried_with(service: dict[str, Any]) -> str:
+    """Return only the versions from a text such as `Ray 2.61 in the tests; 2.49 once`."""
+    if service["checked"] == "never run":
+        return "Not tried"
+    return str(service["checked"]).replace(" in the tests", "").replace(" once", "")
+
+
+def json_schemas() -> dict[str, Any]:
+    """Return the JSON Schema of each file format, by the format's name."""
     policy = json_schema(RULES)
-    formats = {
+    return {
         "policy": policy,
         "waivers": {
             "$schema": policy["$schema"],
@@ -107,24 +201,29 @@ def texts() -> dict[Path, str]:
         "facts": schemas.of_facts(),
         "snapshot": schemas.of_snapshot(),
     }
-    return {
-        ROOT / "docs/rules.md": "\n".join(rule_pages()) + "\n",
-        ROOT / "docs/policy-keys.md": "\n".join(key_table()) + "\n",
-        ROOT / "docs/role-variables.md": "\n".join(role_tables()) + "\n",
-        ROOT / "docs/security.md": _within(ROOT / "docs/security.md", "services", service_table()),
-        **{
-            ROOT / f"schemas/{name}.schema.json": json.dumps(schema, indent=2) + "\n"
-            for name, schema in formats.items()
-        },
+
+
+def texts() -> dict[Path, str]:
+    """Return what each generated text file should contain."""
+    files = {
+        ROOT / "docs/rules.md": rules_page(),
+        ROOT / "docs/policy-keys.md": policy_keys_page(),
+        ROOT / "docs/role-variables.md": role_variables_page(),
+        ROOT / "docs/security.md": security_page(),
     }
+    for name, schema in json_schemas().items():
+        files[ROOT / f"schemas/{name}.schema.json"] = json.dumps(schema, indent=2) + "\n"
+    return files
 
 
 def main() -> None:
+    """Write the text files, and the snapshots of the demo fleet."""
     for path, text in texts().items():
         path.write_text(text)
     for name, node in fleet().items():
         document = json.dumps(node.snapshot().to_json(), sort_keys=True)
-        (demo.FOLDER / "fleet" / f"{name}.json.gz").write_bytes(gzip.compress(document.encode(), mtime=0))
+        path = demo.FOLDER / "fleet" / f"{name}.json.gz"
+        path.write_bytes(gzip.compress(document.encode(), mtime=0))
 
 
 if __name__ == "__main__":
