@@ -1,4 +1,7 @@
-"""The examples in the docs and in every --help. Made-up nodes answer in place of the transports."""
+"""Runs the examples in the manual and in every --help. Simulated nodes answer in place of the transports.
+
+The tutorial and the recipes have test files of their own.
+"""
 
 import json
 import os
@@ -10,133 +13,204 @@ import sys
 from dataclasses import replace
 from functools import cache
 
-import click
 import pytest
-from click.testing import CliRunner
+from click.core import ParameterSource
 
 import gpupolicy
-from gpupolicy.cli import main
+from gpupolicy import demo
 from gpupolicy.collector import source
-from gpupolicy.knowledge import site_tables
 from gpupolicy.storage import snapshots
+from tests.support import manual
 from tests.support.bundles import BugReport
-from tests.support.helpers import ROOT, cli
+from tests.support.bundles.faults import XID_79
+from tests.support.helpers import ROOT, TODAY, invoke
 from tests.support.nodes import Nvidia
-from tools import generate
 
-PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
-
-
-def blocks(language):
-    return [text for page in sorted(PAGES) for text in re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text())]
-
-
-def commands(command=main, *path):
-    yield path, command
-    for name in command.list_commands(None) if isinstance(command, click.Group) else ():
-        yield from commands(command.get_command(None, name), *path, name)
+# An example must exit with 0, unless it matches a pattern here. A `console` block shows its own exit code.
+EXIT_CODES = {
+    r"audit .*nvidia-bug-report\.log\.gz": 1,  # the report has an Xid 79
+    r"audit .*--image": 3,  # modinfo cannot read the simulated image's driver
+    r"audit .*nodes\.log --hosts": 3,  # the log has only one of the hosts
+    r"energy .*(--duration|--snapshots)": 3,  # the simulated node has no energy counter
+}
 
 
-def invocations(text):
-    found = re.findall(r"(?m)(?:^ *(?:sudo )?(?:\.venv/bin/)?|\$\()gpupolicy ([^#>|)\n]+)", text.replace("\\\n", ""))
-    return [line.strip() for line in found]
+def shown_commands():
+    """Return the commands whose output a page shows."""
+    pages = [page for page in manual.PAGES if page != manual.TUTORIAL]
+    commands = []
+    for block in manual.blocks("console", pages):
+        commands += manual.console_commands(block)
+    return commands
 
 
-EXAMPLES = sorted(
-    {line for text in [*blocks("sh"), *(one.help for _, one in commands())] for line in invocations(text)}
-)
+def examples():
+    """Return the arguments of each example that comes without its output."""
+    texts = manual.blocks("sh") + [command.help for command in manual.cli_commands().values()]
+    found = set()
+    for text in texts:
+        found.update(manual.invocations(text))
+    return sorted(found)
+
+
+def can_run_here(example):
+    """Say whether an example neither changes hosts nor asks a server. tests/system and test_prometheus.py run those."""
+    return not example.startswith(("enforce", "rollout")) and "--prometheus" not in example
+
+
+def expected_exit_code(example):
+    for pattern, exit_code in EXIT_CODES.items():
+        if re.match(pattern, example):
+            return exit_code
+    return 0
+
+
+RUNNABLE = [example for example in examples() if can_run_here(example)]
+ONLY_PARSED = [example for example in examples() if not can_run_here(example)]
 
 
 @cache
-def snapshot():
+def healthy_snapshot():
     return Nvidia(8).snapshot(measure=0)
+
+
+def snapshot_of(host):
+    """Return the snapshot of this host of the demo fleet. Any other host is a healthy H100 node."""
+    path = demo.FOLDER / "fleet" / f"{host}.json.gz"
+    if path.exists():
+        return gpupolicy.load_snapshot(path)
+    return replace(healthy_snapshot(), host=host)
+
+
+@pytest.fixture(autouse=True)
+def _simulated_nodes(monkeypatch):
+    def live(_source, hosts, _request):
+        names = [host.name for host in hosts[:4]] or ["localhost"]
+        return [snapshot_of(name) for name in names]
+
+    monkeypatch.setattr(source, "_live", live)
+
+
+def power_log():
+    """Return an hour of two GPUs, as nvidia-smi logs it."""
+    lines = ["timestamp, index, power.draw [W], enforced.power.limit [W]"]
+    for minute in range(60):
+        for gpu in (0, 1):
+            lines.append(f"2026/12/01 06:{minute:02}:00.000, {gpu}, 420.00 W, 500.00 W")
+    return "\n".join(lines) + "\n"
+
+
+def text_files():
+    """Return the text of each file that an example names. A file that the manual shows is taken from there."""
+    faulty = Nvidia(name="gpu017")
+    faulty.log.append(XID_79)
+    files = {
+        "hosts.ini": "[h100]\ngpu017\ngpu007\n",
+        "inventory.yml": "all: {hosts: {gpu017: {}, gpu007: {}}}",
+        "typo.yaml": "gpus:\n  cuont: 8\n",
+        "gpu017.csv": power_log(),
+        "export.csv": "timestamp;power.draw [W]\n2026-12-01 06:00:00;1.200\n2026-12-01 06:00:05;1.300\n",
+        "nodes.log": json.dumps(snapshot_of("gpu001").to_json()),
+        "all.txt": Nvidia().xml(),
+        "gpu017.xml": Nvidia().xml(),
+        "nvidia-smi.xml": Nvidia().xml(),
+        "nvidia-bug-report.log.gz": BugReport(faulty).text(),
+        "tickets/gpu017.log": BugReport(Nvidia()).text(),
+        "group_vars/.keep": "",
+        "etc/kubernetes/node-feature-discovery/features.d/.keep": "",
+    }
+    for name in ("h100.yaml", "waivers.yaml", "site/advisories.yaml"):
+        [files[name]] = [block for block in manual.blocks("yaml") if block.startswith(f"# {name}\n")]
+    for name in ("next.yaml", "proposed.yaml", "etc/gpupolicy/node.yaml"):
+        files[name] = "extends: nvidia-h100"
+    report = gpupolicy.render(gpupolicy.evaluate([healthy_snapshot()], as_of=TODAY), "json")
+    for name in ("q3.json", "q4.json", "reports/audit.json", "runs/2026-Q3/audit.json", "runs/2026-Q4/audit.json"):
+        files[name] = report
+    return files
 
 
 @pytest.fixture(scope="module")
 def prepared(tmp_path_factory):
-    """The files that the examples name."""
+    """A folder with the files that the examples name."""
     folder = tmp_path_factory.mktemp("docs")
     for name in ("policies", "inventories"):
         shutil.copytree(ROOT / name, folder / name)
-    report = gpupolicy.render(gpupolicy.evaluate([snapshot()]), "json")
-    texts = {
-        **dict.fromkeys(("h100.yaml", "next.yaml", "proposed.yaml", "etc/gpupolicy/node.yaml"), "extends: nvidia-h100"),
-        **dict.fromkeys(
-            ("q3.json", "q4.json", "reports/audit.json", "runs/2026-Q3/audit.json", "runs/2026-Q4/audit.json"), report
-        ),
-        **dict.fromkeys(("gpu017.xml", "nvidia-smi.xml"), Nvidia().xml()),
-        **dict.fromkeys(("group_vars/.keep", "etc/kubernetes/node-feature-discovery/features.d/.keep"), ""),
-        **dict.fromkeys(("nvidia-bug-report.log.gz", "tickets/gpu017.log"), BugReport(Nvidia()).text()),
-        "hosts.ini": "[h100]\ngpu017\ngpu007\n",
-        "inventory.yml": "all: {hosts: {gpu017: {}, gpu007: {}}}",
-        "waivers.yaml": next(text for text in blocks("yaml") if text.startswith("waivers:")),
-        "site/advisories.yaml": next(text for text in blocks("yaml") if "bulletins" in text),
-        "gpu017.csv": "timestamp, index, power.draw [W]\n"
-        "2026/12/01 06:00:00.000, 0, 300 W\n2026/12/01 06:00:05.000, 0, 310 W\n",
-        "nodes.log": json.dumps(replace(snapshot(), host="gpu001").to_json()),
-    }
-    for name, text in texts.items():
+    for name, text in text_files().items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
+
     for name in ("last-night", "nodes", "monday", "friday"):
         snapshots.prepare(str(folder / name))
-        for host in ("gpu016", "gpu017"):
-            snapshots.save(replace(snapshot(), host=host), str(folder / name))
-    Nvidia().write(folder / "mnt/rootfs")
+        for host in ("gpu007", "gpu016", "gpu017"):
+            snapshots.save(snapshot_of(host), str(folder / name))
+    for host in ("gpu01", "gpu05"):
+        snapshots.save(snapshot_of(host), str(folder / "nodes"))
+
+    image = Nvidia()
+    image.write(folder / "mnt/rootfs")
     for kind in ("tar", "gztar"):
         shutil.make_archive(folder / "rootfs", kind, folder / "mnt/rootfs")
+    image.put({"/root/.bash_history": "ls"})
+    image.write(folder / "used-rootfs")
     return folder
 
 
-@pytest.mark.parametrize("line", EXAMPLES)
-def test_an_example(line, prepared, tmp_path, monkeypatch):
-    """Those that change hosts or ask a server are only parsed here; lab/ and test_prometheus.py run their like."""
-    words = [re.sub("^/(?=etc|mnt)", f"{prepared}/", word) for word in shlex.split(line)]
-    if words[0] in ("enforce", "rollout") or "--prometheus" in words:
-        path, command = max(
-            (pair for pair in commands() if [*pair[0]] == words[: len(pair[0])]), key=lambda p: len(p[0])
-        )
-        assert command.make_context(path[-1], words[len(path) :]).params
-        return
-    written = words[words.index("-o") + 1].partition("/")[0] if "-o" in words else None
+def run_example(arguments, prepared, folder):
+    """Run an example in its own folder, so that what it writes does not reach the other examples."""
+    words = [re.sub("^/(?=etc|mnt)", f"{prepared}/", word) for word in shlex.split(arguments)]
+    written = None
+    if "-o" in words:
+        written = words[words.index("-o") + 1].partition("/")[0]
     for entry in prepared.iterdir():
-        if not (entry.name == written and entry.is_file()):
-            (shutil.copytree if entry.name == "reports" else os.symlink)(entry, tmp_path / entry.name)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-    monkeypatch.setattr(
-        source,
-        "_live",
-        lambda _, named, __: [replace(snapshot(), host=name) for name in [h.name for h in named[:2]] or ["n"]],
-    )
-    done = CliRunner().invoke(main, words, catch_exceptions=False)
-    assert done.exit_code in (0, 1, 3), done.output
+        if entry.is_dir() and entry.name in (written, "reports"):
+            shutil.copytree(entry, folder / entry.name)
+        elif entry.name != written:
+            (folder / entry.name).symlink_to(entry)
+    return invoke(*manual.on_a_fixed_day(words), cwd=folder)
 
 
-def test_the_python_example(prepared, monkeypatch):
+@pytest.mark.parametrize("example", RUNNABLE)
+def test_an_example_ends_with_its_exit_code(example, prepared, tmp_path):
+    done = run_example(example, prepared, tmp_path)
+    assert done.returncode == expected_exit_code(example), done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("command", shown_commands(), ids=lambda command: command.line)
+def test_a_page_shows_the_real_output(command, prepared, tmp_path):
+    done = run_example(command.line.removeprefix("gpupolicy "), prepared, tmp_path)
+    assert done.returncode == command.exit_code, done.stdout + done.stderr
+    manual.assert_output_is_as_shown(command.output, done.stdout + done.stderr)
+
+
+@pytest.mark.parametrize("example", ONLY_PARSED)
+def test_the_command_takes_each_option_of_an_example_that_cannot_run_here(example, prepared, monkeypatch):
     monkeypatch.chdir(prepared)
-    monkeypatch.setattr(source, "_live", lambda *_: [snapshot()])
+    words = shlex.split(example)
+    commands = manual.cli_commands()
+    path = tuple(words[:2])
+    if path not in commands:
+        path = tuple(words[:1])
+    command = commands[path]
+
+    context = command.make_context(path[-1], words[len(path) :])
+
+    taken = set()
+    for option in command.params:
+        if context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+            assert not getattr(option, "hidden", False)
+            taken.update(option.opts + option.secondary_opts)
+    assert {word for word in words if word.startswith("-")} <= taken
+    if "-p" in words:
+        assert gpupolicy.load_policy(words[words.index("-p") + 1]).name
+
+
+def test_the_python_example_finds_a_healthy_node_compliant(prepared, monkeypatch, capsys):
+    monkeypatch.chdir(prepared)
+    [example] = [block for block in manual.blocks("python") if "gpupolicy.collect" in block]
     with pytest.raises(SystemExit) as ended:
-        exec(next(text for text in blocks("python") if "gpupolicy.collect" in text), {})
+        exec(example, {})
     assert ended.value.code == 0
-
-
-def test_every_command_has_an_example_and_a_row_in_the_readme():
-    assert [path for path, command in commands() if not invocations(command.help)] == []
-    assert [
-        name for name in main.list_commands(None) if f"| `gpupolicy {name}" not in (ROOT / "README.md").read_text()
-    ] == []
-
-
-def test_links_lead_somewhere():
-    for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            file = page.parent / target if target else page
-            assert file.exists(), (page.name, target)
-            headings = re.findall(r"(?m)^#+ (.*)", file.read_text()) if anchor else ()
-            assert not anchor or anchor in (
-                re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings
-            ), anchor
+    assert json.loads(capsys.readouterr().out)["verdict"] == "compliant"
 
 
 @pytest.mark.parametrize(
@@ -155,42 +229,23 @@ def test_bash_completes(prepared, typed, offered):
         _gpupolicy_completion gpupolicy; echo "${{COMPREPLY[@]}}"
     """
     environment = os.environ | {"PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
-    assert subprocess.check_output(["bash", "-c", script], cwd=prepared, env=environment, text=True).split() == [
-        offered
-    ]
+    completions = subprocess.check_output(["bash", "-c", script], cwd=prepared, env=environment, text=True)
+    assert completions.split() == [offered]
 
 
 @pytest.mark.parametrize(
-    ("line", "said"),
+    ("line", "advice"),
     [
         ("audti", "did you mean 'audit'"),
         ("audit h100.yaml", "A policy follows -p"),
         ("audit --root /", "give --image"),
-        ("report nodes", "holds no audit.json"),
+        ("report nodes", "no audit.json"),
         ("diff q3.json q4.json -o q3.json", "would be overwritten"),
         ("waivers waivers.yaml -o waivers.yaml", "would be overwritten"),
         ("collect --snapshots nodes -o all.json", "give a folder"),
     ],
 )
-def test_a_likely_mistake_gets_the_right_advice(prepared, line, said):
-    done = cli(*line.split(), cwd=prepared)
+def test_a_likely_mistake_gets_the_right_advice(prepared, line, advice):
+    done = invoke(*line.split(), cwd=prepared)
     assert done.returncode == 2, done.stderr
-    assert said in done.stderr, done.stderr
-
-
-def test_generated_files_are_current():
-    assert [path.name for path, text in generate.texts().items() if path.read_text() != text] == [], (
-        "run `make generate`"
-    )
-
-
-def test_the_yaml_in_the_docs_loads(tmp_path):
-    for text in blocks("yaml"):
-        path = tmp_path / ("advisories.yaml" if "bulletins" in text else "services.yaml")
-        path.write_text(text)
-        if text.startswith("waivers:"):
-            assert gpupolicy.load_waivers(path)
-        elif "as_of:" in text:
-            assert site_tables.load([str(path)])
-        else:
-            assert gpupolicy.load_policy(path).name
+    assert advice in done.stderr

@@ -1,4 +1,4 @@
-"""The recipes in the docs, as they stand there. Each runs on a private view of /etc, /usr/local and /var/lib."""
+"""Runs the recipes exactly as docs/recipes.md shows them, with private copies of /etc, /usr/local and /var/lib."""
 
 import re
 import shlex
@@ -6,72 +6,97 @@ import subprocess
 
 import yaml
 
-from tests.integration.test_schedulers import SLURM
 from tests.support.helpers import ROOT, require
 from tests.support.nodes import Nvidia
-from tests.support.servers import inside
+from tests.support.servers import SLURM, inside
 from tests.support.servers.servers import write
 
-BLOCKS = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs/recipes.md").read_text())
-FILES = {re.search(r"(?m)^# (\S+)$", block)[1]: block for block in BLOCKS}
-INSTALL = f"""
+PRIVATE_FOLDERS = """
     for folder in /etc /usr/local /var/lib; do
-        mkdir -p /run/layers$folder/{{upper,work}}
+        mkdir -p /run/layers$folder/{upper,work}
         layers=upperdir=/run/layers$folder/upper,workdir=/run/layers$folder/work
         mount -t overlay -o lowerdir=$folder,$layers none $folder
     done
-    ln -sf {ROOT}/.venv/bin/gpupolicy /usr/local/bin/
-    {"; ".join(write(path, text) for path, text in FILES.items() if path.startswith("/"))}
-    {write("/etc/gpupolicy/node.yaml", "gpus: {count: 4000}")}
 """
 
 
-def test_the_image_gate(tmp_path):
+def recipe_files():
+    """Return each code block of the page, by the path that a comment in it gives."""
+    files = {}
+    for block in re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs/recipes.md").read_text()):
+        path = re.search(r"(?m)^# (\S+)$", block)[1]
+        files[path] = block
+    return files
+
+
+FILES = recipe_files()
+
+
+def install_script():
+    """Return a shell script that installs gpupolicy, the recipes' files, and a policy that no node meets."""
+    lines = [PRIVATE_FOLDERS, f"ln -sf {ROOT}/.venv/bin/gpupolicy /usr/local/bin/"]
+    for path, text in FILES.items():
+        if path.startswith("/"):
+            lines.append(write(path, text))
+    lines.append(write("/etc/gpupolicy/node.yaml", "gpus: {count: 4000}"))
+    return "\n".join(lines)
+
+
+def test_the_ci_job_fails_for_a_bad_image_and_keeps_its_reports(tmp_path):
     steps = yaml.safe_load(FILES[".github/workflows/image.yml"])["jobs"]["audit"]["steps"]
-    node = Nvidia()
-    node.put({"/root/.bash_history": "ls"})
-    node.write(tmp_path / "root")
+    image = Nvidia()
+    image.put({"/root/.bash_history": "ls"})
+    image.write(tmp_path / "root")
     (tmp_path / "policy.yaml").write_text("gpus: {vendor: nvidia}")
     (tmp_path / "build-image.sh").write_text('#!/bin/sh\ntar -C root -cf "$1" .')
     (tmp_path / "build-image.sh").chmod(0o755)
     environment = {"PATH": f"{ROOT}/.venv/bin:/usr/bin:/bin", "GITHUB_STEP_SUMMARY": "summary"}
-    runs = [
-        subprocess.run(step["run"], shell=True, cwd=tmp_path, env=environment, check=False)
-        for step in steps
-        if "run" in step
-    ]
-    assert [run.returncode for run in runs] == [0, 1, 0]
+
+    exit_codes = []
+    for step in steps:
+        if "run" in step:
+            exit_codes.append(subprocess.call(step["run"], shell=True, cwd=tmp_path, env=environment))
+
+    assert exit_codes == [0, 1, 0]
     assert "a history" in (tmp_path / "summary").read_text()
-    assert all((tmp_path / path).exists() for path in (steps[-2]["with"]["sarif_file"], "reports/audit.xml"))
+    assert (tmp_path / steps[-2]["with"]["sarif_file"]).exists()
+    assert (tmp_path / "reports/audit.xml").exists()
 
 
-def test_the_timer_and_its_alerts(tmp_path):
-    command = re.search(r"ExecStart=(.*)", FILES["/etc/systemd/system/gpupolicy.service"].replace("\\\n", ""))[1]
+def test_the_timer_writes_the_metrics_that_its_alerts_use(tmp_path):
+    service = FILES["/etc/systemd/system/gpupolicy.service"].replace("\\\n", "")
+    command = re.search(r"ExecStart=(.*)", service)[1]
     script = f"""
-        {INSTALL}
+        {install_script()}
         systemd-analyze verify gpupolicy.service gpupolicy.timer 2>&1 | {{ grep gpupolicy || true; }} >complaints
-        mkdir -p /var/lib/prometheus/node-exporter; {shlex.join(shlex.split(command))} || echo $? >status
+        mkdir -p /var/lib/prometheus/node-exporter
+        {shlex.join(shlex.split(command))} || echo $? >status
         cp /var/lib/prometheus/node-exporter/gpupolicy.prom /var/lib/gpupolicy/audit.html .
     """
     inside("servers.sh", script, tmp_path, ("systemd-analyze",))
-    assert [(tmp_path / name).read_text() for name in ("complaints", "status")] == ["", "1\n"]
+
+    assert (tmp_path / "complaints").read_text() == ""
+    assert (tmp_path / "status").read_text() == "1\n"
+    metrics = (tmp_path / "gpupolicy.prom").read_text()
+    for name in re.findall(r"gpupolicy_\w+", FILES["gpupolicy.rules.yml"]):
+        assert name in metrics
+
+
+def test_prometheus_accepts_the_alerts(tmp_path):
     (tmp_path / "rules.yml").write_text(FILES["gpupolicy.rules.yml"])
-    subprocess.run([require("promtool"), "check", "rules", tmp_path / "rules.yml"], check=True)
-    assert all(
-        name in (tmp_path / "gpupolicy.prom").read_text()
-        for name in re.findall(r"gpupolicy_\w+", FILES["gpupolicy.rules.yml"])
-    )
+    assert subprocess.call([require("promtool"), "check", "rules", tmp_path / "rules.yml"]) == 0
 
 
-def test_the_health_check_drains_with_the_line_and_keeps_an_admins_reason(tmp_path):
+def test_the_health_check_drains_the_node_and_keeps_an_admins_reason(tmp_path):
     script = f"""
         await idle
-        {INSTALL}
+        {install_script()}
         export SLURMD_NODENAME=n1
         sh /usr/local/sbin/gpupolicy-health; await drained; sinfo -h -N -n n1 -o %E >ours
         scontrol update NodeName=n1 State=DRAIN Reason=repairs
         sh /usr/local/sbin/gpupolicy-health; sinfo -h -N -n n1 -o %E >theirs
     """
     inside("slurm.sh", script, tmp_path, SLURM)
+
     assert (tmp_path / "ours").read_text().startswith("gpupolicy: FAIL gpu.count: ")
     assert (tmp_path / "theirs").read_text() == "repairs\n"

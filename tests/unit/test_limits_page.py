@@ -1,0 +1,58 @@
+"""docs/limits.md must give the limits that the code applies."""
+
+import re
+
+import pytest
+
+from gpupolicy.collector import inventory_guard
+from gpupolicy.collector.transports.image import archive as image_archive
+from gpupolicy.energy.sources.power_log import reader, table
+from gpupolicy.energy.sources.prometheus import api
+from gpupolicy.model import hostlist, units
+from gpupolicy.policy import expression_limits, expressions, loader
+from gpupolicy.probe import commands
+from gpupolicy.rollout import files as rollout_files
+from gpupolicy.storage import answers, archives, folders, reports, saved_files
+from gpupolicy.storage.captures import sosreport_files
+from gpupolicy.yamlschema import checked_file, document
+from tests.support.helpers import ROOT
+
+PAGE = (ROOT / "docs/limits.md").read_text()
+# `64 MiB`, or `100,000`
+NUMBER = re.compile(r"(\d[\d,]*)( [KMG]iB)?")
+BYTES = {"": 1, " KiB": 1 << 10, " MiB": 1 << 20, " GiB": 1 << 30}
+
+# The start of a row, and the first numbers in it.
+LIMITS = {
+    "A policy, a waiver file": [checked_file.SIZE_LIMIT, document.NODE_LIMIT, document.DEPTH_LIMIT],
+    "The files that a policy reaches": [loader.LAYER_LIMIT],
+    "An inventory file": [inventory_guard.SIZE_LIMIT],
+    "The hosts in an inventory": [hostlist.HOST_LIMIT],
+    "The host ranges in an inventory": [inventory_guard.MENTION_LIMIT],
+    "A host name in a range": [hostlist.NAME_LIMIT],
+    "The aliases": [inventory_guard.ALIAS_LIMIT],
+    "The answer of one host": [answers.OUTPUT_LIMIT, answers.UNPACKED_LIMIT],
+    "A snapshot,": [saved_files.SIZE_LIMIT, hostlist.HOST_LIMIT],
+    "An `nvidia-bug-report.log`": [saved_files.BUG_REPORT_LIMIT],
+    "A folder of saved files": [folders.FILE_LIMIT],
+    "An archive of saved files": [archives.MEMBER_LIMIT, archives.UNPACKED_LIMIT],
+    "A zip file": [archives.ZIP_IN_MEMORY_LIMIT],
+    "The files in a sosreport": [sosreport_files.KEPT_LIMIT],
+    "A report": [reports.SIZE_LIMIT],
+    "A rollout's plan": [rollout_files.SIZE_LIMIT],
+    "An image archive": [image_archive.MEMBER_LIMIT, image_archive.KEPT_LIMIT],
+    "A power log": [table.LINE_LIMIT, table.COLUMN_LIMIT, reader.DEVICE_LIMIT],
+    "One answer from Prometheus": [api.REPLY_LIMIT],
+    "`--max-age`": [units.MAX_AGE_LIMIT_DAYS],
+    "The output of one command": [commands.OUTPUT_LIMIT],
+    "Its length": [expressions.LENGTH_LIMIT, expressions.PART_LIMIT],
+    "Its work": [expression_limits.WORK_LIMIT],
+    "A number,": [expression_limits.DIGIT_LIMIT],
+}
+
+
+@pytest.mark.parametrize(("row", "limits"), LIMITS.items(), ids=list(LIMITS))
+def test_the_page_gives_the_limit_in_the_code(row, limits):
+    [cell] = re.findall(rf"(?m)^\| {re.escape(row)}[^|]*\| (.*) \|$", PAGE)
+    numbers = [int(digits.replace(",", "")) * BYTES[unit] for digits, unit in NUMBER.findall(cell)]
+    assert numbers[: len(limits)] == limits
