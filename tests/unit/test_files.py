@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpupolicy import InputError, files, load_policy
-from gpupolicy.files import decode, read_limited
+from gpupolicy.files import decode, read_limited, write_atomically
 from gpupolicy.yamlschema import document
 
 UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
@@ -123,3 +123,16 @@ def test_a_shipped_folder_is_inside_the_package_or_beside_it(tmp_path, monkeypat
     (tmp_path / folder).mkdir(parents=True)
     monkeypatch.setattr(files, "__file__", str(tmp_path / "gpupolicy/files.py"))
     assert files.shipped_folder("roles") == tmp_path / folder
+
+
+def test_a_failed_write_leaves_the_earlier_file_and_nothing_else(tmp_path):
+    def pieces():
+        yield b"half"
+        raise OSError("no space left")
+
+    path = tmp_path / "report"
+    path.write_bytes(b"earlier")
+    with pytest.raises(OSError, match="no space left"):
+        write_atomically(str(path), pieces())
+    assert path.read_bytes() == b"earlier"
+    assert list(tmp_path.iterdir()) == [path]

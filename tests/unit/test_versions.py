@@ -1,4 +1,8 @@
+"""Versions, their ranges, and quantities with units."""
+
+import re
 from decimal import Decimal
+from itertools import pairwise
 
 import pytest
 from hypothesis import assume, given
@@ -63,10 +67,22 @@ def test_ranges(wanted, version, fits):
 
 
 @pytest.mark.parametrize(
-    "wanted", ["", "latest", ">=", ">=1 <2", ">=6.*", "580.x", "1.2,", ">=581, <580", "1.2, 1.3", ">1, <=1"]
+    ("wanted", "says"),
+    [
+        ("", "is not a version or a bound"),
+        ("latest", "'latest' is not a version"),
+        (">=", "is not a version"),
+        (">=1 <2", "join bounds with commas"),
+        (">=6.*", "mixes a bound with"),
+        ("580.x", "write a prefix as '580.*'"),
+        ("1.2,", "is not a version or a bound"),
+        (">=581, <580", "no version can meet"),
+        ("1.2, 1.3", "no version can meet"),
+        (">1, <=1", "no version can meet"),
+    ],
 )
-def test_bad_ranges(wanted):
-    with pytest.raises(ValueError, match="'"):
+def test_bad_ranges(wanted, says):
+    with pytest.raises(ValueError, match=re.escape(says)):
         Range.parse(wanted)
 
 
@@ -79,10 +95,16 @@ def test_upstream(package, version):
 
 def test_pre_releases_are_in_order():
     endings = [".dev9", ".dev20260101", "-alpha", "-alpha.1", "-beta.2", "~beta11", "-rc.1", "-rc.1.1", "rc2", ""]
-    keys = [version_key(version) for version in ("1.16.9", *(f"1.17{ending}" for ending in endings), "1.17.1-dev")]
-    assert keys == sorted(set(keys))
-    around = Range.parse("<=1.17.0-rc.1", ">=1.17.0-rc.3")
-    assert not around.accepts("1.17.0-rc.2")
+    versions = ["1.16.9"] + [f"1.17{ending}" for ending in endings] + ["1.17.1-dev"]
+    for earlier, later in pairwise(versions):
+        assert version_key(earlier) < version_key(later)
+
+
+def test_alternatives_can_leave_out_one_pre_release():
+    assert not Range.parse("<=1.17.0-rc.1", ">=1.17.0-rc.3").accepts("1.17.0-rc.2")
+
+
+def test_an_earlier_pre_release_needs_an_upgrade():
     assert Range.parse(">=1.17.0-rc.3").direction("1.17.0-rc.1") == "upgrade"
 
 
@@ -99,8 +121,10 @@ def test_commas_join_and_lists_offer(low, high, version):
     between = Range.parse(f">={text(low)}, <{text(high)}")
     assert between.accepts(text(version)) == inside
     assert Range.parse(f"<{text(low)}", f">={text(high)}").accepts(text(version)) != inside
-    if not inside:
-        assert between.direction(text(version)) == ("upgrade" if padded(version) < padded(low) else "downgrade")
+    if padded(version) < padded(low):
+        assert between.direction(text(version)) == "upgrade"
+    if padded(version) >= padded(high):
+        assert between.direction(text(version)) == "downgrade"
 
 
 @given(numbers, numbers, st.sampled_from(["", "-generic", ".el9_4.x86_64"]))
@@ -110,12 +134,12 @@ def test_a_prefix_takes_whole_segments(prefix, version, flavour):
 
 
 @given(st.text(alphabet="0123456789.,*<>=!-~ abrc\u0663", max_size=14) | st.text(max_size=8))
-def test_any_text_parses_or_is_refused(anything):
+def test_any_text_raises_only_our_own_messages(anything):
     for parse in (Range.parse, units.watts, units.seconds, units.page_kib, units.pci_address, units.percent):
         try:
-            assert parse(anything) is not None
+            parse(anything)
         except ValueError as error:
-            assert "'" in str(error)
+            assert re.match(r"(no version can meet )?'", str(error))
 
 
 @given(st.integers(10, 10**6), st.sampled_from(["", " ", "\xa0"]), st.sampled_from([str.lower, str.upper, str]))
@@ -130,13 +154,22 @@ def test_doubtful_powers_are_refused(power):
         units.watts(power)
 
 
-@given(st.integers(0, 24), st.integers(1, 10**4))
-def test_sizes_and_durations(power, minutes):
-    assert units.page_kib(units.page_name(2**power)) == units.page_kib(f"{2**power}kB") == 2**power
-    assert units.seconds(f"{minutes}m") == units.seconds(f"{60 * minutes} S") == 60 * minutes
+@given(st.integers(1, 10**4))
+def test_durations(minutes):
+    assert units.seconds(f"{minutes}m") == 60 * minutes
+    assert units.seconds(f"{60 * minutes} S") == 60 * minutes
+    assert units.seconds(units.show_seconds(60 * minutes)) == 60 * minutes
+
+
+def test_page_sizes():
+    for power in range(25):
+        kib = 2**power
+        assert units.page_kib(f"{kib}kB") == kib
+        assert units.page_kib(units.page_name(kib)) == kib
 
 
 @given(st.integers(0, 0x1FFFF), st.integers(0, 255), st.integers(0, 31))
 def test_every_spelling_of_an_address_is_the_same(domain, bus, device):
     address = f"{domain:04x}:{bus:02x}:{device:02x}.0"
-    assert units.pci_address(f"{domain:08X}:{bus:02X}:{device:02X}.0") == units.pci_address(address[:-2]) == address
+    assert units.pci_address(f"{domain:08X}:{bus:02X}:{device:02X}.0") == address
+    assert units.pci_address(address.removesuffix(".0")) == address
