@@ -1,4 +1,8 @@
-"""Arguments in, exit code out. Each command has a file of its own, which is imported only when it runs."""
+"""The command line: arguments in, exit code out.
+
+Each command has a file of its own, which is imported only when it is needed. A command imports the
+engine inside its function, so that `--help` and shell completion start quickly.
+"""
 
 from __future__ import annotations
 
@@ -31,27 +35,38 @@ _COMMANDS = (
     "probe",
     "demo",
 )
-# What other tools call things, for which the nearest spelling would be the wrong advice.
-_INSTEAD = {
+# Options that other tools have. Suggesting our nearest spelling would be the wrong advice.
+_ADVICE_FOR_OPTION = {
     "--root": "For an unbooted root file system, give --image.",
-    "--tag": "To judge one family of rules, give --only, as in --only security.",
+    "--tag": "To check one family of rules, give --only, as in --only security.",
     "--from-host": "This machine is read unless another source is given.",
     "--dry-run": "`enforce --check` and `rollout plan` change nothing.",
 }
 
 
 class _Commands(click.Group):
+    """Imports each command on demand, and keeps a crash from looking like a verdict.
+
+    Exceptions are caught in `parse_args` and `invoke` as well as in `main`, because click's own
+    handling lies between them, and it would exit with 1.
+    """
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"gpupolicy.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"gpupolicy.cli.{cmd_name}").command
+        return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in _COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
-            ctx.fail(f"No such command '{args[0]}'{did_you_mean(args[0], _COMMANDS) or '.'}")
+        name = args[0]
+        if name not in _COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
+            ending = did_you_mean(name, _COMMANDS) or "."
+            ctx.fail(f"No such command '{name}'{ending}")
         return super().resolve_command(ctx, args)
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
@@ -60,11 +75,12 @@ class _Commands(click.Group):
             return super().main(*args, **kwargs)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with exits.without_false_verdict():  # here and in `invoke`, an exception must not reach click's own handling
+        with exits.without_false_verdict():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        gc.set_threshold(50_000)  # each host makes thousands of short-lived objects, and hardly a cycle
+        # Each host makes thousands of short-lived objects and hardly a cycle, so collect seldom.
+        gc.set_threshold(50_000)
         exits.exit_on_signals()
         try:
             with exits.without_false_verdict():
@@ -74,16 +90,29 @@ class _Commands(click.Group):
 
 
 def _with_advice(error: click.UsageError) -> click.UsageError:
-    if isinstance(error, click.NoSuchOption) and error.option_name in _INSTEAD:
-        return click.UsageError(f"No such option '{error.option_name}'. {_INSTEAD[error.option_name]}", error.ctx)
-    takes = {option for param in error.ctx.command.params for option in param.opts} if error.ctx else set()
-    if "unexpected extra argument" in error.message and "--snapshots" in takes:
-        advice = "A policy follows -p, an" if "-p" in takes else "An"
-        return click.UsageError(f"{error.message}. {advice} inventory -i, and saved evidence --snapshots.", error.ctx)
-    return error
+    """Return the error with advice added, if it is one of the common mistakes."""
+    if isinstance(error, click.NoSuchOption) and error.option_name in _ADVICE_FOR_OPTION:
+        advice = _ADVICE_FOR_OPTION[error.option_name]
+        return click.UsageError(f"No such option '{error.option_name}'. {advice}", error.ctx)
+
+    if error.ctx is None or "unexpected extra argument" not in error.message:
+        return error
+    flags: set[str] = set()
+    for param in error.ctx.command.params:
+        flags.update(param.opts)
+    if "--snapshots" not in flags:
+        return error
+    if "-p" in flags:
+        advice = "A policy follows -p, an inventory follows -i, and saved evidence follows --snapshots."
+    else:
+        advice = "An inventory follows -i, and saved evidence follows --snapshots."
+    return click.UsageError(f"{error.message}. {advice}", error.ctx)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="gpupolicy")
 def main() -> None:
     """Audit, build and roll out accelerator nodes from one YAML policy.

@@ -1,3 +1,5 @@
+"""`gpupolicy audit`: check hosts against a policy."""
+
 from __future__ import annotations
 
 from datetime import date
@@ -14,7 +16,10 @@ if TYPE_CHECKING:
     from gpupolicy.collector.source import Source
 
 
-@click.command("audit", short_help="Judge this machine, a fleet, an image or snapshots against a policy.")
+@click.command(
+    "audit",
+    short_help="Check this machine, a fleet, an image or snapshots against a policy.",
+)
 @options.policies
 @options.source
 @click.option(
@@ -22,15 +27,20 @@ if TYPE_CHECKING:
     metavar="PATTERN",
     multiple=True,
     shell_complete=completion.rules,
-    help="Judge only these rules: `boot.*`, `gpu.ecc,power.cap`.",
+    help="Check only these rules, as in `boot.*` or `gpu.ecc,power.cap`.",
 )
-@click.option("--smoke", is_flag=True, help="Also run the policy's smoke commands on each host. They use its devices.")
+@click.option(
+    "--smoke",
+    is_flag=True,
+    help="Also run the policy's smoke commands on each host. These commands use the host's devices.",
+)
 @options.waivers
 @options.as_of
 @click.option(
     "--max-age",
     metavar="TIME",
-    help="Saved evidence that is older than this, or has no date, makes its host incomplete: 7d, 36h, 1h30m.",
+    help="Report a host as incomplete if its saved evidence is older than this, or has no date. "
+    "Examples: 7d, 36h, 1h30m.",
 )
 @options.previous
 @delivery(FORMATS, "audit")
@@ -45,7 +55,7 @@ def command(
     previous: str | None,
     delivery: Delivery,
 ) -> None:
-    """Judge this machine, a fleet, an image or snapshots against a policy. Nothing is changed.
+    """Check this machine, a fleet, an image or snapshots against a policy. Nothing is changed.
 
     \b
     Exit codes: 0 compliant, 1 non-compliant, 2 bad input, 3 incomplete.
@@ -64,13 +74,24 @@ def command(
     policies = audit.load_policies(names)
     if source.image is not None and len(policies) > 1:
         raise InputError(
-            f"--image takes one policy, since an image has no hardware to match; {len(policies)} were given"
+            f"--image takes one policy, but {len(policies)} were given; "
+            "an image has no hardware by which a policy could be chosen"
         )
-    patterns = [pattern.strip() for text in only for pattern in text.split(",")]
-    accepted, earlier = audit.load_waivers(waivers), None if previous is None else audit.load_report(previous)
-    delivery.prepare(previous, *waivers, *source.inventories, *(policy.path for policy in policies))
+    loaded_waivers = audit.load_waivers(waivers)
+    previous_report = None
+    if previous is not None:
+        previous_report = audit.load_report(previous)
+    policy_paths = [policy.path for policy in policies]
+    delivery.prepare(previous, *waivers, *source.inventories, *policy_paths)
+
     result = audit.evaluate(
-        source, policies, only=patterns, as_of=as_of, waivers=accepted, smoke=smoke, max_age=max_age
+        source,
+        policies,
+        only=options.split_at_commas(only),
+        as_of=as_of,
+        waivers=loaded_waivers,
+        smoke=smoke,
+        max_age=max_age,
     )
-    delivery.send(partial(report.pieces, audit.since(earlier, result)))
+    delivery.send(partial(report.pieces, audit.since(previous_report, result)))
     raise SystemExit(result.exit_code)

@@ -1,6 +1,9 @@
+"""`gpupolicy collect`: save a snapshot of each host."""
+
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -9,81 +12,107 @@ from gpupolicy.cli import options
 from gpupolicy.model.errors import InputError
 
 if TYPE_CHECKING:
+    from gpupolicy.collector.inventory import Host
     from gpupolicy.collector.source import Source
 
 
-@click.command("collect", short_help="Save a snapshot of each host, to judge later.")
+@click.command("collect", short_help="Save a snapshot of each host, to audit later.")
 @options.policies
 @options.source
 @click.option(
     "-o",
     "--output",
-    "folder",
     required=True,
-    type=click.Path(readable=False),
+    type=options.PATH,
     metavar="DIR",
-    help="The folder to write to. For one host, also a file: NAME.json or NAME.json.gz.",
+    help="The folder to write to. For one host, you can give a file instead: NAME.json or NAME.json.gz.",
 )
-def command(names: tuple[str, ...], source: Source, folder: str) -> None:
+def command(names: tuple[str, ...], source: Source, output: str) -> None:
     """Save a snapshot of each host, for `audit --snapshots`, `diff`, `outliers` and `energy`.
 
-    A policy only adds to what is collected: its sysctls, packages and scheduler.
-    The exit code is 3 if a host gave nothing. If the run is interrupted, hosts that were not reached get a snapshot
-    that says so.
+    No policy is checked. If you give one, the sysctls, packages and scheduler that it names are
+    collected too. If the run is interrupted, each host that was not reached gets a snapshot that
+    says so.
+
+    \b
+    Exit codes: 0 every host was read, 2 bad input, 3 a host could not be read.
 
     \b
     Examples:
       gpupolicy collect -i inventory.yml --become -o last-night/
       sudo gpupolicy collect -o gpu017.json
     """
-    from collections import defaultdict
-    from dataclasses import replace
-
     from gpupolicy import audit
-    from gpupolicy.cli.output import check_writable, note, write
+    from gpupolicy.cli.output import check_writable
     from gpupolicy.collector import pending
-    from gpupolicy.collector import source as sources
-    from gpupolicy.collector.inventory import Host
+    from gpupolicy.collector.source import each_host, named_hosts, numbering
     from gpupolicy.model.snapshot import Snapshot
-    from gpupolicy.model.units import count_of
-    from gpupolicy.report.screen import escape_controls, fold_names
     from gpupolicy.storage import snapshots
 
     policies = audit.load_policies(names)
-    named = sources.named_hosts(source)
-    is_file = folder.endswith((".json", ".json.gz")) and not os.path.isdir(folder)
-    if is_file and (source.snapshots or len(named) > 1):
-        raise InputError(f"{folder}: a file takes one host that is read now; give a folder")
-    if is_file:
-        check_writable(folder)
+    named = named_hosts(source)
+    is_file = output.endswith((".json", ".json.gz")) and not os.path.isdir(output)
+    if not is_file:
+        snapshots.prepare(output)
+    elif source.snapshots or len(named) > 1:
+        raise InputError(
+            f"{output}: a file takes one host that is read now; for several hosts or for --snapshots, give a folder"
+        )
     else:
-        snapshots.prepare(folder)
+        check_writable(output)
 
     def path_of(host: str) -> str:
-        return folder if is_file else snapshots.path_of(host, folder)
+        if is_file:
+            return output
+        return snapshots.path_of(host, output)
 
-    distinct = sources.numbering()  # saved files can hold two hosts of one name, and each needs a file
+    # Saved evidence can have two hosts of one name, and each needs a file of its own.
+    # One process must therefore see all the names.
+    distinct_name = numbering()
     if source.snapshots:
         source = replace(source, forks=1)
 
     def save(snapshot: Snapshot) -> tuple[str, str | None]:
-        collection.save(snapshot, path_of(distinct(snapshot.host)))
+        collection.save(snapshot, path_of(distinct_name(snapshot.host)))
         return snapshot.host, snapshot.error
 
-    live_hosts = []
+    expected = {path_of(host.name): host for host in _live_hosts(source, named)}
+    source = replace(source, measure=0, chosen=tuple(named))
+    with pending.Collection(expected) as collection:
+        outcomes = list(each_host(source, policies, save))
+    raise SystemExit(_summarise(outcomes, output))
+
+
+def _live_hosts(source: Source, named: list[Host]) -> list[Host]:
+    """Return the running hosts that will be contacted. An image or saved evidence has none."""
+    from gpupolicy.collector.inventory import Host
+
     if source.over:
-        live_hosts = named
-    elif source.kind == "local":
-        live_hosts = [Host(os.uname().nodename)]
-    outcomes: dict[str | None, list[str]] = defaultdict(list)
-    with pending.Collection({path_of(host.name): host for host in live_hosts}) as collection:
-        for host, error in sources.each_host(replace(source, measure=0, chosen=tuple(named)), policies, save):
-            outcomes[error].append(host)
-    read = len(outcomes.pop(None, ()))
-    for error, hosts in outcomes.items():
+        return named
+    if source.kind == "local":
+        return [Host(os.uname().nodename)]
+    return []
+
+
+def _summarise(outcomes: list[tuple[str, str | None]], output: str) -> int:
+    """Print the errors and how many hosts were read, and return the exit code."""
+    from gpupolicy.cli.output import note, write
+    from gpupolicy.model.report import EXIT_CODES
+    from gpupolicy.model.units import count_of
+    from gpupolicy.report.screen import escape_controls, fold_names
+
+    read_count = 0
+    hosts_by_error: dict[str, list[str]] = {}
+    for host, error in outcomes:
+        if error is None:
+            read_count += 1
+        else:
+            hosts_by_error.setdefault(error, []).append(host)
+
+    for error, hosts in hosts_by_error.items():
         note(f"{fold_names(hosts)}: {error}")
-    write(
-        escape_controls(f"Read {read} of {count_of(read + sum(map(len, outcomes.values())), 'host')} into {folder}")
-        + "\n"
-    )
-    raise SystemExit(3 if outcomes else 0)
+    summary = f"Read {read_count} of {count_of(len(outcomes), 'host')} into {output}"
+    write(escape_controls(summary) + "\n")
+    if hosts_by_error:
+        return EXIT_CODES["incomplete"]
+    return 0

@@ -1,4 +1,4 @@
-"""What a shell offers for the values that click cannot list by itself."""
+"""Shell completion for the values that click cannot list by itself."""
 
 from __future__ import annotations
 
@@ -9,16 +9,21 @@ import click
 
 
 def policies(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    """A shell takes either our words or its own file names, so the files are listed here too."""
+    """Return the YAML files and the shipped policies that start with what was typed.
+
+    A shell offers either our words or its own file names, never both, so we list the files too.
+    """
     from gpupolicy.policy.loader import shipped
 
-    folder, start = os.path.split(typed)
-    patterns = (f"{glob.escape(start)}*.y*ml", f"{glob.escape(start)}*/*.y*ml")
-    files = [path for pattern in patterns for path in sorted(glob.glob(os.path.join(glob.escape(folder), pattern)))]
-    return [*files, *(name for name in shipped() if name.startswith(typed))]
+    start = glob.escape(typed)
+    files = sorted(glob.glob(f"{start}*.y*ml"))
+    files_in_folders = sorted(glob.glob(os.path.join(f"{start}*", "*.y*ml")))
+    names = [name for name in shipped() if name.startswith(typed)]
+    return files + files_in_folders + names
 
 
 def rules(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    """Return the rule ids that start with what was typed."""
     from gpupolicy.rules import RULES
 
     return [rule for rule in RULES if rule.startswith(typed)]

@@ -1,4 +1,4 @@
-"""Where a report goes: one format to standard output or a file, and further ones into a folder."""
+"""Where a report goes: one format to standard output or a file, and more formats into a folder."""
 
 from __future__ import annotations
 
@@ -11,94 +11,132 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gpupolicy.cli import options
+from gpupolicy.cli.options import Command
 from gpupolicy.model.errors import InputError, did_you_mean
 
 if TYPE_CHECKING:
     from gpupolicy.report import Format
     from gpupolicy.report.screen import Screen
 
-Command = Callable[..., None]
-
 
 @dataclass(frozen=True)
 class Delivery:
-    format: str | None  # None: only what is saved
-    output: str | None
-    saved: Mapping[str, str]  # format: path
+    """The formats in which a report is written, and the path of each."""
+
+    format: str | None  # None: write only the saved formats
+    output: str | None  # None: standard output
+    saved: Mapping[str, str]  # the path of each format that --save names
     verbose: bool
 
     def prepare(self, *inputs: str | None) -> None:
-        """Before any host is contacted, so that a wrong path costs no run. Only a JSON report may replace an input."""
+        """Check the output paths and make their folders. `inputs` are the files that the command reads.
+
+        Call this before any host is contacted, so that a wrong path does not waste a run.
+        No input may be overwritten, except that a JSON report may replace a JSON file.
+        """
         from gpupolicy.cli.output import check_writable, refuse_overwrite
         from gpupolicy.storage import snapshots
 
-        for format, path in ((self.format, self.output), *self.saved.items()):
-            refuse_overwrite(path, *(one for one in inputs if one and not (format == "json" and one.endswith(".json"))))
-        for folder in {os.path.dirname(path) or "." for path in self.saved.values()}:
-            snapshots.prepare(folder)
+        for format, path in self._targets():
+            for input_path in inputs:
+                if input_path and not (format == "json" and input_path.endswith(".json")):
+                    refuse_overwrite(path, input_path)
+        for path in self.saved.values():
+            snapshots.prepare(os.path.dirname(path) or ".")
         check_writable(self.output)
 
-    def send(self, pieces: Callable[[str, Screen], Iterable[str]]) -> None:
-        """A write that fails keeps none of the others from being made."""
+    def send(self, render: Callable[[str, Screen], Iterable[str]]) -> None:
+        """Write the report in each format. If one write fails, the others are still made."""
         from gpupolicy.cli.output import note, screen, write
 
         problems: list[str] = []
-        for format, path in (*([(self.format, self.output)] if self.format else []), *self.saved.items()):
+        for format, path in self._targets():
+            encoding = None if format == "terminal" else "utf-8"
             try:
-                write(pieces(format, screen(path, self.verbose)), path, None if format == "terminal" else "utf-8")
+                write(render(format, screen(path, self.verbose)), path, encoding)
             except InputError as error:
                 problems += error.problems
-            else:
-                if path in self.saved.values():
-                    note(f"Saved {path}")
+                continue
+            if path in self.saved.values():
+                note(f"Saved {path}")
         if problems:
             raise InputError(*problems)
 
+    def _targets(self) -> list[tuple[str, str | None]]:
+        """Return each format that is to be written, with its path."""
+        targets: list[tuple[str, str | None]] = []
+        if self.format:
+            targets.append((self.format, self.output))
+        targets.extend(self.saved.items())
+        return targets
+
 
 def delivery(formats: Mapping[str, Format], stem: str) -> Callable[[Command], Command]:
-    """The options that say where a report goes. The command gets them as one `delivery`."""
+    """Return a decorator that adds the options that say where a report goes.
 
-    def names(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str]:
-        chosen = [name.strip().lower() for text in texts for name in text.split(",")]
-        for name in chosen:
+    The command gets them as one `delivery` argument. `stem` names the saved files: audit.html.
+    """
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_delivery(
+            format: str | None,
+            output: str | None,
+            save: list[str],
+            report_dir: str | None,
+            verbose: bool,
+            **arguments: Any,
+        ) -> None:
+            if report_dir is not None and not save:
+                raise click.UsageError("--report-dir needs --save, as in --save html,json.")
+            if output and not format:
+                _note_forgotten_format(output, formats)
+            saved = {}
+            for name in save:
+                saved[name] = os.path.join(report_dir or "reports", stem + formats[name].suffix)
+            command(delivery=Delivery(format or "terminal", output, saved, verbose), **arguments)
+
+        return options.stacked(_delivery_options(formats), with_delivery)
+
+    return decorate
+
+
+def _delivery_options(formats: Mapping[str, Format]) -> list[Callable[[Any], Any]]:
+    def parse_save(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> list[str]:
+        names = [name.lower() for name in options.split_at_commas(texts)]
+        for name in names:
             if name not in formats:
-                raise click.BadParameter(f"'{name}' is not one of {', '.join(formats)}{did_you_mean(name, formats)}")
-        return chosen
+                hint = did_you_mean(name, formats)
+                raise click.BadParameter(f"'{name}' is not one of {', '.join(formats)}{hint}")
+        return names
 
-    declared = (
+    return [
         click.option(
-            "--format", "format", type=click.Choice([*formats], case_sensitive=False), help="[default: terminal]"
+            "--format",
+            type=click.Choice(list(formats), case_sensitive=False),
+            help="The format of the report.  [default: terminal]",
         ),
         options.output,
         click.option(
             "--save",
             metavar="FORMATS",
             multiple=True,
-            callback=names,
-            help="Also write these into the report folder: html,json.",
+            callback=parse_save,
+            help="Also save the report in these formats, as in html,json.",
         ),
         click.option(
             "--report-dir",
-            type=click.Path(readable=False),
+            type=options.PATH,
             metavar="DIR",
-            help="The folder for --save.  [default: reports]",
+            help="The folder that --save writes to.  [default: reports]",
         ),
         options.verbose,
-    )
+    ]
 
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def with_delivery(
-            format: str | None, output: str | None, save: list[str], report_dir: str | None, verbose: bool, **rest: Any
-        ) -> None:
-            if report_dir is not None and not save:
-                raise click.UsageError("--report-dir needs --save, as in --save html,json.")
-            meant = [name for name, one in formats.items() if (output or "").lower().endswith(one.suffix)]
-            if not format and meant and meant != ["terminal"]:
-                click.echo(f"note: writing the terminal format. For {meant[0]}, add --format {meant[0]}", err=True)
-            saved = {name: os.path.join(report_dir or "reports", stem + formats[name].suffix) for name in save}
-            command(delivery=Delivery(format or "terminal", output, saved, verbose), **rest)
 
-        return options.stacked(declared, with_delivery)
-
-    return decorate
+def _note_forgotten_format(output: str, formats: Mapping[str, Format]) -> None:
+    """Point out that `-o audit.html` alone does not write HTML."""
+    fitting = [name for name in formats if output.lower().endswith(formats[name].suffix)]
+    if fitting and fitting != ["terminal"]:
+        name = fitting[0]
+        click.echo(f"note: writing the terminal format. For {name}, add --format {name}", err=True)

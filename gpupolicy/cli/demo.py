@@ -1,3 +1,5 @@
+"""`gpupolicy demo`: both reports, for a simulated fleet."""
+
 from __future__ import annotations
 
 import os
@@ -16,12 +18,18 @@ if TYPE_CHECKING:
 
 
 @click.command("demo", short_help="Audit a small simulated fleet, and report its energy.")
-@click.option("--energy", "only_energy", is_flag=True, help="Give the energy report alone, in any of its formats.")
+@click.option(
+    "--energy",
+    "only_energy",
+    is_flag=True,
+    help="Write only the energy report, in any of its formats.",
+)
 @delivery(FORMATS, "demo")
 def command(only_energy: bool, delivery: Delivery) -> None:
-    """Audit a small simulated fleet, some of it broken, and report a week of its energy. It exits with 0.
+    """Audit a small simulated fleet, and report a week of its energy. No GPU is needed.
 
-    Both go through the real engine. The terminal shows both, and --save writes both.
+    Some of the hosts are broken on purpose, but the exit code is 0. Both reports come from the
+    real engine. The terminal format shows both reports, and --save writes both.
 
     \b
     Examples:
@@ -34,18 +42,29 @@ def command(only_energy: bool, delivery: Delivery) -> None:
     if only_energy and delivery.format not in ENERGY_FORMATS:
         raise click.UsageError(f"The energy report's formats are {', '.join(ENERGY_FORMATS)}.")
     delivery.prepare()
-    week = partial(energy_formats.pieces, demo.energy())
-    saved = {
-        name: "-energy".join(os.path.splitext(path)) for name, path in delivery.saved.items() if name in ENERGY_FORMATS
-    }
+    render_energy = partial(energy_formats.pieces, demo.energy())
+    energy_delivery = replace(delivery, saved=_energy_paths(delivery))
     if only_energy:
-        replace(delivery, saved=saved).send(week)
+        energy_delivery.send(render_energy)
         return
-    audited = demo.run()
 
-    def both(format: str, screen: Screen) -> Iterator[str]:
-        yield from report.pieces(audited, format, screen)
-        yield from ("\n\n", *week(format, screen)) if format == "terminal" else ()
+    audit_report = demo.run()
 
-    delivery.send(both)
-    replace(delivery, format=None, saved=saved).send(week)
+    def render_audit(format: str, screen: Screen) -> Iterator[str]:
+        yield from report.pieces(audit_report, format, screen)
+        if format == "terminal":
+            yield "\n\n"
+            yield from render_energy(format, screen)
+
+    delivery.send(render_audit)
+    replace(energy_delivery, format=None).send(render_energy)
+
+
+def _energy_paths(delivery: Delivery) -> dict[str, str]:
+    """Return where each format of the energy report is saved: demo-energy.html beside demo.html."""
+    paths = {}
+    for format, path in delivery.saved.items():
+        if format in ENERGY_FORMATS:
+            stem, suffix = os.path.splitext(path)
+            paths[format] = f"{stem}-energy{suffix}"
+    return paths

@@ -1,24 +1,37 @@
+"""`gpupolicy diff`: compare two snapshots, or two reports."""
+
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
 from gpupolicy.cli import options
 from gpupolicy.model.errors import InputError
 
+if TYPE_CHECKING:
+    from gpupolicy.compare.profile import Profile
+    from gpupolicy.model.report import Report
+
+_FORMAT = "gpupolicy.diff/1"
+
 
 @click.command("diff", short_help="Compare two snapshots, or two reports.")
-@click.argument("old", type=click.Path(readable=False))
-@click.argument("new", type=click.Path(readable=False))
+@click.argument("old", type=options.PATH)
+@click.argument("new", type=options.PATH)
 @options.knowledge
 @options.output_format
 @options.output
 def command(old: str, new: str, output_format: str, output: str | None) -> None:
-    """Compare two snapshots (what differs), or two JSON reports (what is new, fixed and still open).
+    """Compare two snapshots, or two JSON reports.
 
-    A finding is not fixed by its host vanishing or by its policy being loosened. The exit code is 1 if snapshots
-    differ or a failure is new, and else 3 if something could not be compared or confirmed.
+    For snapshots, it shows what differs. For reports, it shows which findings are new, fixed and
+    still open. A finding does not count as fixed if its host is missing from the new report, or
+    if the policy was loosened.
+
+    \b
+    Exit codes: 1 the snapshots differ or a failure is new, 2 bad input,
+    3 something could not be compared or confirmed, 0 otherwise.
 
     \b
     Examples:
@@ -28,50 +41,82 @@ def command(old: str, new: str, output_format: str, output: str | None) -> None:
     from gpupolicy.cli.output import refuse_overwrite
     from gpupolicy.storage.reports import load_if_report, stored_in
 
-    old, new = stored_in(old), stored_in(new)
+    old = stored_in(old)
+    new = stored_in(new)
     refuse_overwrite(output, old, new)
-    reports = [load_if_report(path) for path in (old, new)]
-    if (reports[0] is None) != (reports[1] is None):
-        report, other = (old, new) if reports[0] else (new, old)
-        raise InputError(f"{report} is a report and {other} is not; give two reports or two snapshots")
-    as_json = output_format == "json"
-    raise SystemExit(_reports(reports, as_json, output) if reports[0] else _snapshots((old, new), as_json, output))
+    old_report = load_if_report(old)
+    new_report = load_if_report(new)
+    if old_report and new_report:
+        raise SystemExit(_compare_reports(old_report, new_report, output_format, output))
+    if old_report:
+        raise _mixed_kinds(report=old, other=new)
+    if new_report:
+        raise _mixed_kinds(report=new, other=old)
+    raise SystemExit(_compare_snapshots(old, new, output_format, output))
 
 
-def _reports(reports: list[Any], as_json: bool, output: str | None) -> int:
+def _mixed_kinds(report: str, other: str) -> InputError:
+    return InputError(f"{report} is a report and {other} is not; give two reports or two snapshots")
+
+
+def _compare_reports(old: Report, new: Report, output_format: str, output: str | None) -> int:
+    """Write what changed between two reports, and return the exit code."""
     from gpupolicy.cli.output import screen, write_json, write_lines
-    from gpupolicy.compare.reports import changes
+    from gpupolicy.compare import reports
+    from gpupolicy.model.report import EXIT_CODES
     from gpupolicy.report import comparisons
 
-    found = list(changes(*reports))
-    if as_json:
-        write_json({"format": "gpupolicy.diff/1", "kind": "reports", "changes": found}, output)
+    changes = list(reports.changes(old, new))
+    if output_format == "json":
+        write_json({"format": _FORMAT, "kind": "reports", "changes": changes}, output)
     else:
-        write_lines(comparisons.changes(found, screen(output)), output)
-    if any(change.state == "new" and change.status == "fail" for change in found):
-        return 1
-    return 3 if any(change.state == "unconfirmed" for change in found) else 0
+        write_lines(comparisons.changes(changes, screen(output)), output)
+
+    if any(change.state == "new" and change.status == "fail" for change in changes):
+        return EXIT_CODES["noncompliant"]
+    if any(change.state == "unconfirmed" for change in changes):
+        return EXIT_CODES["incomplete"]
+    return 0
 
 
-def _snapshots(paths: tuple[str, str], as_json: bool, output: str | None) -> int:
-    from gpupolicy import audit
+def _compare_snapshots(old_path: str, new_path: str, output_format: str, output: str | None) -> int:
+    """Write what differs between two snapshots, and return the exit code."""
     from gpupolicy.cli.output import screen, write_json, write_lines
-    from gpupolicy.compare.hosts import differences
-    from gpupolicy.compare.profile import profile
+    from gpupolicy.compare import hosts
+    from gpupolicy.model.report import EXIT_CODES
     from gpupolicy.report import comparisons
+
+    old_host, old_profile = _load_profile(old_path)
+    new_host, new_profile = _load_profile(new_path)
+    differences = list(hosts.differences(old_profile, new_profile))
+    if output_format == "json":
+        document = {
+            "format": _FORMAT,
+            "kind": "snapshots",
+            "hosts": [old_host, new_host],
+            "differences": differences,
+        }
+        write_json(document, output)
+    elif old_host == new_host:  # only the paths tell two snapshots of one host apart
+        write_lines(comparisons.differences(old_path, new_path, differences, screen(output)), output)
+    else:
+        write_lines(comparisons.differences(old_host, new_host, differences, screen(output)), output)
+
+    if any(difference.old and difference.new for difference in differences):
+        return EXIT_CODES["noncompliant"]
+    if differences:  # each of them lacks a value on one side
+        return EXIT_CODES["incomplete"]
+    return 0
+
+
+def _load_profile(path: str) -> tuple[str, Profile]:
+    """Return the host's name and its profile, from a saved file."""
+    from gpupolicy import audit
+    from gpupolicy.compare.profile import profile
     from gpupolicy.storage import saved_files
 
-    names, profiles = [], []
-    for path in paths:
-        host, found, error = audit.with_facts(lambda _, facts: profile(facts), saved_files.load(path))
-        if not found:
-            raise InputError(f"{path}: holds nothing to compare: {error}")
-        names.append(host)
-        profiles.append(found)
-    changed = list(differences(*profiles))
-    if as_json:
-        write_json({"format": "gpupolicy.diff/1", "kind": "snapshots", "hosts": names, "differences": changed}, output)
-    else:
-        old, new = paths if names[0] == names[1] else names
-        write_lines(comparisons.differences(old, new, changed, screen(output)), output)
-    return 1 if any(item.old and item.new for item in changed) else 3 if changed else 0
+    snapshot = saved_files.load(path)
+    host, host_profile, error = audit.with_facts(lambda _, facts: profile(facts), snapshot)
+    if not host_profile:
+        raise InputError(f"{path}: has nothing to compare: {error}")
+    return host, host_profile

@@ -1,4 +1,7 @@
-"""The ends of a command that are no verdict: bad input, a signal and a crash. None may exit with 0, 1 or 3."""
+"""How a command ends without a verdict: by bad input, a signal or a crash.
+
+None of these may exit with 0, 1 or 3, which are the exit codes of the verdicts.
+"""
 
 from __future__ import annotations
 
@@ -19,17 +22,29 @@ CRASHED = 70  # EX_SOFTWARE of sysexits.h
 INTERRUPTED = 128 + signal.SIGINT
 END_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 
+_LONGEST_LINE = 600
+
 
 def exit_on_signals() -> None:
-    """Turn SIGTERM and SIGHUP into an exception, so that the probe is stopped too. Under nohup SIGHUP stays ignored."""
+    """Turn SIGTERM and SIGHUP into SystemExit, so that a running probe is stopped too.
+
+    Under nohup, SIGHUP stays ignored.
+    """
     for number in END_SIGNALS:
         if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
+            signal.signal(number, _exit_by_signal)
     os.register_at_fork(after_in_child=_die_on_signals)
 
 
+def _exit_by_signal(number: int, frame: object) -> None:
+    sys.exit(128 + number)
+
+
 def _die_on_signals() -> None:
-    """A pool ends its workers with SIGTERM when one of them has died, and waits for them."""
+    """Let SIGTERM and SIGHUP kill a forked worker at once.
+
+    When one worker of a pool has died, the pool sends SIGTERM to the others and waits for them.
+    """
     for number in END_SIGNALS:
         if callable(signal.getsignal(number)):
             signal.signal(number, signal.SIG_DFL)
@@ -37,7 +52,10 @@ def _die_on_signals() -> None:
 
 @contextmanager
 def without_false_verdict() -> Iterator[None]:
-    """Give each exception its own exit code. Python and click would exit with 1, which means non-compliant."""
+    """Turn each kind of exception into its own exit code.
+
+    Python and click would exit with 1, which here means non-compliant.
+    """
     try:
         with _raising_crashes_of_threads():
             yield
@@ -47,11 +65,12 @@ def without_false_verdict() -> Iterator[None]:
         sys.exit(INTERRUPTED)
     except InputError as error:
         for problem in error.problems:
-            _say(problem)
+            _print_error(problem)
         sys.exit(BAD_INPUT)
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            _say(f"{error.filename or 'a temporary file'}: cannot write: {os.strerror(error.errno).lower()}")
+            path = error.filename or "a temporary file"
+            _print_error(f"{path}: cannot write: {os.strerror(error.errno).lower()}")
             sys.exit(BAD_INPUT)
         try:
             _report_crash(error)
@@ -61,39 +80,52 @@ def without_false_verdict() -> Iterator[None]:
 
 @contextmanager
 def _raising_crashes_of_threads() -> Iterator[None]:
-    """When the command ends, raise what a thread has died of. Its hosts would only look unanswered."""
+    """When the command ends, raise the exception that killed one of its threads, if any did.
+
+    Otherwise the hosts of that thread would only look as if they had not answered.
+    """
     crashes: list[BaseException] = []
 
     def keep(crash: threading.ExceptHookArgs) -> None:
         crashes.append(crash.exc_value or crash.exc_type())
 
-    earlier, threading.excepthook = threading.excepthook, keep
+    previous_hook = threading.excepthook
+    threading.excepthook = keep
     try:
         yield
     finally:
-        threading.excepthook = earlier
+        threading.excepthook = previous_hook
         if crashes:
             raise crashes[0]
 
 
-def _say(line: str) -> None:
+def _print_error(line: str) -> None:
+    """Print a line on standard error. A very long line loses its middle."""
     from gpupolicy.report.screen import escape_controls
 
-    if len(line) >= 600:
+    if len(line) >= _LONGEST_LINE:
         line = f"{line[:400]} ... {line[-150:]}"
     click.echo(escape_controls(line), err=True)
 
 
 def _report_crash(error: Exception) -> None:
+    """Print the traceback, and what the user should make of it."""
     import traceback
     from concurrent.futures import BrokenExecutor
 
-    traceback.clear_frames(error.__traceback__)  # which frees what the command held
+    traceback.clear_frames(error.__traceback__)  # frees the memory that the command used
     for line in "".join(traceback.format_exception(error)).splitlines():
-        _say(line)
+        _print_error(line)
     if isinstance(error, MemoryError):
-        _say("gpupolicy ran out of memory and gives no verdict. Unless memory is scarce here, this is a bug.")
+        _print_error(
+            "gpupolicy ran out of memory and gives no verdict. Unless this machine is short of memory, this is a bug."
+        )
     elif isinstance(error, BrokenExecutor):
-        _say("A worker process was killed, so gpupolicy gives no verdict. Unless memory ran out, this is a bug.")
+        _print_error(
+            "A worker process was killed, so gpupolicy gives no verdict. "
+            "Unless this machine ran out of memory, this is a bug."
+        )
     else:
-        _say("gpupolicy crashed and gives no verdict. This is a bug: please report it with the lines above.")
+        _print_error(
+            "gpupolicy crashed and gives no verdict. This is a bug: please report it, and include the lines above."
+        )

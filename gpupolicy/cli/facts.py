@@ -1,3 +1,5 @@
+"""`gpupolicy facts`: show what was read from each host."""
+
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
@@ -5,25 +7,29 @@ from typing import TYPE_CHECKING
 import click
 
 from gpupolicy.cli import options
+from gpupolicy.model.errors import InputError
 
 if TYPE_CHECKING:
     from gpupolicy.collector.source import Source
 
 
-@click.command("facts", short_help="Show what was read, without judging it.")
+@click.command("facts", short_help="Show what was read from each host, without checking it.")
 @options.source
 @click.option(
     "--format",
     "output_format",
     type=click.Choice(["terminal", "json", "labels"], case_sensitive=False),
     default="terminal",
+    show_default=True,
+    help="The format of the output.",
 )
 @options.output
 def command(source: Source, output_format: str, output: str | None) -> None:
-    """Show what was read, without judging it.
+    """Show what was read from each host, without checking it against a policy.
 
-    In the terminal, "-" does not apply and "?" could not be read. JSON has every fact, with null for both.
-    `labels` is a feature file for Node Feature Discovery.
+    In the terminal format, "-" means that a fact does not apply, and "?" means that it could not
+    be read. The json format has every fact, and writes null in both cases. The labels format is a
+    feature file for Node Feature Discovery.
 
     \b
     Examples:
@@ -31,34 +37,48 @@ def command(source: Source, output_format: str, output: str | None) -> None:
       gpupolicy facts --snapshots nvidia-smi.xml --format json
       gpupolicy facts --format labels -o /etc/kubernetes/node-feature-discovery/features.d/gpupolicy
     """
-    from functools import partial
-
     from gpupolicy import audit
     from gpupolicy.cli.output import note, screen, write
-    from gpupolicy.collector import source as sources
-    from gpupolicy.model.errors import InputError
+    from gpupolicy.collector.source import each_host
     from gpupolicy.model.facts import Facts
+    from gpupolicy.model.report import EXIT_CODES
+    from gpupolicy.model.snapshot import Snapshot
     from gpupolicy.model.version import natural_order
     from gpupolicy.report import facts_view, json_format, labels
 
-    view = screen(output)
+    output_screen = screen(output)
 
-    def show(host: str, facts: Facts | None, error: str | None = None) -> str:
-        if output_format == "labels":
-            return labels.render(facts) if facts else ""
-        return (
-            json_format.facts_entry(host, facts, error)
-            if output_format == "json"
-            else facts_view.render(host, facts, error, view)
-        )
+    def render(host: str, facts: Facts | None, error: str | None) -> str:
+        if output_format == "json":
+            return json_format.facts_entry(host, facts, error)
+        if output_format == "terminal":
+            return facts_view.render(host, facts, error, output_screen)
+        if facts:
+            return labels.render(facts)
+        # An earlier file of labels must be emptied, or labels that are no longer known stay published.
+        return ""
 
-    work = partial(audit.with_facts, lambda snapshot, facts: show(snapshot.host, facts))
-    hosts = sorted(sources.each_host(source, (), work), key=lambda host: natural_order(host[0]))
-    texts = [show(host, None, error) if text is None else text for host, text, error in hosts]
-    if output_format == "labels" and len(hosts) != 1:
-        raise InputError(f"--format labels describes one node, and {len(hosts)} were read")
-    if output_format == "labels" and hosts[0][2]:
-        note(f"{hosts[0][0]}: {hosts[0][2]}")
-    # An earlier file of labels is emptied, or what is no longer known would go on being published.
-    write(json_format.render_facts(texts) if output_format == "json" else "\n".join(texts), output)
-    raise SystemExit(3 if any(error for _, _, error in hosts) else 0)
+    def render_facts(snapshot: Snapshot, facts: Facts) -> str:
+        return render(snapshot.host, facts, None)
+
+    def read_host(snapshot: Snapshot) -> tuple[str, str, str | None]:
+        host, text, error = audit.with_facts(render_facts, snapshot)
+        if text is None:
+            text = render(host, None, error)
+        return host, text, error
+
+    hosts = sorted(each_host(source, (), read_host), key=lambda entry: natural_order(entry[0]))
+    if output_format == "labels":
+        if len(hosts) != 1:
+            raise InputError(f"--format labels describes one node, but {len(hosts)} were read")
+        host, _, error = hosts[0]
+        if error:
+            note(f"{host}: {error}")
+
+    texts = [text for _, text, _ in hosts]
+    if output_format == "json":
+        write(json_format.render_facts(texts), output)
+    else:
+        write("\n".join(texts), output)
+    if any(error for _, _, error in hosts):
+        raise SystemExit(EXIT_CODES["incomplete"])

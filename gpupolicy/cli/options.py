@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,26 +16,71 @@ from gpupolicy.model import units
 if TYPE_CHECKING:
     from gpupolicy.collector.source import Source
 
-_FILES_NOTED = 20
+Command = Callable[..., None]
+# click does not check the path. The code that opens it gives a better message.
+PATH = click.Path(readable=False)
+
+_MOST_FILES_NOTED = 20
+_POLICY_HELP = "A policy file, a folder of them, or the name of a shipped policy. May be repeated."
 
 
-def _seconds(ctx: click.Context, param: click.Parameter, text: Any) -> float | None:
-    try:
-        seconds = None if text is None else units.seconds(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
-    if seconds is not None and not 0 < seconds <= 3600:
-        raise click.BadParameter("must be more than 0 and at most an hour")
+def split_at_commas(texts: Iterable[str]) -> list[str]:
+    """Return the values of an option that may be both repeated and a list, as `--only a,b --only c`."""
+    values = []
+    for text in texts:
+        for value in text.split(","):
+            values.append(value.strip())
+    return values
+
+
+def parsed_with(
+    parse: Callable[[str], float],
+    lowest: float = -math.inf,
+    highest: float = math.inf,
+) -> Callable[..., float | None]:
+    """Return a click callback that parses an option's text into a number, and checks its range."""
+
+    def callback(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
+        if text is None:
+            return None
+        try:
+            value = parse(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+        if not lowest <= value <= highest:
+            raise click.BadParameter(f"'{text}' is not from {lowest:g} to {highest:g}")
+        return value
+
+    return callback
+
+
+def _parse_timeout(text: str) -> float:
+    seconds = units.seconds(text)
+    if not 0 < seconds <= 3600:
+        raise ValueError("must be more than 0 and at most an hour")
     return seconds
 
 
-_PATH = click.Path(readable=False)
-_SOURCE = {
+def _as_date(ctx: click.Context, param: click.Parameter, moment: datetime | None) -> date | None:
+    if moment is None:
+        return None
+    return moment.date()
+
+
+# The options that say what to read, each under the name of its field in `Source`.
+_SOURCE_OPTIONS = {
     "inventories": click.option(
-        "-i", "--inventory", "inventories", multiple=True, type=_PATH, help="The hosts of an Ansible inventory."
+        "-i",
+        "--inventory",
+        "inventories",
+        multiple=True,
+        type=PATH,
+        help="Use the hosts of this Ansible inventory. May be repeated.",
     ),
     "limit": click.option(
-        "--limit", metavar="PATTERN", help="Only these hosts of the inventory, as an Ansible pattern."
+        "--limit",
+        metavar="PATTERN",
+        help="Use only the hosts of the inventory that match this Ansible pattern.",
     ),
     "rack_variable": click.option(
         "--rack-var",
@@ -41,96 +88,133 @@ _SOURCE = {
         metavar="NAME",
         help="The inventory variable that names a host's rack.  [default: rack]",
     ),
-    "hosts": click.option("--hosts", metavar="LIST", help="These hosts: 'gpu[001-500],head'."),
-    "image": click.option("--image", type=_PATH, metavar="DIR-OR-TAR", help="Read an unbooted root file system."),
+    "hosts": click.option(
+        "--hosts",
+        metavar="LIST",
+        help="Use these hosts, as in 'gpu[001-500],head'.",
+    ),
+    "image": click.option(
+        "--image",
+        type=PATH,
+        metavar="DIR-OR-TAR",
+        help="Read an unbooted root file system, as a folder or a tar archive.",
+    ),
     "snapshots": click.option(
         "--snapshots",
         multiple=True,
-        type=_PATH,
-        help="Read saved evidence, and touch no node: what `collect` or the standalone probe wrote, an "
-        "nvidia-bug-report.log.gz, a sosreport, a must-gather, or a saved `nvidia-smi -q`, `nvidia-smi -q -x`, "
-        "`amd-smi static --json` or `rocm-smi --json`. A file, a folder or an archive; may be repeated.",
+        type=PATH,
+        help="Read saved evidence, and contact no host. Give a file, a folder or an archive. "
+        "The evidence can be what `collect` or the standalone probe wrote, an "
+        "nvidia-bug-report.log.gz, a sosreport, a must-gather, or the saved output of "
+        "`nvidia-smi -q`, `nvidia-smi -q -x`, `amd-smi static --json` or `rocm-smi --json`. "
+        "May be repeated.",
     ),
     "transport": click.option(
         "--transport",
         type=click.Choice(["ansible", "ssh", "slurm"], case_sensitive=False),
-        help="How hosts are reached.  [default: ansible]",
+        help="How to reach the hosts.  [default: ansible]",
     ),
     "forks": click.option(
-        "--forks", type=click.IntRange(1, 1024), metavar="N", help="How many hosts at once.  [default: 32]"
+        "--forks",
+        type=click.IntRange(1, 1024),
+        metavar="N",
+        help="How many hosts to work on at the same time.  [default: 32]",
     ),
-    "become": click.option("--become", is_flag=True, help="Act as root, through sudo or the site's become method."),
+    "become": click.option(
+        "--become",
+        is_flag=True,
+        help="Act as root on each host, through sudo or the site's Ansible become method.",
+    ),
     "timeout": click.option(
         "--timeout",
         metavar="SECONDS",
-        callback=_seconds,
-        help="How long a node's tools may take in all.  [default: 25]",
+        callback=parsed_with(_parse_timeout),
+        help="The total time that the tools on one host, such as nvidia-smi, may take.  [default: 25]",
     ),
 }
 
 
-def stacked(options: Sequence[Callable[[Any], Any]], command: Callable[..., None]) -> Callable[..., None]:
-    """As if they were written above it, in this order."""
-    return functools.reduce(lambda decorated, option: option(decorated), reversed(options), command)
+def stacked(options: Sequence[Callable[[Any], Any]], command: Command) -> Command:
+    """Return the command with these decorators, as if they were written above it in this order."""
+    for option in reversed(options):
+        command = option(command)
+    return command
 
 
-def knowledge(command: Callable[..., None]) -> Callable[..., None]:
-    """A site's tables are in use while the command runs."""
+def knowledge(command: Command) -> Command:
+    """Add --knowledge to a command, and use the site's tables while the command runs."""
 
     @click.option(
         "--knowledge",
         "tables",
         multiple=True,
-        type=_PATH,
+        type=PATH,
         envvar="GPUPOLICY_KNOWLEDGE",
-        help="Add to the shipped tables: advisories.yaml, services.yaml and the like, or a folder. May be repeated.",
+        help="Add your own entries to the shipped tables. Give a file, such as advisories.yaml "
+        "or services.yaml, or a folder of such files. May be repeated.",
     )
     @functools.wraps(command)
-    def with_tables(tables: tuple[str, ...], **options: Any) -> None:
+    def with_tables(tables: tuple[str, ...], **arguments: Any) -> None:
         from gpupolicy import audit
 
         with audit.site_tables(tables):
-            command(**options)
+            command(**arguments)
 
     return with_tables
 
 
-def _note_files_not_read(source: Source) -> None:
-    """An audit's report lists them itself."""
-    from gpupolicy.cli.output import note
+def source(command: Command) -> Command:
+    """Add the options that say what to read. The command gets them as one `source` argument.
 
-    if click.get_current_context().info_name == "audit":
-        return
-    for entry in source.not_read[:_FILES_NOTED]:
-        note(f"Not read: {entry.path}: {entry.reason}")
-    if len(source.not_read) > _FILES_NOTED:
-        note(f"Not read: {len(source.not_read) - _FILES_NOTED} more. `gpupolicy audit --format json` lists them all")
+    If the user gives none of them, the source is this machine.
+    """
+    return _with_source(list(_SOURCE_OPTIONS), command)
 
 
-def _with_source(names: Sequence[str], command: Callable[..., None]) -> Callable[..., None]:
+def fleet(command: Command) -> Command:
+    """Add the options of `source` that apply to running hosts that are reached through Ansible."""
+    names = [name for name in _SOURCE_OPTIONS if name not in ("image", "snapshots", "transport")]
+    return _with_source(names, command)
+
+
+def _with_source(names: Sequence[str], command: Command) -> Command:
+    """Add the named source options and --knowledge, and join the former into a `Source`."""
+
     @functools.wraps(command)
-    def with_source(**options: Any) -> None:
-        from gpupolicy.cli.progress import watched
+    def with_source(**arguments: Any) -> None:
+        from gpupolicy.cli.progress import with_progress
         from gpupolicy.collector.source import Source
 
-        source = watched(Source(**{name: options.pop(name) for name in names}))
+        values = {name: arguments.pop(name) for name in names}
+        source = with_progress(Source(**values))
         try:
-            command(source=source, **options)
+            command(source=source, **arguments)
         except SystemExit:
             _note_files_not_read(source)
             raise
         _note_files_not_read(source)
 
-    return stacked([_SOURCE[name] for name in names], knowledge(with_source))
+    return stacked([_SOURCE_OPTIONS[name] for name in names], knowledge(with_source))
 
 
-def source(command: Callable[..., None]) -> Callable[..., None]:
-    """The options that say what to read. The command gets them as one `source`; without any it is this machine."""
-    return _with_source(list(_SOURCE), command)
+def _note_files_not_read(source: Source) -> None:
+    """Print which saved files were left out. The report of `audit` lists them itself."""
+    from gpupolicy.cli.output import note
+
+    if click.get_current_context().info_name == "audit":
+        return
+    for entry in source.not_read[:_MOST_FILES_NOTED]:
+        note(f"Not read: {entry.path}: {entry.reason}")
+    remaining = len(source.not_read) - _MOST_FILES_NOTED
+    if remaining > 0:
+        note(f"Not read: {remaining} more. `gpupolicy audit --format json` lists them all")
 
 
 def hiding(*names: str) -> Callable[[click.Command], click.Command]:
-    """For source options that a command takes only to say why they do not apply."""
+    """Return a decorator that leaves these source options out of a command's help.
+
+    The command still accepts them, so that it can say why they do not apply.
+    """
 
     def hide(command: click.Command) -> click.Command:
         for param in command.params:
@@ -141,36 +225,47 @@ def hiding(*names: str) -> Callable[[click.Command], click.Command]:
     return hide
 
 
-def fleet(command: Callable[..., None]) -> Callable[..., None]:
-    """As `source`, for running hosts that are reached through Ansible."""
-    return _with_source([name for name in _SOURCE if name not in ("image", "snapshots", "transport")], command)
+def _policy_option(help: str, required: bool) -> Callable[[Command], Command]:
+    return click.option(
+        "-p",
+        "--policy",
+        "names",
+        metavar="POLICY",
+        multiple=True,
+        required=required,
+        shell_complete=completion.policies,
+        help=help,
+    )
 
 
-_policies = functools.partial(
-    click.option, "-p", "--policy", "names", metavar="POLICY", multiple=True, shell_complete=completion.policies
-)
-_POLICY_HELP = "A file, a folder or a shipped policy's name. May be repeated."
-policies = _policies(help=f"{_POLICY_HELP}  [default: baseline]")
-required_policies = _policies(help=_POLICY_HELP, required=True)
+policies = _policy_option(f"{_POLICY_HELP}  [default: baseline]", required=False)
+required_policies = _policy_option(_POLICY_HELP, required=True)
 extra_vars = click.option(
-    "-e", "--extra-vars", metavar="VARS", multiple=True, help="Role variables: NAME=VALUE, JSON or @FILE."
+    "-e",
+    "--extra-vars",
+    metavar="VARS",
+    multiple=True,
+    help="Set role variables, as NAME=VALUE, JSON or @FILE. May be repeated.",
 )
 as_of = click.option(
     "--as-of",
     type=click.DateTime(["%Y-%m-%d"]),
-    callback=lambda ctx, param, moment: moment and moment.date(),
+    callback=_as_date,
     metavar="DATE",
-    help="Judge lifecycles and waivers as of this day, as in 2027-04-01.",
+    help="Check end-of-life dates and waivers as if today were this date, as in 2027-04-01.",
 )
 waivers = click.option(
     "--waivers",
     multiple=True,
-    type=_PATH,
+    type=PATH,
     metavar="FILE",
-    help="Accept the findings that this file names. May be repeated.",
+    help="Accept the findings that this file of waivers names. May be repeated.",
 )
 previous = click.option(
-    "--previous", type=_PATH, metavar="REPORT", help="An earlier JSON report. Show what has changed since."
+    "--previous",
+    type=PATH,
+    metavar="REPORT",
+    help="Also show what has changed since this earlier JSON report.",
 )
 output_format = click.option(
     "--format",
@@ -178,10 +273,17 @@ output_format = click.option(
     type=click.Choice(["terminal", "json"], case_sensitive=False),
     default="terminal",
     show_default=True,
+    help="The format of the output.",
 )
 output = click.option(
-    "-o", "--output", type=click.Path(readable=False), help="Write to this file, not to standard output."
+    "-o",
+    "--output",
+    type=PATH,
+    help="Write to this file instead of standard output.",
 )
 verbose = click.option(
-    "-v", "--verbose", is_flag=True, help="List every result, also those that passed or were skipped."
+    "-v",
+    "--verbose",
+    is_flag=True,
+    help="List every result, including those that passed or were skipped.",
 )

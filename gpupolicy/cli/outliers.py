@@ -1,5 +1,9 @@
+"""`gpupolicy outliers`: find the hosts that differ from their peers."""
+
 from __future__ import annotations
 
+from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -10,46 +14,50 @@ if TYPE_CHECKING:
     from gpupolicy.collector.source import Source
 
 
-@click.command("outliers", short_help="Name the hosts that differ from their peers.")
+@click.command("outliers", short_help="List the hosts that differ from their peers.")
 @options.source
 @options.output_format
 @options.output
 def command(source: Source, output_format: str, output: str | None) -> None:
-    """Name the hosts that differ from others with the same accelerator, in versions, firmware, topology or caps.
+    """List the hosts that differ from other hosts with the same accelerator.
 
-    It needs no policy. The exit code is 1 if a host differs, and else 3 if one could not be read or has no peer.
+    It compares versions, firmware, topology and power caps. It needs no policy.
+
+    \b
+    Exit codes: 1 a host differs, 2 bad input,
+    3 a host could not be read or has no peer to compare with, 0 otherwise.
 
     \b
     Examples:
       gpupolicy outliers -i inventory.yml --transport ssh
       gpupolicy outliers --snapshots last-night/
     """
-    from collections.abc import Iterator
-    from functools import partial
-
     from gpupolicy import audit
     from gpupolicy.cli.output import screen, write_json, write_lines
-    from gpupolicy.collector import source as sources
+    from gpupolicy.collector.source import each_host, numbering
     from gpupolicy.compare import hosts
     from gpupolicy.compare.profile import Profile, profile
+    from gpupolicy.model.report import EXIT_CODES
     from gpupolicy.report import comparisons
 
     errors: dict[str, str] = {}
-    distinct = sources.numbering()
+    distinct_name = numbering()
+    read_profile = partial(audit.with_facts, lambda _, facts: profile(facts))
 
     def profiles() -> Iterator[tuple[str, Profile]]:
-        for host, found, error in sources.each_host(
-            source, (), partial(audit.with_facts, lambda _, facts: profile(facts))
-        ):
-            if found:
-                yield distinct(host), found
+        for host, host_profile, error in each_host(source, (), read_profile):
+            if host_profile:
+                yield distinct_name(host), host_profile
             else:
-                errors[distinct(host)] = error or ""
+                errors[distinct_name(host)] = error or ""
 
     classes = hosts.outliers(profiles())
     if output_format == "json":
         write_json({"format": "gpupolicy.outliers/1", "classes": classes, "not_read": errors}, output)
     else:
         write_lines(comparisons.outliers(classes, errors, screen(output)), output)
-    incomplete = errors or any(found.unread or len(found.hosts) == 1 for found in classes)
-    raise SystemExit(1 if any(found.outliers for found in classes) else 3 if incomplete else 0)
+
+    if any(peers.outliers for peers in classes):
+        raise SystemExit(EXIT_CODES["noncompliant"])
+    if errors or any(peers.unread or len(peers.hosts) == 1 for peers in classes):
+        raise SystemExit(EXIT_CODES["incomplete"])

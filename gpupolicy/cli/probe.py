@@ -1,3 +1,5 @@
+"""`gpupolicy probe`: print the probe as a standalone script."""
+
 from __future__ import annotations
 
 import click
@@ -5,12 +7,14 @@ import click
 from gpupolicy.cli import options
 
 
-@click.command("probe", short_help="Print the probe as one script, to run by other means.")
+@click.command("probe", short_help="Print the probe as one script that you can run yourself.")
 @options.policies
 @options.knowledge
 @options.output
 def command(names: tuple[str, ...], output: str | None) -> None:
-    """Print the probe as one script that needs only Python 3.6. `--snapshots` reads what it prints.
+    """Print the probe, which reads a node, as one script that needs only Python 3.6.
+
+    Run the script on a node by any means, and give its output to `audit --snapshots`.
 
     \b
     Example:
@@ -19,7 +23,9 @@ def command(names: tuple[str, ...], output: str | None) -> None:
     """
     from gpupolicy import audit
     from gpupolicy.cli.output import write
-    from gpupolicy.collector import source
+    from gpupolicy.collector.request import request_for
     from gpupolicy.collector.transports import payload
 
-    write(payload.build({**source.request_for(audit.load_policies(names)), "measure": 0}).decode(), output)
+    request = request_for(audit.load_policies(names))
+    script = payload.build({**request, "measure": 0})
+    write(script.decode(), output)

@@ -1,4 +1,4 @@
-"""A progress bar on standard error, and an interruption that keeps what was gathered."""
+"""While hosts are read: a progress bar, and an interruption that keeps what was read so far."""
 
 from __future__ import annotations
 
@@ -16,18 +16,33 @@ from gpupolicy.cli.exits import END_SIGNALS
 from gpupolicy.collector.source import Source
 
 
+def with_progress(source: Source) -> Source:
+    """Return the source with a progress bar on standard error. A signal stops its reading."""
+
+    def progress(hosts: Iterable[Any], total: int) -> Iterator[Any]:
+        with _stopping_on_signals(source):
+            if total <= 1 or not sys.stderr.isatty():
+                yield from hosts
+                return
+            with click.progressbar(hosts, total, "Reading hosts", show_pos=True, file=sys.stderr) as bar:
+                yield from bar
+
+    return replace(source, progress=progress)
+
+
 @contextmanager
 def _stopping_on_signals(source: Source) -> Iterator[None]:
-    """Within this, Ctrl-C, SIGTERM and SIGHUP stop the reading, and the command goes on with what it has.
+    """Let Ctrl-C, SIGTERM and SIGHUP stop the reading. The command goes on with what it has.
 
-    A further Ctrl-C ends the command at once. A further SIGTERM or SIGHUP does not: `timeout`, systemd and a closing
-    terminal all send two signals for one request.
+    A second Ctrl-C ends the command at once. A second SIGTERM or SIGHUP does not, because
+    `timeout`, systemd and a closing terminal all send two signals for one request.
     """
     arrivals = itertools.count()
     has_stopped = False
 
     def stop(number: int, frame: Any) -> None:
-        # A signal can interrupt this function too. While `set` holds the event's lock, it must do nothing.
+        # A second signal can interrupt this handler. It must then do nothing, because `set` may
+        # have the event's lock.
         nonlocal has_stopped
         if next(arrivals) == 0:
             source.stop.set()
@@ -35,24 +50,23 @@ def _stopping_on_signals(source: Source) -> Iterator[None]:
         elif number == signal.SIGINT and has_stopped:
             raise KeyboardInterrupt
 
-    numbers = [signal.SIGINT]
-    if source.kind != "snapshots":  # a replay has nothing to lose, and its workers would not hear of the signal
-        numbers += [number for number in END_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
-    earlier = {number: signal.signal(number, stop) for number in numbers}
+    previous_handlers = {}
+    for number in _signals_that_stop(source):
+        previous_handlers[number] = signal.signal(number, stop)
     try:
         yield
     finally:
-        for number, handler in earlier.items():
+        for number, handler in previous_handlers.items():
             signal.signal(number, handler)
 
 
-def watched(source: Source) -> Source:
-    def progress(items: Iterable[Any], total: int) -> Iterator[Any]:
-        with _stopping_on_signals(source):
-            if total > 1 and sys.stderr.isatty():
-                with click.progressbar(items, total, "Reading hosts", show_pos=True, file=sys.stderr) as bar:
-                    yield from bar
-            else:
-                yield from items
-
-    return replace(source, progress=progress)
+def _signals_that_stop(source: Source) -> list[signal.Signals]:
+    """Return the signals that only stop the reading, and do not end the command."""
+    numbers = [signal.SIGINT]
+    # Saved evidence can be read again, and the workers that read it would not hear of the signal.
+    if source.kind == "snapshots":
+        return numbers
+    for number in END_SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # nohup ignores SIGHUP
+            numbers.append(number)
+    return numbers

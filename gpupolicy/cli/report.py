@@ -1,3 +1,5 @@
+"""`gpupolicy report`: write a stored report in another format."""
+
 from __future__ import annotations
 
 from functools import partial
@@ -10,13 +12,14 @@ from gpupolicy.report import FORMATS
 
 
 @click.command("report", short_help="Write a stored JSON report in another format.")
-@click.argument("path", metavar="REPORT.json", type=click.Path(readable=False))
+@click.argument("path", metavar="REPORT.json", type=options.PATH)
 @options.previous
 @delivery(FORMATS, "audit")
 def command(path: str, previous: str | None, delivery: Delivery) -> None:
-    """Write a stored JSON report in another format. No host is read, and the exit code is the audit's.
+    """Write a stored JSON report in another format.
 
-    A folder stands for the audit.json that `--save json` wrote into it.
+    No host is read, and the exit code is that of the audit that made the report. If you give a
+    folder, the audit.json that `--save json` wrote into it is read.
 
     \b
     Examples:
@@ -25,7 +28,10 @@ def command(path: str, previous: str | None, delivery: Delivery) -> None:
     """
     from gpupolicy import audit, report
 
-    stored = audit.since(None if previous is None else audit.load_report(previous), audit.load_report(path))
+    previous_report = None
+    if previous is not None:
+        previous_report = audit.load_report(previous)
+    stored = audit.since(previous_report, audit.load_report(path))
     delivery.prepare(path, previous)
     delivery.send(partial(report.pieces, stored))
     raise SystemExit(stored.exit_code)

@@ -1,3 +1,5 @@
+"""`gpupolicy schema`: print the JSON Schema of a file format."""
+
 from __future__ import annotations
 
 from pathlib import Path
@@ -6,18 +8,25 @@ import click
 
 from gpupolicy.cli import options
 
+_SCHEMAS = (
+    "policy",
+    "waivers",
+    "report",
+    "energy",
+    "facts",
+    "snapshot",
+    "changes",
+    "plan",
+    "journal",
+    "rollout",
+)
+
 
 @click.command("schema", short_help="Print the JSON Schema of a file format.")
-@click.argument(
-    "name",
-    type=click.Choice(
-        ["policy", "waivers", "report", "energy", "facts", "snapshot", "changes", "plan", "journal", "rollout"],
-        case_sensitive=False,
-    ),
-)
+@click.argument("name", type=click.Choice(_SCHEMAS, case_sensitive=False))
 @options.output
 def command(name: str, output: str | None) -> None:
-    """Print the JSON Schema of a file that gpupolicy reads or writes.
+    """Print the JSON Schema of a kind of file that gpupolicy reads or writes.
 
     \b
     Example:
@@ -26,4 +35,5 @@ def command(name: str, output: str | None) -> None:
     from gpupolicy.cli.output import write
     from gpupolicy.files import shipped_folder
 
-    write(Path(shipped_folder("schemas"), f"{name}.schema.json").read_text("utf-8"), output)
+    path = Path(shipped_folder("schemas"), f"{name}.schema.json")
+    write(path.read_text("utf-8"), output)

@@ -1,3 +1,5 @@
+"""`gpupolicy waivers`: check files of waivers, and list the waivers."""
+
 from __future__ import annotations
 
 from datetime import date, datetime, timezone
@@ -5,27 +7,30 @@ from datetime import date, datetime, timezone
 import click
 
 from gpupolicy.cli import options
+from gpupolicy.model import units
 
 
-def _days(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
-    from gpupolicy.model import units
-
-    try:
-        return None if text is None else units.days(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
-
-
-@click.command("waivers", short_help="Check waivers, and list them by expiry.")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(readable=False))
-@click.option("--expiring", metavar="TIME", callback=_days, help="Only those that end within this time, or have: 30d.")
+@click.command("waivers", short_help="Check files of waivers, and list the waivers by expiry date.")
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=options.PATH)
+@click.option(
+    "--expiring",
+    metavar="TIME",
+    callback=options.parsed_with(units.days),
+    help="List only the waivers that have expired, or will expire within this time, as in 30d.",
+)
 @options.as_of
 @options.output_format
 @options.output
 def command(
-    files: tuple[str, ...], expiring: float | None, as_of: date | None, output_format: str, output: str | None
+    files: tuple[str, ...],
+    expiring: float | None,
+    as_of: date | None,
+    output_format: str,
+    output: str | None,
 ) -> None:
-    """Check waiver files, and list the waivers with the soonest expiry first. It exits with 0 if the files are valid.
+    """Check files of waivers, and list the waivers. The one that expires first comes first.
+
+    The exit code is 0 if the files are valid, even if a waiver has expired.
 
     \b
     Example:
@@ -38,8 +43,12 @@ def command(
     refuse_overwrite(output, *files)
     today = as_of or datetime.now(timezone.utc).date()
     waivers = sorted(audit.load_waivers(files), key=lambda waiver: waiver.expires)
-    chosen = [waiver for waiver in waivers if expiring is None or waiver.days_left(today) <= expiring]
+    listed = waivers
+    if expiring is not None:
+        listed = [waiver for waiver in waivers if waiver.days_left(today) <= expiring]
+
     if output_format == "json":
-        write_json(waiver_views.document(chosen, today), output)
+        write_json(waiver_views.document(listed, today), output)
     else:
-        write_lines(waiver_views.listing(chosen, len(waivers), expiring, today, screen(output)), output)
+        lines = waiver_views.listing(listed, len(waivers), expiring, today, screen(output))
+        write_lines(lines, output)

@@ -1,4 +1,8 @@
-"""An energy report. A figure that was not measured is None, and never 0. Moments are ISO 8601 text."""
+"""An energy report.
+
+A figure that was not measured is None, and never 0. Times are ISO 8601 text. A field's ending gives
+its unit: `_j` joules, `_w` watts, `_s` seconds.
+"""
 
 from __future__ import annotations
 
@@ -16,6 +20,8 @@ Compliance = Literal["pass", "fail", "unknown"]
 
 @dataclass(frozen=True)
 class Gap:
+    """A time in which a device was not measured, and the reason."""
+
     start: str
     end: str
     why: str
@@ -23,14 +29,18 @@ class Gap:
 
 @dataclass(frozen=True, kw_only=True)
 class Measured:
-    """`not available` means that there is nothing to read, and `not measured` that a reading went wrong."""
+    """What was measured on one device.
+
+    The method `not available` means that there is nothing to read. The method `not measured` means
+    that a reading went wrong.
+    """
 
     energy_j: float | None = None
-    seconds: float | None = None  # that were measured
+    seconds: float | None = None  # the time that was measured
     mean_w: float | None = None
     peak_w: float | None = None
     method: Method = "not measured"
-    coverage: float | None = None  # of the time from start to end, from 0 to 1
+    coverage: float | None = None  # the measured share of the time from start to end, 0 to 1
     start: str | None = None
     end: str | None = None
     interval_s: float | None = None  # the usual time between readings
@@ -41,47 +51,59 @@ class Measured:
 
 @dataclass(frozen=True, kw_only=True)
 class Cpu(Measured):
+    """A CPU package."""
+
     name: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class Device(Measured):
+    """An accelerator: its measurement, its power limits, and whether it keeps to the cap."""
+
     name: str  # its address, or else whatever the source calls it
     address: str | None = None
     model: str | None = None
-    declared_w: float | None = None
-    limit_w: float | None = None  # in force; in a history the highest. 0 means that it is switched off
+    declared_w: float | None = None  # the policy's cap
+    # The limit in force, or the highest limit in a history. 0 means that it is switched off.
+    limit_w: float | None = None
     default_w: float | None = None
     min_w: float | None = None
     max_w: float | None = None
-    headroom_w: float | None = None  # default minus limit: provisioned, and no energy saved
+    # The default minus the limit. This power need not be provisioned; it is not energy saved.
+    headroom_w: float | None = None
     cap: Compliance | None = None  # None: the policy declares none
-    cap_reason: str | None = None  # why that is unknown, or why it fails under a limit that is not too high
+    # Why `cap` is unknown, or why it fails although the limit is not too high.
+    cap_reason: str | None = None
     survives_reboot: bool | None = None
     at_cap_s: float | None = None
     idle_s: float | None = None
     idle_j: float | None = None
-    what_if_w: float | None = None  # the other cap, within the device's range
-    what_if_limited_s: float | None = None
+    what_if_w: float | None = None  # the what-if cap, within the device's range
+    what_if_limited_s: float | None = None  # the time in which it drew more than the what-if cap
     notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The limits of a node or a rack, added up. With `unknown` parts, `provisioned_w` is a lower bound."""
+    """The sum of the power limits of a node or a rack, and whether it keeps to the budget.
+
+    If `unknown` is set, `provisioned_w` is only a lower bound.
+    """
 
     name: str
     hosts: tuple[str, ...]
     provisioned_w: float | None
     budget_w: float | None
     status: Compliance | None  # None: the policy declares none
-    unknown: str | None = None  # what the sum lacks
-    mean_w: float | None = None  # the sum of the devices' measured means, when all were measured
+    unknown: str | None = None  # why the sum may be too low
+    mean_w: float | None = None  # the sum of the devices' means, if all were measured
     what_if_w: float | None = None
 
 
 @dataclass(frozen=True)
 class Host:
+    """A host with its devices and their sums."""
+
     host: str
     error: str | None = None
     policy: str | None = None
@@ -90,13 +112,17 @@ class Host:
     coverage: float | None = None
     budget: Budget | None = None
     gpus: tuple[Device, ...] = ()
-    cpus: tuple[Cpu, ...] = ()  # a line of their own, which no total holds
-    lacking: str | None = None  # why `gpus` may be short
+    cpus: tuple[Cpu, ...] = ()  # reported apart; `energy_j` does not include them
+    lacking: str | None = None  # why `gpus` may be incomplete
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Each point has its start and end in seconds since 1970, the devices' mean, and the highest device's."""
+    """Power over time, for a group of devices.
+
+    Each point has its start and its end in seconds since 1970, the mean watts of all the devices,
+    and the mean watts of the device that drew the most.
+    """
 
     title: str
     limit_w: float | None
@@ -106,12 +132,16 @@ class Chart:
 
 @dataclass(frozen=True)
 class PolicyUsed:
+    """A policy that applied to at least one host."""
+
     name: str
     sha256: str
 
 
 @dataclass(frozen=True)
 class Factors:
+    """What the user gave to turn the devices' energy into the facility's, a cost and emissions."""
+
     pue: float | None = None
     price_per_kwh: float | None = None
     carbon_g_per_kwh: float | None = None
@@ -119,13 +149,17 @@ class Factors:
 
 @dataclass(frozen=True)
 class WhatIf:
+    """What another power cap would have meant."""
+
     cap_w: float
     provisioned_w: float | None
-    limited_share: float | None  # of the measured time, in which the draw was above that cap
+    limited_share: float | None  # the share of the measured time with a draw above that cap
 
 
 @dataclass(frozen=True)
 class EnergyReport:
+    """The whole report: the sums for the fleet, then its racks, charts and hosts."""
+
     verdict: Verdict
     energy_j: float | None
     energy_kwh: float | None
@@ -153,11 +187,20 @@ class EnergyReport:
 
     @property
     def is_judged(self) -> bool:
-        """Without a cap or a budget, a whole measurement complies with nothing."""
-        sums = [*self.racks, *(host.budget for host in self.hosts if host.budget)]
-        has_demand = any(budget.status for budget in sums) or any(gpu.cap for host in self.hosts for gpu in host.gpus)
-        return has_demand or self.verdict != "compliant"
+        """Say whether the verdict is worth showing.
+
+        If no policy declares a cap or a budget, a complete measurement complies with nothing.
+        """
+        if self.verdict != "compliant" or any(rack.status for rack in self.racks):
+            return True
+        for host in self.hosts:
+            if host.budget and host.budget.status:
+                return True
+            if any(gpu.cap for gpu in host.gpus):
+                return True
+        return False
 
     @property
     def exit_code(self) -> int:
+        """Return the exit code of the verdict."""
         return EXIT_CODES[self.verdict]

@@ -1,10 +1,13 @@
-"""Caps, and the sums of limits by node and rack. The audit and the energy report judge them alike."""
+"""Power caps, and the sums of power limits by node and by rack.
+
+The audit and the energy report both use these functions, so they agree.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from typing import NamedTuple
 
 from gpupolicy.model.energy import Budget, Compliance
 from gpupolicy.model.policy import Amount
@@ -12,85 +15,173 @@ from gpupolicy.model.report import Provision
 from gpupolicy.model.units import count_of, show_watts
 from gpupolicy.model.version import natural_order
 
-TOLERANCE_W = 0.5  # a share of the default is applied in whole watts
+TOLERANCE_W = 0.5  # a cap that is a share of the default is applied in whole watts
+
+
+class Period(NamedTuple):
+    """A time in which one device had one power limit."""
+
+    start: float
+    end: float
+    watts: float
 
 
 def allowed_w(cap: Amount, default_w: float | None) -> float | None:
-    return (default_w and cap.value * default_w / 100) if cap.is_share else cap.value
+    """Return a cap in watts. A cap such as 80% needs the device's default limit."""
+    if not cap.is_share:
+        return cap.value
+    if default_w is None:
+        return None
+    return cap.value * default_w / 100
 
 
 def within(limit_w: float, allowed: float, cap: Amount) -> bool:
-    """A limit of 0 is switched off."""
-    return 0 < limit_w <= allowed + TOLERANCE_W * cap.is_share
+    """Say whether a limit keeps to a cap of `allowed` watts. A limit of 0 is switched off."""
+    if cap.is_share:
+        allowed += TOLERANCE_W
+    return 0 < limit_w <= allowed
 
 
-def at_once(spells: Iterable[Sequence[float]]) -> float:
-    """The highest sum of limits that were in force together. Each spell is a start, an end and watts."""
-    edges = sorted(edge for start, end, watts in spells for edge in ((start, False, watts), (end, True, -watts)))
-    return round(max(accumulate(watts for _, _, watts in edges), default=0), 2)
+def highest_at_once(periods: Iterable[Period]) -> float:
+    """Return the highest sum of limits that were in force at the same time."""
+    changes = []
+    for period in periods:
+        # The flag makes a start sort before an end at the same moment.
+        changes.append((period.start, False, period.watts))
+        changes.append((period.end, True, -period.watts))
+    highest_w: float = 0
+    current_w: float = 0
+    for _, _, change_w in sorted(changes):
+        current_w += change_w
+        highest_w = max(highest_w, current_w)
+    return round(highest_w, 2)
 
 
-def judged(
+def check(
     name: str,
-    parts: Sequence[tuple[str, Provision]],
+    hosts: Sequence[tuple[str, Provision]],
     budget_w: float | None,
-    absent: int = 0,
+    absent_count: int = 0,
     together_w: float | None = None,
 ) -> Budget:
-    """What is known can show a budget to be exceeded. Only the whole can show it to be kept.
+    """Add up the limits of a node or a rack, and check them against its budget.
 
-    Where limits changed, the parts hold the highest, and `together_w` is the most that is known to have held at once.
+    The limits that are known can show that a budget is exceeded. Only all limits can show that it
+    is kept. `absent_count` is the number of a rack's hosts that are not among `hosts`.
+
+    If limits changed over time, `hosts` have the highest ones, and `together_w` is the highest sum
+    that is known to have been in force at one time. A failure needs that sum to be too high.
     """
-    highest = round(sum(part.watts for _, part in parts), 2)
-    total = highest if together_w is None else min(highest, together_w)
-    short = [host for host, part in parts if part.lacking]
-    lacks = [f"{count_of(absent, 'host')} of it outside this run"] * bool(absent)
-    if short:
-        why = next(part.lacking for _, part in parts if part.lacking)
-        lacks.append(
-            f"{short[0]}{f' and {len(short) - 1} more' * (len(short) > 1)}: {why}" if name != short[0] else str(why)
-        )
-    is_over = budget_w is not None and (total > budget_w or any(part.is_unbounded for _, part in parts))
-    is_kept = budget_w is not None and not lacks and highest <= budget_w
-    status: Compliance | None = None if budget_w is None else "fail" if is_over else "pass" if is_kept else "unknown"
-    if total < highest:
-        lacks.append(f"the highest limits add up to {show_watts(highest)}, but were not seen in force together")
+    highest_w = round(sum(provision.watts for _, provision in hosts), 2)
+    certain_w = highest_w
+    if together_w is not None:
+        certain_w = min(highest_w, together_w)
+    is_unbounded = any(provision.is_unbounded for _, provision in hosts)
+    unknowns = _unknowns(name, hosts, absent_count)
+
+    status: Compliance | None
+    if budget_w is None:
+        status = None
+    elif certain_w > budget_w or is_unbounded:
+        status = "fail"
+    elif highest_w <= budget_w and not unknowns:
+        status = "pass"
+    else:
+        status = "unknown"
+
+    if certain_w < highest_w:
+        unknowns.append(f"the highest limits add up to {show_watts(highest_w)}, but were not seen in force together")
+    provisioned_w: float | None = certain_w
+    if unknowns and not certain_w:
+        provisioned_w = None
     return Budget(
-        name,
-        tuple(host for host, _ in parts),
-        total or None if lacks else total,
-        budget_w,
-        status,
-        "; ".join(lacks) or None,
+        name=name,
+        hosts=tuple(host for host, _ in hosts),
+        provisioned_w=provisioned_w,
+        budget_w=budget_w,
+        status=status,
+        unknown="; ".join(unknowns) or None,
     )
 
 
-def _worst(parts: Sequence[Provision]) -> Provision:
-    return replace(
-        max(parts, key=lambda part: part.watts),
-        lacking=next((part.lacking for part in parts if part.lacking), None),
-        is_unbounded=any(part.is_unbounded for part in parts),
-    )
+def racks(
+    hosts: Iterable[tuple[str, Provision]],
+    together_w: Mapping[str, float] | None = None,
+) -> list[Budget]:
+    """Return the checked budget of each rack. `together_w` is as in `check`, for each rack.
+
+    A host that comes twice, from two snapshots, counts once. If the policies of a rack's hosts
+    differ, the rack has the lowest of their budgets.
+    """
+    members_by_rack: dict[str, dict[str, list[Provision]]] = {}
+    for host, provision in hosts:
+        if provision.rack is not None:
+            members = members_by_rack.setdefault(provision.rack, {})
+            members.setdefault(host, []).append(provision)
+
+    together_w = together_w or {}
+    budgets = []
+    for name in sorted(members_by_rack, key=natural_order):
+        budgets.append(_check_rack(name, members_by_rack[name], together_w.get(name)))
+    return budgets
 
 
-def _rack(name: str, hosts: Mapping[str, Sequence[Provision]], together_w: float | None) -> Budget:
-    every = [part for parts in hosts.values() for part in parts]
-    if together_w is None:  # one host at its highest, while the others were at their lowest or above
-        watts = [[part.watts for part in parts] for parts in hosts.values()]
-        together_w = round(sum(map(min, watts)) + max(max(one) - min(one) for one in watts), 2)
-    return judged(
-        name,
-        [(host, _worst(parts)) for host, parts in hosts.items()],
-        min((part.rack_budget_w for part in every if part.rack_budget_w is not None), default=None),
-        max(0, max(part.rack_size or 0 for part in every) - len(hosts)),
-        together_w,
-    )
+def _unknowns(name: str, hosts: Sequence[tuple[str, Provision]], absent_count: int) -> list[str]:
+    """Return the reasons why the sum of the hosts' limits may be too low."""
+    unknowns = []
+    if absent_count:
+        unknowns.append(f"the rack has {count_of(absent_count, 'host')} outside this run")
+
+    lacking = [(host, provision.lacking) for host, provision in hosts if provision.lacking]
+    if not lacking:
+        return unknowns
+    host, why = lacking[0]
+    if host == name:  # a node's own budget
+        unknowns.append(why)
+    elif len(lacking) == 1:
+        unknowns.append(f"{host}: {why}")
+    else:
+        unknowns.append(f"{host} and {len(lacking) - 1} more: {why}")
+    return unknowns
 
 
-def racks(hosts: Iterable[tuple[str, Provision]], together_w: Mapping[str, float] | None = None) -> list[Budget]:
-    """A host that comes twice counts once. Where its hosts' policies differ, a rack has the lowest of their budgets."""
-    members: dict[str, dict[str, list[Provision]]] = {}
-    for host, part in hosts:
-        if part.rack is not None:
-            members.setdefault(part.rack, {}).setdefault(host, []).append(part)
-    return [_rack(name, members[name], (together_w or {}).get(name)) for name in sorted(members, key=natural_order)]
+def _check_rack(
+    name: str,
+    members: Mapping[str, Sequence[Provision]],
+    together_w: float | None,
+) -> Budget:
+    """Check one rack. `members` has the provisions of each host, one for each of its snapshots."""
+    budgets_w = []
+    size = len(members)
+    for provisions in members.values():
+        for provision in provisions:
+            size = max(size, provision.rack_size or 0)
+            if provision.rack_budget_w is not None:
+                budgets_w.append(provision.rack_budget_w)
+    if together_w is None:
+        together_w = _certainly_together_w(members.values())
+    hosts = [(host, _worst(provisions)) for host, provisions in members.items()]
+    return check(name, hosts, min(budgets_w, default=None), size - len(members), together_w)
+
+
+def _certainly_together_w(hosts: Iterable[Sequence[Provision]]) -> float:
+    """Return the highest sum that must have occurred, if the times of the snapshots are not known.
+
+    While one host was at its highest, the others were at least at their lowest.
+    """
+    lowest_w = []
+    rises_w = []
+    for provisions in hosts:
+        watts = [provision.watts for provision in provisions]
+        lowest_w.append(min(watts))
+        rises_w.append(max(watts) - min(watts))
+    return round(sum(lowest_w) + max(rises_w), 2)
+
+
+def _worst(provisions: Sequence[Provision]) -> Provision:
+    """Return the highest of one host's provisions, with the doubts of all of them."""
+    worst = max(provisions, key=lambda provision: provision.watts)
+    reasons = [provision.lacking for provision in provisions if provision.lacking]
+    if reasons:
+        worst = replace(worst, lacking=reasons[0])
+    return replace(worst, is_unbounded=any(provision.is_unbounded for provision in provisions))

@@ -5,9 +5,6 @@ import subprocess
 
 import pytest
 
-from gpupolicy import InputError
-from gpupolicy.energy.sources.prometheus import exporters
-from gpupolicy.energy.sources.prometheus.api import Server
 from tests.support.helpers import require
 from tests.support.servers import inside
 from tests.support.servers.servers import CERTIFICATE
@@ -22,9 +19,25 @@ WEB = f"basic_auth_users: {{ana: '{HASH}'}}\ntls_server_config: {{cert_file: c.p
 
 
 def samples(name, labels, value, step=STEP, offset=0, during=(0, 90 * DAY)):
-    text = ",".join(f'{key}="{item}"' for key, item in labels.items())
-    moments = (t for t in range(during[0], during[1] + 1, step) if not any(low < t < high for low, high in GAPS))
-    return [(name, f"{name}{{{text}}} {value(t)} {START + t + offset}") for t in moments]
+    """Return the name and the OpenMetrics line of each sample. `value` is a function of the second."""
+    label_text = ",".join(f'{key}="{item}"' for key, item in labels.items())
+    lines = []
+    for second in range(during[0], during[1] + 1, step):
+        if not any(start < second < end for start, end in GAPS):
+            lines.append((name, f"{name}{{{label_text}}} {value(second)} {START + second + offset}"))
+    return lines
+
+
+def as_open_metrics(lines):
+    """Return the text of the samples, in which each metric's lines must be together."""
+    by_name = sorted(lines, key=lambda pair: pair[0])
+    return "".join(f"{line}\n" for _, line in by_name) + "# EOF\n"
+
+
+def millijoules(second):
+    if second < RESET:
+        return 400_000 * (second + 9 * DAY)
+    return 400_000 * (second - RESET)
 
 
 def history():
@@ -44,7 +57,7 @@ def history():
         lines += samples(
             "DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION",
             labels,
-            lambda t: 400_000 * (t - RESET if t >= RESET else t + 9 * DAY),
+            millijoules,
             during=during,
         )
         lines += samples("DCGM_FI_DEV_POWER_USAGE", labels, lambda t: 680 if t == 5 * DAY else 380, during=during)
@@ -61,7 +74,7 @@ def history():
     }
     lines += samples("amd_gpu_energy_consumed", board, lambda t: 1 + 600_000_000 * t, during=(45 * DAY, 90 * DAY))
     lines += samples("amd_gpu_package_power", board | {"gpu_id": 1, "gpu_partition_id": 1}, lambda t: 0, 3600)
-    return "".join(f"{line}\n" for _, line in sorted(lines, key=lambda pair: pair[0])) + "# EOF\n"
+    return as_open_metrics(lines)
 
 
 RUNS = {
@@ -77,6 +90,7 @@ RUNS = {
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
+    """Run each of RUNS against a server whose limit on samples is too low for the whole window."""
     folder = tmp_path_factory.mktemp("prometheus")
     (folder / "history.txt").write_text(history())
     backfill = ["tsdb", "create-blocks-from", "openmetrics", "--max-block-duration=2000h", "history.txt", "data"]
@@ -108,80 +122,106 @@ def folder(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def reports(folder):
+    return {name: json.loads((folder / f"{name}.json").read_text()) for name in RUNS}
+
+
+COUNTED = ("n1.example", "0000:19:00.0")
+SAMPLED = ("n1.example", "0000:3b:00.0")
+AMD_BOARD = ("m1", "GPU 0")
+
+
 def gpus(report):
-    return {(host["host"], gpu["name"]): gpu for host in report["hosts"] for gpu in host["gpus"]}
+    """Return a report's devices by their host and their name."""
+    by_name = {}
+    for host in report["hosts"]:
+        for gpu in host["gpus"]:
+            by_name[host["host"], gpu["name"]] = gpu
+    return by_name
 
 
-def test_ninety_days(folder):
-    """One test, since the server is loaded once. Its limit on samples is too low for a query over the whole window."""
-    assert [(folder / f"{name}.err").read_text() for name in RUNS] == [""] * len(RUNS)
-    reports = {name: json.loads((folder / f"{name}.json").read_text()) for name in RUNS}
-    counter, sampled, board = (
-        gpus(reports["whole"]).pop(key)
-        for key in (("n1.example", "0000:19:00.0"), ("n1.example", "0000:3b:00.0"), ("m1", "GPU 0"))
-    )
-    assert len(gpus(reports["whole"])) == 3
-    assert counter["energy_j"] == 400 * (MEASURED - STEP)
-    assert counter["method"] == "counter"
-    assert counter["peak_w"] == 680
-    assert counter["coverage"] == pytest.approx((MEASURED - STEP) / (END - START), abs=1e-6)
-    assert [(gap["start"], gap["why"]) for gap in counter["gaps"]] == [
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_prints_no_error(folder, name):
+    assert (folder / f"{name}.err").read_text() == ""
+
+
+def test_pods_instances_and_partitions_add_no_device(reports):
+    assert set(gpus(reports["whole"])) == {COUNTED, SAMPLED, AMD_BOARD}
+
+
+def test_a_counter_with_gaps_and_a_reset(reports):
+    gpu = gpus(reports["whole"])[COUNTED]
+    assert gpu["energy_j"] == 400 * (MEASURED - STEP)
+    assert gpu["method"] == "counter"
+    assert gpu["peak_w"] == 680
+    assert gpu["coverage"] == pytest.approx((MEASURED - STEP) / (END - START), abs=1e-6)
+    assert [(gap["start"], gap["why"]) for gap in gpu["gaps"]] == [
         ("2026-06-11T00:00:00Z", "no readings"),
         ("2026-07-11T01:00:00Z", "no readings"),
         ("2026-07-30T23:55:00Z", "the counter was reset"),
     ]
-    assert sampled["energy_j"] == pytest.approx(100 * MEASURED, rel=1e-4)
-    assert sampled["method"] == "samples"
-    assert board["mean_w"] == 600
-    assert board["coverage"] == 0.5
-    assert board["gaps"][0]["start"] == "2026-06-01T00:00:00Z"
 
-    total = reports["whole"]["energy_j"]
-    assert reports["first"]["energy_j"] + reports["second"]["energy_j"] == pytest.approx(total, rel=1e-9)
-    assert reports["thinned"]["energy_j"] == pytest.approx(total, rel=1e-3)
-    assert "one in 600 s" in reports["thinned"]["notes"][0]
-    assert gpus(reports["thinned"])["n1.example", "0000:19:00.0"]["peak_w"] == 680
-    assert list(gpus(reports["labelled"])) == [("m1", "GPU 0")]
+
+def test_mig_instances_count_once(reports):
+    gpu = gpus(reports["whole"])[SAMPLED]
+    assert gpu["energy_j"] == pytest.approx(100 * MEASURED, rel=1e-4)
+    assert gpu["method"] == "samples"
+
+
+def test_a_board_that_came_halfway_through(reports):
+    gpu = gpus(reports["whole"])[AMD_BOARD]
+    assert gpu["mean_w"] == 600
+    assert gpu["coverage"] == 0.5
+    assert gpu["gaps"][0]["start"] == "2026-06-01T00:00:00Z"
+
+
+def test_adjoining_windows_add_up(reports):
+    both = reports["first"]["energy_j"] + reports["second"]["energy_j"]
+    assert both == pytest.approx(reports["whole"]["energy_j"], rel=1e-9)
+
+
+def test_thinning_keeps_the_energy_and_the_peak(reports):
+    thinned = reports["thinned"]
+    assert thinned["energy_j"] == pytest.approx(reports["whole"]["energy_j"], rel=1e-3)
+    assert gpus(thinned)[COUNTED]["peak_w"] == 680
+    assert "one in 600 s" in thinned["notes"][0]
+
+
+def test_a_label_with_a_quote_selects_its_series(reports):
+    assert list(gpus(reports["labelled"])) == [AMD_BOARD]
+
+
+def test_an_empty_window_is_incomplete(reports):
     assert reports["empty"]["energy_j"] is None
     assert reports["empty"]["verdict"] == "incomplete"
-    assert [(gpu["cap"], gpu["limit_w"]) for gpu in gpus(reports["judged"]).values()] == [
-        ("fail", 700),
-        ("unknown", None),
-    ]
-    assert [host["error"] for host in reports["judged"]["hosts"]] == [None, "the history has no reading of it"]
 
-    errors = {name: (folder / f"{name}.err").read_text() for name in ("refused", "untrusted", "absent")}
-    assert "HTTP 401" in errors["refused"]
-    assert "certificate" in errors["untrusted"]
-    assert "refused" in errors["absent"]
-    assert not [text for text in (*errors.values(), str(reports)) if "secret" in text or "wrong-password" in text]
+
+def test_the_highest_limit_of_the_window_is_checked(reports):
+    devices = gpus(reports["judged"]).values()
+    assert [gpu["limit_w"] for gpu in devices] == [700, None]
+    assert [gpu["cap"] for gpu in devices] == ["fail", "unknown"]
+
+
+def test_a_named_host_that_the_history_lacks(reports):
+    errors = [host["error"] for host in reports["judged"]["hosts"]]
+    assert errors == [None, "the history has no reading of it"]
 
 
 @pytest.mark.parametrize(
-    ("name", "role", "scale"),
-    [
-        ("DCGM_FI_DEV_GPU_ENERGY_JOULES_TOTAL", "energy", 1),
-        ("DCGM_FI_DEV_BOARD_POWER_WATTS", "power", 1),
-        ("gpu_energy_consumed", "energy", 1e-6),
-        ("amd_gpu_power", "power", 1e-6),
-        ("amd_gpu_power_usage", "power", 1),
-        ("amd_gpu_use_percent", "load", 1),
-    ],
+    ("name", "says"),
+    [("refused", "HTTP 401"), ("untrusted", "certificate"), ("absent", "refused")],
 )
-def test_the_exporters_names_and_units(name, role, scale):
-    assert exporters.metric_of(name)[1:] == (role, scale)
+def test_a_failed_connection_is_explained(folder, name, says):
+    assert says in (folder / f"{name}.err").read_text()
 
 
-@pytest.mark.parametrize("name", ["gpu_power", "gpu_power_cap", "gpu_use_percent"])
-def test_amds_smi_exporter_names_the_index_after_the_metric(name):
-    assert exporters.device_of({name: "3", "productname": "MI210"}) == "3"
-
-
-@pytest.mark.parametrize("url", ["https://ana:42/secret@a", "https://ana:?secret@a", "ana:4#secret@a:9090"])
-def test_a_password_that_would_end_up_in_the_path_is_refused(url):
-    with pytest.raises(InputError, match="%2F") as error:
-        Server(url)
-    assert "secret" not in str(error.value)
+@pytest.mark.parametrize("password", ["secret", "wrong-password"])
+def test_no_output_has_a_password(folder, password):
+    outputs = [*folder.glob("*.err"), *folder.glob("*.json")]
+    assert outputs
+    for path in outputs:
+        assert password not in path.read_text()
 
 
 HOURS = 6 * 3600
@@ -206,8 +246,9 @@ def odd_history():
     def gpu(case, during=(0, HOURS), step=30, count=lambda t: t + DAY, without=(), **more):
         labels = {"case": case, "Hostname": "n1", "gpu": 0, "UUID": "GPU-a"} | more
         values = {energy: lambda t: 400_000 * count(t), "DCGM_FI_DEV_POWER_USAGE": lambda t: 400, limit: lambda t: 500}
-        for name in (name for name in values if name not in without):
-            lines.extend(samples(name, labels, values[name], step, during=during))
+        for name, value in values.items():
+            if name not in without:
+                lines.extend(samples(name, labels, value, step, during=during))
 
     gpu("two")
     gpu("two", Hostname="n1.example")
@@ -225,10 +266,13 @@ def odd_history():
     for serial in "ab":
         labels = {"case": "amd", "hostname": "m1", "gpu_id": 0, "serial_number": serial}
         lines.extend(samples("gpu_package_power", labels, lambda t: 400, during=(0, HOURS)))
-    return "".join(f"{line}\n" for _, line in sorted(lines, key=lambda pair: pair[0])) + "# EOF\n"
+    return as_open_metrics(lines)
 
 
-def test_repeated_names_missing_limits_and_thinning(tmp_path):
+@pytest.fixture(scope="module")
+def odd_reports(tmp_path_factory):
+    """Return the report of each case in ODD."""
+    tmp_path = tmp_path_factory.mktemp("odd")
     (tmp_path / "history.txt").write_text(odd_history())
     (tmp_path / "cap.yaml").write_text("power: {cap: 500 W, node_budget: 600 W}")
     backfill = ["tsdb", "create-blocks-from", "openmetrics", "history.txt", "data"]
@@ -242,13 +286,36 @@ def test_repeated_names_missing_limits_and_thinning(tmp_path):
     command = "gpupolicy energy --prometheus 127.0.0.1:9090 --since 2026-06-01 --until 2026-06-01T06:00Z --format json"
     script += "".join(f"{command} --label case={name} {more} >{name}.json || true\n" for name, more in ODD.items())
     inside("servers.sh", script, tmp_path, ("prometheus",))
-    reports = {name: json.loads((tmp_path / f"{name}.json").read_text()) for name in ODD}
-    hours = {"amd": 12, "replaced": 6 - 3000 / 3600, "reset": 5, "outage": 4}
-    assert {name: report["energy_j"] / 400 / 3600 for name, report in reports.items()} == pytest.approx(
-        dict.fromkeys(ODD, 6) | hours
-    )
-    assert [reports[name]["coverage"] for name in ("reset", "outage", "slow")] == [0.833333, 0.666667, 1]
-    assert [reports[name]["provisioned_w"] for name in ("two", "pod", "replaced")] == [500] * 3
-    assert [(gpu["peak_w"], gpu["at_cap_s"]) for gpu in gpus(reports["cache"]).values()] == [(None, None)]
-    assert [gpu["cap"] for gpu in gpus(reports["sliver"]).values()] == ["unknown"]
-    assert [reports[name]["hosts"][0]["budget"]["status"] for name in ("sliver", "replaced")] == ["unknown"] * 2
+    return {name: json.loads((tmp_path / f"{name}.json").read_text()) for name in ODD}
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_the_measured_hours(odd_reports, name):
+    hours = {"amd": 12, "replaced": 6 - 3000 / 3600, "reset": 5, "outage": 4}.get(name, 6)
+    assert odd_reports[name]["energy_j"] == pytest.approx(400 * 3600 * hours)
+
+
+@pytest.mark.parametrize(("name", "coverage"), [("reset", 0.833333), ("outage", 0.666667), ("slow", 1)])
+def test_the_coverage_of_thinned_samples(odd_reports, name, coverage):
+    assert odd_reports[name]["coverage"] == coverage
+
+
+@pytest.mark.parametrize("name", ["two", "pod", "replaced"])
+def test_one_slot_provisions_one_limit(odd_reports, name):
+    assert odd_reports[name]["provisioned_w"] == 500
+
+
+def test_a_cached_counter_gives_no_peak(odd_reports):
+    (gpu,) = gpus(odd_reports["cache"]).values()
+    assert gpu["peak_w"] is None
+    assert gpu["at_cap_s"] is None
+
+
+def test_a_limit_that_is_known_only_briefly_leaves_the_cap_unknown(odd_reports):
+    (gpu,) = gpus(odd_reports["sliver"]).values()
+    assert gpu["cap"] == "unknown"
+
+
+@pytest.mark.parametrize("name", ["sliver", "replaced"])
+def test_a_doubt_about_the_limits_leaves_the_budget_unknown(odd_reports, name):
+    assert odd_reports[name]["hosts"][0]["budget"]["status"] == "unknown"

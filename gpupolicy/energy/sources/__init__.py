@@ -1,1 +1,1 @@
-"""Where power readings come from: live nodes, CSV logs and Prometheus."""
+"""Where power readings come from: running nodes and their snapshots, CSV logs, and Prometheus."""

@@ -1,227 +1,164 @@
-"""What each column of a power log holds, by its name in the header."""
+"""Chooses the columns of a power log that are read, from its whole header."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from gpupolicy.energy.sources import timestamps
-from gpupolicy.energy.sources.power_log import cells as log_cells
-from gpupolicy.energy.sources.power_log.cells import LogError, is_unread
+from gpupolicy.energy.sources.power_log.errors import RECORD_AGAIN, LogError
+from gpupolicy.energy.sources.power_log.header import IDENTITY_ROLES, PowerName, parse_power_name, roles_of
+from gpupolicy.energy.sources.power_log.lines import Rows, column_values
+from gpupolicy.energy.sources.power_log.quantities import is_quantity, units_in
 
-Rows = Sequence[Sequence[str]]
-GIVE_COLUMNS = "give their names with --columns, as in --columns timestamp,index,power.draw"
-
-
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(text.split())
-
-
-# For each role, the names in order of preference, with everything but letters taken out.
-_NAMES = {
-    "time": _words("timestamp time datetime date"),
-    "date": _words("date day"),
-    "load": _words("utilizationgpu"),
-    "model": _words("name gpuname"),
-    "host": _words(
-        "hostname host node nodename kubernetesnode fqdn server servername machine machinename computer computername "
-        "pscomputername nodeid hostip instance instancename instanceid ip ipaddress"
-    ),
-    "address": _words("pcibusid gpubusid"),
-    "index": _words("index gpu device gpuindex gpuid"),
-    "uuid": _words("uuid gpuuuid"),
-    "serial": _words("serial gpuserial"),
-}
-# The words in the name of a column of watts. What is left of the name without them tells its device.
-_POWER = _words("power pwr powerdraw powerusage powerlimit powerw powerwatts wattage")
-_LIMIT = _words("limit cap powerlimit")
-_AVERAGE = _words("average avg mean")
-_FILLER = _words("draw usage consumption current in of gpu card device board socket dcgm fi dev nvidia smi mgmt")
-_QUALIFIERS = _words("instant enforced default min max")
-# Watts that are not the draw of one accelerator.
-_OTHER_WATTS = _words("cpu module memory mem dram ram package pkg psu fan system total sum all peak min max idle tdp")
-# With one of these, "power" names a setting, a counter or a ratio.
-_NOT_WATTS = _words("smoothing clocks state mode violation throttle energy per efficiency ratio factor percent pct std")
-
-
-@dataclass(frozen=True)
-class PowerName:
-    """What a name such as `GPU 0 power.draw [kW]` says."""
-
-    index: int
-    name: str
-    role: str  # draw, limit, default, min, max, or other
-    device: str  # empty if the name tells no device
-    rank: int  # of several columns for one role and device, the lowest is read
+_LIMIT_ROLES = ("limit", "default", "min", "max")
 
 
 @dataclass
 class Columns:
-    roles: dict[str, int]
-    devices: dict[str, dict[str, int]] = field(default_factory=dict)  # for each device in a row, its columns of watts
-    left_out: list[str] = field(default_factory=list)  # the names of other columns of watts
+    """The columns that are read, each by its index."""
+
+    roles: dict[str, int]  # those that are not watts
+    devices: dict[str, dict[str, int]]  # for each device in a row, its draw and its limits
+    left_out: list[str]  # the names of other columns of watts
+
+    def indexes(self) -> set[int]:
+        """Return the indexes of all columns that are read."""
+        indexes = set(self.roles.values())
+        for device_columns in self.devices.values():
+            indexes.update(device_columns.values())
+        return indexes
 
 
-def values(rows: Rows, index: int) -> list[str]:
-    """Returns the cells of a column that hold a value."""
-    return [row[index] for row in rows if index < len(row) and not is_unread(row[index])]
+def choose_columns(names: Sequence[str], rows: Rows, are_given: bool) -> Columns:
+    """Return the columns to read under a header such as `timestamp, index, power.draw [W]`.
 
+    `are_given` says that the names are not the file's own. Then the unit in a cell does not make
+    its column one of watts.
+    """
+    powers = _power_names(names, rows, are_given)
+    other_names = list(names)
+    for power in powers:
+        other_names[power.index] = ""
+    roles = roles_of(other_names, rows)
 
-def words_of(name: str) -> list[str]:
-    """Splits a name such as `gpu0_powerDraw` into words and numbers."""
-    name = re.sub(r"(?<=[Pp]ower)(?=[km]W)", " ", name)
-    name = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)
-    return re.findall(r"[^\W\d_]+|\d+", name.lower())
+    has_identity = any(role in roles for role in IDENTITY_ROLES)
+    draws = _draws(powers, rows, has_identity)
+    if not draws:
+        raise LogError(
+            f"has no power.draw column; {RECORD_AGAIN}, or name the columns with --columns: "
+            "power.draw for the power of each GPU, as in 'timestamp,power.draw [kW]'"
+        )
+    if len(draws) == 1:  # a limit that names no device belongs to the only one
+        powers = [replace(power, device=power.device or draws[0].device) for power in powers]
 
+    devices = {}
+    roles_read = set()
+    for draw in draws:
+        device_columns = {"draw": draw.index, **_limit_columns(draw, draws, powers, rows)}
+        devices[_device_name(draw, draws)] = device_columns
+        for role in device_columns:
+            roles_read.add((draw.device, role))
 
-def unit_of(name: str) -> str:
-    """Returns the unit in a name such as `power.draw [W]` or `power_kw`, or an empty text."""
-    for unit in re.findall(r"[\[(]\s*(?:in )?([^\])]*?)\s*[\])]", name):
-        if log_cells.watts_per(unit) or log_cells.is_other_unit(unit):
-            return str(unit)
-    units = [word for word in words_of(name.partition("{")[0]) if log_cells.watts_per(word)]
-    return units[-1] if units else ""
-
-
-def roles_of(names: Sequence[str], rows: Rows = ()) -> dict[str, int]:
-    """Returns the column of each role that is not watts. Of several, one with values in `rows` goes first."""
-    letters = [re.sub(r"\[.*|\(.*|[^a-z]", "", name.lower()) for name in names]
-    roles = {}
-    for role, wanted in _NAMES.items():
-        indexes = [letters.index(name) for name in wanted if name in letters]
-        if role == "host":  # nvidia-smi has a hostname that is N/A, and a numbered instance is MIG's
-            indexes = [index for index in indexes if _may_be_hosts(letters[index], values(rows, index))]
-        if indexes:
-            roles[role] = min(indexes, key=lambda index: not values(rows, index))
-    return roles
-
-
-def _may_be_hosts(name: str, cells: Sequence[str]) -> bool:
-    return bool(cells) and not (name.startswith("instance") and all(cell.isdigit() for cell in cells))
-
-
-def is_header(cells: Sequence[str], time_format: str | None = None) -> bool:
-    """Says whether a line names a time or a power, and holds no timestamp."""
-    if len(cells) < 2 or any(timestamps.is_moment(cell, time_format) for cell in cells):
-        return False
-    if "time" in roles_of(cells):
-        return True
-    powers = (_power_name(0, name, ()) for name in cells if set(words_of(name)) & set(_POWER))
-    return any(power and power.role == "draw" and _is_numbered(power) for power in powers)
-
-
-def with_units(names: Sequence[str], cells: Sequence[str]) -> list[str] | None:
-    """Returns the names with their units, if `cells` is a second line of the header, such as `,%,kW`."""
-    units = [cell.strip("[]()") for cell in cells]
-    if len(units) != len(names) or not any(map(log_cells.watts_per, units)):
-        return None
-    return [f"{name} [{unit}]" if unit else name for name, unit in zip(names, units, strict=True)]
-
-
-def _power_name(index: int, name: str, cell_units: Sequence[str]) -> PowerName | None:
-    """Returns None for a column that is not watts."""
-    words = words_of(name)
-    if not set(words) & set(_POWER) and not any(map(log_cells.watts_per, [unit_of(name), *cell_units])):
-        return None
-    if set(words) & set(_NOT_WATTS) or log_cells.is_other_unit(unit_of(name)):
-        return None
-    known = {*_POWER, *_LIMIT, *_AVERAGE, *_FILLER, *_QUALIFIERS}
-    device = " ".join(word for word in words if word not in known and not log_cells.watts_per(word))
-    if set(words) & set(_LIMIT):
-        role = next((word for word in ("default", "min", "max") if word in words), "limit")
-        return PowerName(index, name, role, device, rank=0 if "enforced" in words else 1)
-    if set(words) & set(_OTHER_WATTS):
-        return PowerName(index, name, "other", device, rank=0)
-    if set(words) & set(_AVERAGE):
-        return PowerName(index, name, "draw", device, rank=1)
-    return PowerName(index, name, "draw", device, rank=2 if "instant" in words else 0)
+    left_out = []
+    for power in powers:
+        if (power.device, power.role) not in roles_read and column_values(rows, power.index):
+            left_out.append(power.name)
+    return Columns(roles, devices, left_out)
 
 
 def _power_names(names: Sequence[str], rows: Rows, are_given: bool) -> list[PowerName]:
+    """Return the columns of watts. One with an unusual name counts only if it has numbers."""
     powers = []
     for index, name in enumerate(names):
-        cells = values(rows, index)
-        units = [] if are_given else list(log_cells.units_of(cells[:1]))
-        power = _power_name(index, name, units)
-        if power and (_is_numbered(power) or any(map(log_cells.split, cells))):
+        cells = column_values(rows, index)
+        cell_units: set[str] = set()
+        if not are_given:
+            cell_units = units_in(cells[:1])
+        power = parse_power_name(index, name, cell_units)
+        if power is None:
+            continue
+        if power.is_plain() or any(is_quantity(cell) for cell in cells):
             powers.append(power)
     return powers
 
 
-def _is_numbered(power: PowerName) -> bool:
-    """Says whether a name has at most a device's number beside the usual words."""
-    return not power.device or power.device.isdigit()
+def _draws(powers: Sequence[PowerName], rows: Rows, has_identity: bool) -> list[PowerName]:
+    """Return the column of the draw for each device in a row.
 
+    `has_identity` says that the rows have an index, a UUID or the like. Each row is then of one
+    device, and so it can have only one draw.
+    """
+    by_device: dict[str, list[PowerName]] = {}
+    for power in powers:
+        if power.role == "draw":
+            by_device.setdefault(power.device, []).append(power)
 
-def _preferred(powers: Sequence[PowerName], rows: Rows) -> list[PowerName]:
-    """Returns the best of columns that measure one thing, as power.draw and power.draw.instant do."""
-    with_values = [power for power in powers if values(rows, power.index)] or powers
-    best = min(power.rank for power in with_values)
-    return [power for power in with_values if power.rank == best]
-
-
-def _unclear(powers: Sequence[PowerName]) -> LogError:
-    listed = ", ".join(f"'{power.name[:40]}'" for power in powers[:8])
-    return LogError(
-        f"has the columns {listed}, which may or may not be the power of different GPUs; name all columns with "
-        "--columns: power.draw for each GPU's, and x for one to leave out"
-    )
-
-
-def _draws(powers: Sequence[PowerName], rows: Rows, names_devices: bool) -> list[PowerName]:
-    """Returns one column for each device of a row. `names_devices`: the rows have an index, a UUID or the like."""
     draws: list[PowerName] = []
-    for device in dict.fromkeys(power.device for power in powers):
-        alike = _preferred([power for power in powers if power.device == device], rows)
-        is_one_name = len({power.name for power in alike}) == 1
-        are_copies = len({tuple(values(rows, power.index)) for power in alike}) == 1
-        if is_one_name and not names_devices:
-            draws += alike
-        elif are_copies:
-            draws.append(alike[0])
+    for candidates in by_device.values():
+        best = _best_ranked(candidates, rows)
+        distinct_names = {power.name for power in best}
+        distinct_values = {tuple(column_values(rows, power.index)) for power in best}
+        if len(distinct_names) == 1 and not has_identity:  # time,power,power is two devices
+            draws += best
+        elif len(distinct_values) == 1:  # copies of one column
+            draws.append(best[0])
         else:
-            raise _unclear(alike)
-    if len(draws) > 1 and (names_devices or len(set(map(_is_numbered, draws))) > 1):
+            raise _unclear(best)
+
+    plain_count = sum(draw.is_plain() for draw in draws)
+    are_named_alike = plain_count in (0, len(draws))  # unlike `power` and `aux_power`
+    if len(draws) > 1 and (has_identity or not are_named_alike):
         raise _unclear(draws)
     return draws
 
 
-def named(names: Sequence[str], rows: Rows, are_given: bool) -> Columns:
-    """Reads a header such as `timestamp, index, power.draw [W]`. Units in cells count unless the names are given."""
-    powers = _power_names(names, rows, are_given)
-    taken = {power.index for power in powers}
-    columns = Columns(roles_of(["" if index in taken else name for index, name in enumerate(names)], rows))
-    names_devices = bool({"uuid", "address", "index", "serial"} & set(columns.roles))
-    draws = _draws([power for power in powers if power.role == "draw"], rows, names_devices)
-    if not draws:
-        raise LogError(
-            "has no power.draw column; record it with --query-gpu=timestamp,index,power.draw, "
-            "or name the columns with --columns: power.draw for each GPU's, as in 'timestamp,power.draw [kW]'"
-        )
-    if len(draws) == 1:  # a limit that names no device is this one's
-        powers = [replace(power, device=power.device or draws[0].device) for power in powers]
-    for place, draw in enumerate(draws):
-        twins = [other for other in draws if other.device == draw.device]
-        own = {"draw": draw.index}
-        for role in ("limit", "default", "min", "max"):
-            found = [power for power in powers if power.role == role and power.device == draw.device]
-            best = _preferred(found, rows) if found else []
-            if len(best) >= len(twins):
-                own[role] = best[twins.index(draw)].index
-        columns.devices[_device_name(draws, place)] = own
-    read = {(role, draw.device) for draw, own in zip(draws, columns.devices.values(), strict=True) for role in own}
-    columns.left_out = [
-        power.name for power in powers if (power.role, power.device) not in read and values(rows, power.index)
-    ]
+def _limit_columns(
+    draw: PowerName,
+    draws: Sequence[PowerName],
+    powers: Sequence[PowerName],
+    rows: Rows,
+) -> dict[str, int]:
+    """Return the columns of the limits that belong to one draw.
+
+    If the names do not tell several draws apart, the first limit belongs to the first draw, and
+    so on.
+    """
+    namesakes = [other for other in draws if other.device == draw.device]
+    device_powers = [power for power in powers if power.device == draw.device]
+    columns = {}
+    for role in _LIMIT_ROLES:
+        best = _best_ranked([power for power in device_powers if power.role == role], rows)
+        if len(best) >= len(namesakes):
+            columns[role] = best[namesakes.index(draw)].index
     return columns
 
 
-def _device_name(draws: Sequence[PowerName], place: int) -> str:
-    """Returns a name for the device of one of several columns, or an empty text if the row is one device's."""
-    draw = draws[place]
+def _best_ranked(powers: Sequence[PowerName], rows: Rows) -> list[PowerName]:
+    """Return the best of the columns that measure one thing, as power.draw and power.draw.instant do."""
+    if not powers:
+        return []
+    candidates = [power for power in powers if column_values(rows, power.index)] or powers
+    best_rank = min(power.rank for power in candidates)
+    return [power for power in candidates if power.rank == best_rank]
+
+
+def _device_name(draw: PowerName, draws: Sequence[PowerName]) -> str:
+    """Return a name for the device of one draw, or an empty text if a row has only that one."""
     if len(draws) == 1:
         return ""
-    if len({other.device for other in draws}) < len(draws) or not all(other.device for other in draws):
-        return f"GPU {place}"
-    return f"GPU {draw.device}" if draw.device.isdigit() else draw.name
+    devices = {other.device for other in draws}
+    if len(devices) < len(draws) or "" in devices:  # the names do not tell the devices apart
+        return f"GPU {draws.index(draw)}"
+    if draw.device.isdigit():
+        return f"GPU {draw.device}"
+    return draw.name
+
+
+def _unclear(powers: Sequence[PowerName]) -> LogError:
+    """Return the error for columns that may be of one device or of several."""
+    listed = ", ".join(f"'{power.name[:40]}'" for power in powers[:8])
+    return LogError(
+        f"has the columns {listed}, which may or may not be the power of different GPUs; "
+        "name all columns with --columns: power.draw for the power of each GPU, "
+        "and x for a column to leave out"
+    )

@@ -1,4 +1,7 @@
-"""Prometheus's HTTP API. Credentials go to the URL that the user gave, and into no message."""
+"""A client for Prometheus's HTTP API.
+
+Credentials go only to the URL that the user gave, and never into a message.
+"""
 
 from __future__ import annotations
 
@@ -13,94 +16,142 @@ import urllib.request
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
-from urllib.parse import unquote, urlencode, urlsplit
+from urllib.parse import SplitResult, unquote, urlencode, urlsplit
 
 from gpupolicy.model.errors import InputError
 
 TOKEN_VARIABLE = "GPUPOLICY_PROMETHEUS_TOKEN"
-REPLY_LIMIT = 256 << 20
-PATIENCE = 130  # a little more than the server's own limit on a query
+REPLY_LIMIT = 256 << 20  # bytes
+TIMEOUT_S = 130  # a little more than the server's own limit on a query
+# The server answers with these when a query needs too many samples or too much time.
+_QUERY_TOO_LARGE_STATUSES = (422, 503, 504)
 
 
-class TooMuchError(InputError):
-    """The query may succeed over a shorter time."""
+class QueryTooLargeError(InputError):
+    """A query failed, but it may succeed over a shorter time."""
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """Follows no redirect, because the credentials would go along."""
+
     def redirect_request(self, *arguments: Any) -> None:
         return None
 
 
-def quoted(text: str) -> str:
-    """A PromQL string."""
-    return json.dumps(text, ensure_ascii=False)
-
-
 class Server:
+    """A Prometheus server, with the headers and certificates that it needs."""
+
     def __init__(self, url: str, headers: Sequence[str] = (), ca_file: str | None = None) -> None:
-        try:
-            parts = urlsplit(url if "://" in url else f"http://{url}")
-            is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            is_web = False
-        if not is_web:
-            raise InputError("--prometheus: is not an http or https URL")
-        if "@" in parts.path + parts.query + parts.fragment:
-            raise InputError("--prometheus: has an @ after its host; in a password, write / ? # as %2F %3F %23")
+        parts = _split_url(url)
+        host_and_port = parts.netloc.rpartition("@")[2]
+        # People also paste the address of the web page, or of the API itself.
         path = parts.path.rstrip("/").removesuffix("/graph").removesuffix("/api/v1")
-        self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
-        self.warnings: dict[str, None] = {}
-        self._headers = {"Accept-Encoding": "gzip", "User-Agent": "gpupolicy"}
-        if parts.username:
-            login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-            self._headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
-        elif token := os.environ.get(TOKEN_VARIABLE, "").strip():
-            self._headers["Authorization"] = f"Bearer {token}"
-        for name, colon, value in (header.partition(":") for header in headers):
-            if not colon:
-                raise InputError("--header: give it as 'Name: value'")
-            self._headers[name.strip().title()] = value.strip()
-        if not all(text.isascii() and text.isprintable() for pair in self._headers.items() for text in pair):
-            raise InputError(f"--header or {TOKEN_VARIABLE}: holds a character that a header cannot")
+        self.url = f"{parts.scheme}://{host_and_port}{path}"  # without credentials
+        self.warnings: list[str] = []  # those that the server has sent, each once
+        self._headers = _request_headers(parts, headers)
         try:
             context = ssl.create_default_context(cafile=ca_file)
         except OSError as error:
             raise InputError(f"--ca-file: {ca_file}: {error.strerror or error}") from None
-        self._opener = urllib.request.build_opener(_NoRedirects, urllib.request.HTTPSHandler(context=context))
+        https = urllib.request.HTTPSHandler(context=context)
+        self._opener = urllib.request.build_opener(_NoRedirects, https)
 
-    def ask(self, path: str, parameters: Mapping[str, object]) -> Any:
-        query, url = urlencode({**parameters, "partial_response": "false"}), f"{self.url}/api/v1/{path}"
-        # A label's values cannot be asked for by POST, and a long list of hosts does not fit a URL.
-        url, body = (f"{url}?{query}", None) if path.startswith("label/") else (url, query.encode())
+    def request(self, path: str, parameters: Mapping[str, object]) -> Any:
+        """Call the API at a path such as `query_range`, and return the `data` of its reply."""
+        query = urlencode({**parameters, "partial_response": "false"})
+        url = f"{self.url}/api/v1/{path}"
+        # A long list of hosts does not fit into a URL, but a label's values cannot be had by POST.
+        body = None
+        if path.startswith("label/"):
+            url += f"?{query}"
+        else:
+            body = query.encode()
+
         try:
-            try:
-                reply = self._opener.open(urllib.request.Request(url, body, self._headers), timeout=PATIENCE)
-            except urllib.error.HTTPError as error:
-                reply = error
-            with reply:
-                is_packed = reply.headers.get("Content-Encoding") == "gzip"
-                data = (gzip.GzipFile(fileobj=reply) if is_packed else reply).read(REPLY_LIMIT + 1)
+            with self._open(url, body) as reply:
+                stream = reply
+                if reply.headers.get("Content-Encoding") == "gzip":
+                    stream = gzip.GzipFile(fileobj=reply)
+                content = stream.read(REPLY_LIMIT + 1)
         except (OSError, http.client.HTTPException, EOFError, zlib.error, ValueError) as error:
-            raise InputError(f"{self.url}: {getattr(error, 'reason', error) or type(error).__name__}") from None
-        return self._data(reply.status, data, reply.headers.get("Location"))
+            why = getattr(error, "reason", error) or type(error).__name__
+            raise InputError(f"{self.url}: {why}") from None
+        self._check_status(reply.status, reply.headers.get("Location") or "")
+        return self._parse_reply(reply.status, content)
 
-    def _data(self, status: int, data: bytes, location: str | None) -> Any:
+    def _open(self, url: str, body: bytes | None) -> Any:
+        """Send a request, and return the reply even if its status is an error."""
+        request = urllib.request.Request(url, body, self._headers)
+        try:
+            return self._opener.open(request, timeout=TIMEOUT_S)
+        except urllib.error.HTTPError as reply:
+            return reply
+
+    def _check_status(self, status: int, location: str) -> None:
+        """Raise InputError if the server refuses the login or redirects."""
         if status in (401, 403):
             raise InputError(
                 f"{self.url}: refuses the login (HTTP {status}); put USER:PASSWORD@ in the URL, or set {TOKEN_VARIABLE}"
             )
         if 300 <= status < 400:
-            raise InputError(
-                f"{self.url}: redirects to {(location or '').partition('?')[0][:200]}; give the API's own URL"
-            )
-        if len(data) > REPLY_LIMIT:
-            raise TooMuchError(f"{self.url}: its reply is larger than {REPLY_LIMIT >> 20} MiB")
+            target = location.partition("?")[0][:200]  # its query may have a token
+            raise InputError(f"{self.url}: redirects to {target}; give the API's own URL")
+
+    def _parse_reply(self, status: int, content: bytes) -> Any:
+        """Return the data of a reply such as `{"status": "success", "data": [], "warnings": []}`."""
+        if len(content) > REPLY_LIMIT:
+            raise QueryTooLargeError(f"{self.url}: its reply is larger than {REPLY_LIMIT >> 20} MiB")
         try:
-            document = json.loads(data)
+            document = json.loads(content)
             if document["status"] == "success":
-                self.warnings |= dict.fromkeys(str(warning)[:300] for warning in document.get("warnings") or ())
+                self._keep_warnings(document.get("warnings") or ())
                 return document["data"]
             why = str(document["error"])[:300]
         except (ValueError, LookupError, TypeError, RecursionError):
             why = f"HTTP {status}, and not the reply of a Prometheus API"
-        raise (TooMuchError if status in (422, 503, 504) else InputError)(f"{self.url}: {why}")
+        if status in _QUERY_TOO_LARGE_STATUSES:
+            raise QueryTooLargeError(f"{self.url}: {why}")
+        raise InputError(f"{self.url}: {why}")
+
+    def _keep_warnings(self, warnings: Sequence[object]) -> None:
+        texts = [str(warning)[:300] for warning in warnings]
+        self.warnings = list(dict.fromkeys(self.warnings + texts))
+
+
+def _split_url(url: str) -> SplitResult:
+    """Split a URL such as `https://ana:secret@prometheus:9090`. Without a scheme, it is http."""
+    if "://" not in url:
+        url = f"http://{url}"
+    try:
+        parts = urlsplit(url)
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise InputError("--prometheus: is not an http or https URL")
+    if "@" in parts.path + parts.query + parts.fragment:  # a part of a password would be shown
+        raise InputError("--prometheus: has an @ after its host; in a password, write / ? # as %2F %3F %23")
+    return parts
+
+
+def _request_headers(url: SplitResult, extra_headers: Sequence[str]) -> dict[str, str]:
+    """Return the headers of every request: the credentials, and those that --header gives."""
+    headers = {"Accept-Encoding": "gzip", "User-Agent": "gpupolicy"}
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if url.username:
+        login = f"{unquote(url.username)}:{unquote(url.password or '')}"
+        headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+    elif token:
+        headers["Authorization"] = f"Bearer {token}"
+
+    for header in extra_headers:
+        name, colon, value = header.partition(":")
+        if not colon:
+            raise InputError("--header: give it as 'Name: value'")
+        headers[name.strip().title()] = value.strip()
+
+    for name, value in headers.items():
+        text = name + value
+        if not text.isascii() or not text.isprintable():
+            raise InputError(f"--header or {TOKEN_VARIABLE}: has a character that is not allowed in a header")
+    return headers

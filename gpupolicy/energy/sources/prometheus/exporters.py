@@ -1,28 +1,31 @@
-"""The metrics of NVIDIA's and AMD's exporters, and how several series of one device become one."""
+"""The metrics and labels of NVIDIA's and AMD's exporters.
+
+A series looks like `DCGM_FI_DEV_POWER_USAGE{Hostname="gpu017",gpu="0",UUID="GPU-5c89"}`.
+"""
 
 from __future__ import annotations
 
-import math
 import re
-from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
-from statistics import median_low
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gpupolicy.energy.meter import Reading
+from gpupolicy.energy.sources.prometheus.series import Points
 
-Points = list[tuple[float, float]]
+Labels = Mapping[str, str]
 
 
 class Metric(NamedTuple):
-    pattern: str
-    role: str
-    scale: float = 1.0
+    """A metric that we read."""
+
+    pattern: str  # a regular expression for its name
+    role: str  # energy, power, limit, load, default_w, min_w or max_w
+    scale: float = 1.0  # turns its values into joules or watts
 
 
-_DCGM, _AMD = "DCGM_FI_DEV_", "(?:[a-zA-Z0-9_]+_)?gpu_"  # AMD's exporter takes a prefix
-# Where a device has two of one role at a moment, the first counts. dcgm-exporter 4.9 renamed its metrics.
+_DCGM = "DCGM_FI_DEV_"
+_AMD = "(?:[a-zA-Z0-9_]+_)?gpu_"  # a site can give AMD's exporter a prefix
+# If a device has two metrics of one role at a moment, the first counts.
+# dcgm-exporter 4.9 renamed its metrics, so most of them have two names.
 METRICS = (
     Metric(f"{_DCGM}TOTAL_ENERGY_CONSUMPTION", "energy", 1e-3),
     Metric(f"{_DCGM}GPU_ENERGY_JOULES_TOTAL", "energy"),
@@ -39,97 +42,114 @@ METRICS = (
     Metric(f"{_DCGM}(?:POWER_MGMT_LIMIT_MAX|BOARD_POWER_LIMIT_MAX_WATTS)", "max_w"),
     Metric(f"{_DCGM}GPU_UTIL(?:_RATIO)?|{_AMD}gfx_activity|amd_gpu_use_percent", "load"),
 )
-HOST_LABELS = ("Hostname", "hostname", "node", "kubernetes_node", "instance")
-DEVICE_LABELS = ("UUID", "uuid", "serial_number", "gpu_uuid")
-INDEX_LABELS = ("gpu", "gpu_id", "gpu_power", "gpu_power_cap", "gpu_use_percent")
-MODEL_LABELS = ("modelName", "card_model", "productname")
-LABELS = (*HOST_LABELS, *DEVICE_LABELS, *INDEX_LABELS, *MODEL_LABELS, "pci_bus_id", "gpu_partition_id")
+
+# Each list is in order of preference.
+HOSTNAME_LABELS = ("Hostname", "hostname")  # the exporters set these themselves
+_NODE_LABELS = (*HOSTNAME_LABELS, "node", "kubernetes_node")
+_UUID_LABELS = ("UUID", "uuid")
+_SERIAL_LABELS = ("serial_number", "gpu_uuid")
+_INDEX_LABELS = ("gpu", "gpu_id", "gpu_power", "gpu_power_cap", "gpu_use_percent")
+_MODEL_LABELS = ("modelName", "card_model", "productname")
+# These have one value for each device of a fleet, and a device has only one of them.
+COUNTABLE_LABELS = (*_UUID_LABELS, "serial_number")
+ALL_LABELS = (
+    *_NODE_LABELS,
+    "instance",
+    *_UUID_LABELS,
+    *_SERIAL_LABELS,
+    *_INDEX_LABELS,
+    *_MODEL_LABELS,
+    "pci_bus_id",
+    "gpu_partition_id",
+)
+
+_NO_VALUE_FROM = 9e18  # a little below 2^63
 
 
 def metric_of(name: str) -> Metric | None:
-    return next((metric for metric in METRICS if re.fullmatch(metric.pattern, name)), None)
+    """Return the metric that has this name, or None if we do not read it."""
+    for metric in METRICS:
+        if re.fullmatch(metric.pattern, name):
+            return metric
+    return None
 
 
-def label(labels: Mapping[str, str], names: Sequence[str]) -> str:
-    return next((str(labels[name]) for name in names if labels.get(name)), "")
+def vendor_of(metric_name: str) -> str:
+    """Return the vendor whose exporter has this metric."""
+    if metric_name.startswith("DCGM"):
+        return "nvidia"
+    return "amd"
 
 
-def host_of(labels: Mapping[str, str]) -> str:
-    return label(labels, HOST_LABELS[:-1]) or re.sub(r":\d+$", "", label(labels, ["instance"])) or "unnamed"
-
-
-def device_of(labels: Mapping[str, str]) -> str | None:
-    """A MIG instance repeats its device's values under the same UUID. An AMD partition past the first has none."""
-    if labels.get("gpu_partition_id", "0") not in ("0", "NA", ""):
-        return None
-    return (
-        label(labels, DEVICE_LABELS[:2])
-        or label(labels, INDEX_LABELS)
-        or label(labels, [*DEVICE_LABELS, "pci_bus_id"])
-        or None
-    )
-
-
-def serial_of(labels: Mapping[str, str]) -> str:
-    """Of a device that is known by its index, which another machine of the same name has too."""
-    return "" if label(labels, DEVICE_LABELS[:2]) else label(labels, DEVICE_LABELS[2:])
+def has_two_dies(model: str | None) -> bool:
+    """Say whether a board of this model shows as two devices, of which only the first has readings."""
+    return "MI250" in (model or "")
 
 
 def points_of(values: Sequence[Sequence[float | str]], name: str, metric: Metric) -> Points:
-    """AMD's exporters give 0 or -1 for what they could not read, and old DCGM a number near 2^47 or 2^63."""
-    lowest = 0 if name.startswith(_DCGM) or metric.role == "load" else math.ulp(0)
-    points = ((float(moment), float(text)) for moment, text in values)
-    return [(moment, value * metric.scale) for moment, value in points if lowest <= value < 9e18]
+    """Return the points of values such as `[[1780272000, "412.5"]]`, in joules or watts.
+
+    What an exporter could not read is left out. AMD's exporters give 0 or -1 for that, and old DCGM
+    a number near 2^63. DCGM's other such number, near 2^47, is too many watts for the meter.
+    """
+    can_be_zero = name.startswith(_DCGM) or metric.role == "load"
+    points = []
+    for moment, text in values:
+        value = float(text)
+        if 0 < value < _NO_VALUE_FROM or (value == 0 and can_be_zero):
+            points.append((float(moment), value * metric.scale))
+    return points
 
 
-def pace_of(points: Points) -> float:
-    return median_low(after[0] - before[0] for before, after in pairwise(points[:200])) if len(points) > 1 else 60
+def host_of(labels: Labels) -> str:
+    """Return the name of a series' host."""
+    node = _first_label(labels, _NODE_LABELS)
+    if node:
+        return node
+    without_port = re.sub(r":\d+$", "", _first_label(labels, ["instance"]))
+    return without_port or "unnamed"
 
 
-def joined(series: Sequence[Points]) -> Points:
-    """A pod's labels split a series, and a second scraper repeats it. One is followed for as long as it goes on."""
-    if len(series) == 1:
-        return series[0]
-    paces = [pace_of(points) for points in series]
-    merged: Points = []
-    current, last = -1, -math.inf
-    for moment, source, value in sorted((t, source, v) for source, points in enumerate(series) for t, v in points):
-        if moment > last and (
-            source == current or current < 0 or moment - last > 1.2 * paces[current] or last >= series[current][-1][0]
-        ):
-            merged.append((moment, value))
-            current, last = source, moment
-    return merged
+def device_of(labels: Labels) -> str | None:
+    """Return what tells a series' device from the others of its host, or None if it has no device.
+
+    A MIG instance repeats its device's values under the same UUID. An AMD partition after the
+    first has no values of its own.
+    """
+    if labels.get("gpu_partition_id", "0") not in ("0", "NA", ""):
+        return None
+    names = (*_UUID_LABELS, *_INDEX_LABELS, *_SERIAL_LABELS, "pci_bus_id")
+    return _first_label(labels, names) or None
 
 
-class _Latest:
-    """A series' value at a moment, unless it has gone stale."""
-
-    def __init__(self, points: Points) -> None:
-        self.points, self.exact, self.reach = points, dict(points), 1.5 * pace_of(points)
-
-    def at(self, moment: float) -> float | None:
-        if not self.points or moment in self.exact:
-            return self.exact.get(moment)
-        index = bisect_right(self.points, (moment, math.inf)) - 1
-        return self.points[index][1] if index >= 0 and moment - self.points[index][0] <= self.reach else None
+def uuid_of(labels: Labels) -> str:
+    """Return the device's UUID, or an empty text."""
+    return _first_label(labels, _UUID_LABELS)
 
 
-def readings(roles: Mapping[str, Points]) -> Iterator[Reading]:
-    """At the counter's moments, and at the power's where there is no counter."""
-    energy, power, limit, load = (_Latest(roles.get(role, [])) for role in ("energy", "power", "limit", "load"))
-    moments = sorted({*energy.exact, *(moment for moment in power.exact if energy.at(moment) is None)})
-    return (
-        (moment, power.at(moment), energy.exact.get(moment), limit.at(moment), load.at(moment)) for moment in moments
-    )
+def serial_of(labels: Labels) -> str:
+    """Return the serial number of a device without a UUID, or an empty text.
+
+    Such a device is known by its index, which a device of another machine of that name has too.
+    """
+    if uuid_of(labels):
+        return ""
+    return _first_label(labels, _SERIAL_LABELS)
 
 
-def short_steps(counts: Points, fullest: Points) -> Iterator[float]:
-    """The steps that lack over a tenth of the samples that a series has both before and after them."""
-    totals, usual = dict(counts), [count for _, count in fullest]
-    for index, (moment, count) in enumerate(fullest):
-        if count < 0.9 * max(usual[max(0, index - 8) : index + 9]) - 2:
-            sides = (usual[max(0, index - 8) : index], usual[index + 1 : index + 9])
-            expected = min((max(side) for side in sides if len(side) > 2), default=max(usual))
-            if totals.get(moment, count) < 0.9 * expected - 2:
-                yield moment
+def index_of(labels: Labels) -> str:
+    """Return the device's index on its host, or an empty text."""
+    return _first_label(labels, _INDEX_LABELS)
+
+
+def model_of(labels: Labels) -> str | None:
+    """Return the device's model."""
+    return _first_label(labels, _MODEL_LABELS) or None
+
+
+def _first_label(labels: Labels, names: Sequence[str]) -> str:
+    """Return the value of the first of these labels that has one, or an empty text."""
+    for name in names:
+        if labels.get(name):
+            return str(labels[name])
+    return ""

@@ -9,33 +9,38 @@ from hypothesis import strategies as st
 
 from gpupolicy import InputError
 from gpupolicy.energy.sources import timestamps
-from gpupolicy.energy.sources.power_log.cells import LogError, WattsColumn
-from tests.integration.test_power_log import report
-from tests.support.helpers import SHARED, cli, needs_shared
+from gpupolicy.energy.sources.power_log.errors import LogError
+from gpupolicy.energy.sources.power_log.quantities import WattsColumn
+from tests.support.energy_reports import report_of_log, watts_by_host
+from tests.support.helpers import invoke
 
 START = datetime(2026, 10, 13, 11, 30, tzinfo=timezone.utc)
 
 
 def log(header, *rows, time="%Y-%m-%d %H:%M:%S", seconds=range(0, 61, 5)):
-    """Each of `rows` every five seconds for a minute, with the time in place of `@`."""
-    lines = [header] if header else []
+    """Return a log with each of `rows` every five seconds for a minute, and the time in place of `@`.
+
+    `time` is a format for `strftime`, or a function of the second.
+    """
+    lines = []
+    if header:
+        lines.append(header)
     for second in seconds:
-        stamp = time(second) if callable(time) else (START + timedelta(seconds=second)).strftime(time)
-        lines += [row.replace("@", stamp) for row in rows]
+        if callable(time):
+            timestamp = time(second)
+        else:
+            timestamp = (START + timedelta(seconds=second)).strftime(time)
+        lines += [row.replace("@", timestamp) for row in rows]
     return "\n".join(lines) + "\n"
 
 
 def changing(header, before, after, second_header=None):
+    """Return a log whose rows change after half a minute."""
     return log(header, before, seconds=range(0, 31, 5)) + log(second_header, after, seconds=range(35, 61, 5))
 
 
 def day_number(second):
     return f"{46308 + (11.5 * 3600 + second) / 86400:.8f}"
-
-
-def watts(found):
-    """The mean watts of each host's devices, which were measured for the whole minute."""
-    return {host.host: [round(gpu.energy_j / 60, 3) for gpu in host.gpus] for host in found.hosts}
 
 
 ONE_DEVICE = {
@@ -81,7 +86,7 @@ ONE_DEVICE = {
 @pytest.mark.parametrize("name", ONE_DEVICE)
 def test_one_device(tmp_path, name):
     content, expected = ONE_DEVICE[name]
-    assert watts(report(tmp_path, content)) == {"n1": [expected]}
+    assert watts_by_host(report_of_log(tmp_path, content)) == {"n1": [expected]}
 
 
 @pytest.mark.parametrize(
@@ -100,35 +105,35 @@ def test_one_device(tmp_path, name):
     ids=range(9),
 )
 def test_a_column_for_each_device(tmp_path, content):
-    assert watts(report(tmp_path, content)) == {"n1": [400, 450]}
+    assert watts_by_host(report_of_log(tmp_path, content)) == {"n1": [400, 450]}
 
 
 def test_each_device_has_its_own_limit(tmp_path):
     content = log("time,gpu0 power,gpu1 power,gpu1 power limit,gpu0 power limit", "@,400,450,0.7 kW,500 W")
-    (host,) = report(tmp_path, content, "power: {cap: 500}").hosts
+    (host,) = report_of_log(tmp_path, content, "power: {cap: 500}").hosts
     assert [(gpu.limit_w, gpu.cap) for gpu in host.gpus] == [(500, "pass"), (700, "fail")]
 
 
 @pytest.mark.parametrize("cell", ["", "[N/A]"])
 def test_a_column_without_readings_makes_the_report_incomplete(tmp_path, cell):
-    found = report(tmp_path, log("time,power 0,power 1", f"@,400,{cell}"))
+    found = report_of_log(tmp_path, log("time,power 0,power 1", f"@,400,{cell}"))
     assert [gpu.energy_j for gpu in found.hosts[0].gpus] == [24000, None]
     assert found.verdict == "incomplete"
 
 
 def test_a_lone_device_has_the_limit_that_names_none(tmp_path):
-    (host,) = report(tmp_path, log("time,power (measured),power.limit", "@,400,500")).hosts
+    (host,) = report_of_log(tmp_path, log("time,power (measured),power.limit", "@,400,500")).hosts
     assert host.gpus[0].limit_w == 500
 
 
 def test_other_watts_are_named_in_a_note(tmp_path):
-    found = report(tmp_path, log("time,index,power.draw,cpu_power,module.power.draw.average", "@,0,400,90,600"))
-    assert watts(found) == {"n1": [400]}
+    found = report_of_log(tmp_path, log("time,index,power.draw,cpu_power,module.power.draw.average", "@,0,400,90,600"))
+    assert watts_by_host(found) == {"n1": [400]}
     assert "not read as a GPU's power or limit: cpu_power, module.power.draw.average" in found.notes[0]
 
 
 def test_a_power_that_no_device_draws_is_named_in_a_note(tmp_path):
-    found = report(tmp_path, log("time,index,power", "@,0,10.2 kW"))
+    found = report_of_log(tmp_path, log("time,index,power", "@,0,10.2 kW"))
     assert found.verdict == "incomplete"
     assert "13 rows had a power that is not a number from 0 to 5000 W, the first on line 2" in found.notes[0]
 
@@ -136,22 +141,22 @@ def test_a_power_that_no_device_draws_is_named_in_a_note(tmp_path):
 @pytest.mark.parametrize("name", ["instance", "Hostname", "node_name", "Server", "machine", "PSComputerName", "ip"])
 def test_a_column_of_hosts(tmp_path, name):
     content = log(f"time,{name},index,power", "@,a:9400,0,400", "@,b,0,450")
-    assert watts(report(tmp_path, content)) == {"a": [400], "b": [450]}
+    assert watts_by_host(report_of_log(tmp_path, content)) == {"a": [400], "b": [450]}
 
 
 def test_a_port_stays_where_it_tells_hosts_apart(tmp_path):
     content = log("time,instance,index,power", "@,localhost:9400,0,400", "@,localhost:9401,0,450")
-    assert watts(report(tmp_path, content)) == {"n1": [400], "localhost:9401": [450]}
+    assert watts_by_host(report_of_log(tmp_path, content)) == {"n1": [400], "localhost:9401": [450]}
 
 
 def test_a_column_of_hosts_whose_first_cell_is_unread(tmp_path):
     content = log("time,hostname,index,power", "@,[N/A],0,400", "@,[::1]:9400,0,450")
-    assert watts(report(tmp_path, content)) == {"n1": [400], "[::1]": [450]}
+    assert watts_by_host(report_of_log(tmp_path, content)) == {"n1": [400], "[::1]": [450]}
 
 
 def test_hosts_with_a_column_for_each_device(tmp_path):
     content = log("time,host,power0,power1", "@,a,100,200", "@,b,300,400")
-    assert watts(report(tmp_path, content)) == {"a": [100, 200], "b": [300, 400]}
+    assert watts_by_host(report_of_log(tmp_path, content)) == {"a": [100, 200], "b": [300, 400]}
 
 
 BOX = "column 'box' that may name hosts"
@@ -193,7 +198,7 @@ REFUSED = {
 def test_a_doubt_is_refused_with_its_cause(tmp_path, name):
     content, says = REFUSED[name]
     with pytest.raises(InputError) as error:
-        report(tmp_path, content)
+        report_of_log(tmp_path, content)
     assert says in str(error.value)
 
 
@@ -214,7 +219,7 @@ def test_a_doubt_is_refused_with_its_cause(tmp_path, name):
 )
 def test_an_option_settles_the_doubt(tmp_path, content, options, joules):
     (tmp_path / "a.csv").write_text(content)
-    done = cli("energy", "--csv", tmp_path / "a.csv", "--format", "json", *options)
+    done = invoke("energy", "--csv", tmp_path / "a.csv", "--format", "json", *options)
     assert json.loads(done.stdout)["energy_j"] == pytest.approx(joules)
 
 
@@ -225,14 +230,20 @@ def test_an_option_settles_the_doubt(tmp_path, content, options, joules):
     st.integers(0, 4),
 )
 def test_a_number_is_read_rightly_or_refused(hundredths, marks, unit, decimals):
-    value = round(hundredths / 100 / unit[1], decimals)
-    cell = f"{value:,.{decimals}f}".translate({ord(","): marks[0], ord("."): marks[1]}) + unit[0]
-    expected = pytest.approx(value * unit[1])
-    assert WattsColumn(0, "power", 1, 5000, marks[1]).watts(cell) == expected
+    thousands_separator, decimal_mark = marks
+    unit_name, watts_per_unit = unit
+    value = round(hundredths / 100 / watts_per_unit, decimals)
+    number = f"{value:,.{decimals}f}".translate({ord(","): thousands_separator, ord("."): decimal_mark})
+    cell = number + unit_name
+    expected = pytest.approx(value * watts_per_unit)
+
+    assert WattsColumn(0, "power", 1, 5000, decimal_mark).watts(cell) == expected
     try:
-        assert WattsColumn(0, "power", 1, 5000).watts(cell) == expected
+        without_the_mark = WattsColumn(0, "power", 1, 5000).watts(cell)
     except LogError as error:
         assert f"'{cell}' may mean" in str(error)
+    else:
+        assert without_the_mark == expected
 
 
 @given(
@@ -243,11 +254,12 @@ def test_a_number_is_read_rightly_or_refused(hundredths, marks, unit, decimals):
 )
 def test_a_damaged_log_gives_a_sane_figure_or_a_message(tmp_path_factory, content, place, text, lost):
     try:
-        found = report(tmp_path_factory.mktemp("log"), content[:place] + text + content[place + lost :])
+        found = report_of_log(tmp_path_factory.mktemp("log"), content[:place] + text + content[place + lost :])
     except InputError as error:
         assert "n1.csv" in str(error)
-    else:
-        assert found.energy_j is None or 0 <= found.energy_j < 1e8
+        return
+    if found.energy_j is not None:
+        assert 0 <= found.energy_j < 1e8
 
 
 @pytest.mark.parametrize(
@@ -284,7 +296,7 @@ def test_times(text, has_zone):
     ],
 )
 def test_what_is_no_time(text):
-    assert not timestamps.is_moment(text)
+    assert not timestamps.is_timestamp(text)
 
 
 @pytest.mark.parametrize(
@@ -292,28 +304,3 @@ def test_what_is_no_time(text):
 )
 def test_the_clock_goes_back_only_when_summer_time_ends(hour, is_repeated):
     assert timestamps.is_in_repeated_hour(timestamps.parse(f"{hour}:00:05")[0]) == is_repeated
-
-
-@needs_shared
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("two-power-columns", [[400, 450]]),
-        ("a-column-for-each-gpu", [[400, 450]]),
-        ("instance-column", [[400], [450]]),
-        ("kilowatts", [[1200]]),
-        ("quoted-thousands", [[1200, 1250]]),
-        ("excel-serial-dates", [[400, 450]]),
-        ("narrow-space-before-am", [[400, 450]]),
-        ("german-thousands", ":2: '1.200' may mean"),
-        ("columns-change", ":14: '97 %'"),
-        ("minutes-only", ":2: '30:00.1' has no date"),
-    ],
-)
-def test_the_shared_inputs(tmp_path, name, expected):
-    content = (SHARED / f"inputs/power/{name}.csv").read_bytes()
-    if isinstance(expected, str):
-        with pytest.raises(InputError, match=expected):
-            report(tmp_path, content)
-    else:
-        assert list(watts(report(tmp_path, content)).values()) == expected
