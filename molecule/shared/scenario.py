@@ -8,13 +8,18 @@ import gpupolicy
 from gpupolicy.enforce import variables
 from tests.support.lab import standins
 
-scenario, state = (Path(os.environ[f"MOLECULE_{name}_DIRECTORY"]) for name in ("SCENARIO", "EPHEMERAL"))
+scenario = Path(os.environ["MOLECULE_SCENARIO_DIRECTORY"])
+state = Path(os.environ["MOLECULE_EPHEMERAL_DIRECTORY"])
 if scenario.name == "site":
-    policy, mirrors = os.environ.get("GPUPOLICY_POLICY") or sys.exit("GPUPOLICY_POLICY is not set"), {}
+    policy = os.environ.get("GPUPOLICY_POLICY")
+    if not policy:
+        sys.exit("GPUPOLICY_POLICY is not set")
+    mirrors = {}
 else:
-    policy, mirrors = str(scenario / sys.argv[1]), standins.VARIABLES
+    policy = str(scenario / sys.argv[1])
+    mirrors = standins.VARIABLES
 compiled = variables.compile_policy(gpupolicy.load_policy(policy))
-if scenario.name not in ("site", "common"):  # these two have a scenario of their own
+if scenario.name not in ("site", "common"):  # `common` tests the kernel and hardening roles
     compiled["golden_roles"] = [role for role in compiled["golden_roles"] if role not in ("kernel", "hardening")]
 (state / "variables.yml").write_text(variables.as_yaml(mirrors | compiled))
 (state / "policy").write_text(policy)

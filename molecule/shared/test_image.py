@@ -1,6 +1,7 @@
 """What every scenario's image must show, by testinfra and by the audit."""
 
 import os
+import re
 from pathlib import Path
 
 import gpupolicy
@@ -18,18 +19,15 @@ def test_the_image_meets_the_policy(host):
 
 def test_systemd_runs_and_the_kernel_cannot_be_changed(host):
     assert host.file("/proc/1/comm").content_string == "systemd\n"
-    assert all("ro" in host.mount_point(path).options for path in ("/proc/sys", "/sys"))
+    assert "ro" in host.mount_point("/proc/sys").options
+    assert "ro" in host.mount_point("/sys").options
 
 
 def test_the_package_manager_leaves_the_pinned_versions_alone(host):
-    if host.exists("apt-get"):
-        moves = host.check_output("apt-get update -qq && apt-get check && apt-get --simulate dist-upgrade")
-        pinned = ("nvidia", "amdgpu", "rocm", "hsa", "i915", "libze1", "neuron")
-        assert not [
-            line
-            for line in moves.splitlines()
-            if line.startswith(("Inst", "Remv")) and any(word in line for word in pinned)
-        ]
+    if not host.exists("apt-get"):
+        return
+    simulation = host.check_output("apt-get update -qq && apt-get check && apt-get --simulate dist-upgrade")
+    assert re.findall(r"(?m)^(?:Inst|Remv).*(?:nvidia|amdgpu|rocm|hsa|i915|libze1|neuron).*", simulation) == []
 
 
 def test_our_units_are_enabled_and_valid(host):

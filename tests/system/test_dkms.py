@@ -13,9 +13,8 @@ def test_debians_module_builds_and_the_audit_finds_it(start, tmp_path):
     said = node.sh(
         "apt-get update -qq; apt-cache depends linux-image-cloud-amd64; apt-cache policy nvidia-open-kernel-dkms"
     )
-    kernel, driver = (
-        re.search(pattern, said)[1] for pattern in (r"Depends: linux-image-(\S+)", r"Candidate: ([\d.]+)")
-    )
+    kernel = re.search(r"Depends: linux-image-(\S+)", said)[1]
+    driver = re.search(r"Candidate: ([\d.]+)", said)[1]
     done = node.play(
         "golden",
         golden_roles=["kernel", "nvidia"],

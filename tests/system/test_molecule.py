@@ -1,3 +1,5 @@
+"""Runs each scenario in molecule/."""
+
 import os
 import subprocess
 
@@ -11,8 +13,12 @@ SHORT = "scenario: {test_sequence: [create, converge, idempotence, verify, destr
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_scenario(scenario, tmp_path, pytestconfig):
-    is_quick = pytestconfig.getoption("quick")
-    (tmp_path / "sequence.yml").write_text(SHORT if is_quick else "{}")
+    sequence = "{}"
+    expected_verifications = 2  # after the upgrade, and after the downgrade
+    if pytestconfig.getoption("quick"):
+        sequence = SHORT
+        expected_verifications = 1
+    (tmp_path / "sequence.yml").write_text(sequence)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST")}
     environment |= {
         "PATH": f"{ROOT}/.venv/bin:{os.environ['PATH']}",
@@ -27,4 +33,4 @@ def test_scenario(scenario, tmp_path, pytestconfig):
     (tmp_path.parent / f"{scenario}.log").write_text(done.stdout)
     verifications = done.stdout.count("verify: Executed: Successful")
     assert done.returncode == 0, done.stdout[-9000:]
-    assert verifications == (1 if is_quick else 2), done.stdout[-9000:]
+    assert verifications == expected_verifications, done.stdout[-9000:]

@@ -25,8 +25,11 @@ rollout:
 
 
 class Site:
+    """Four servers, and the folder from which their rollouts are run."""
+
     def __init__(self, folder):
-        self.folder, self.servers = folder, []
+        self.folder = folder
+        self.servers = []
         (folder / "drained").mkdir()
         (folder / "mirror.json").write_text(json.dumps(standins.VARIABLES))
 
@@ -93,9 +96,9 @@ def test_a_canary_that_never_comes_back_halts_and_the_rollout_outlives_its_contr
             while not (journal.exists() and f'"what": "{step}"' in journal.read_text() and once()):
                 assert controller.poll() is None
                 time.sleep(0.005)
-            while step == "changing" and not site.playbooks("--diff"):
-                time.sleep(0.1)
             if step == "changing":
+                while not site.playbooks("--diff"):
+                    time.sleep(0.1)
                 second = site.rollout("apply", "good", "--yes")
                 assert second.returncode == 2
                 assert "another gpupolicy is at work" in second.stderr
@@ -129,7 +132,9 @@ def test_a_canary_that_never_comes_back_halts_and_the_rollout_outlives_its_contr
 def test_a_bad_version_stops_at_the_canary_and_is_rolled_back(site):
     canary, *others = servers = site.start("595.91.07 loses a GPU")
     canary.sh("nvidia-smi -i 0000:19:00.0 -pl 600")
-    states, packages, arguments = [one.state() for one in servers], canary.packages(), canary.sh("cat /proc/cmdline")
+    states = [one.state() for one in servers]
+    packages = canary.packages()
+    arguments = canary.sh("cat /proc/cmdline")
     policy = (
         "golden: {driver: 595.91.07, kernel: 6.1.0-51-amd64}\nkernel: {args: {require: [nosmt]}}\npower: {cap: 500}"
     )
@@ -158,4 +163,5 @@ def test_a_bad_version_stops_at_the_canary_and_is_rolled_back(site):
     assert canary.sh("find /etc /usr/local -name '*gpupolicy*'") == ""
     assert "not undone   the persistence mode" in back.stdout
     assert "ECC" not in back.stdout
-    assert [(one.state(), len(one.boots())) for one in others] == [(state, 1) for state in states[1:]]
+    assert [one.state() for one in others] == states[1:]
+    assert [len(one.boots()) for one in others] == [1, 1, 1]

@@ -11,14 +11,15 @@ STORE = ROOT / ".tools/lab"
 
 
 def run(*argv, **options):
-    done = subprocess.run([*map(str, argv)], capture_output=True, text=True, check=False, **options)
+    """Return a command's output. If it fails, raise an error that shows the output."""
+    done = subprocess.run([str(word) for word in argv], capture_output=True, text=True, check=False, **options)
     if done.returncode:
         raise RuntimeError(f"{argv} ended with {done.returncode}:\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
     return done.stdout
 
 
 def built(name, build, *recipe):
-    """The folder that `build` fills, made once for each `recipe`, also when several tests ask at a time."""
+    """Return the folder that `build` fills. It is built once for each `recipe`, even if several tests ask at once."""
     folder = STORE / f"{name}-{hashlib.sha256(repr(recipe).encode()).hexdigest()[:12]}"
     STORE.mkdir(parents=True, exist_ok=True)
     with open(STORE / f"{name}.lock", "w") as lock:
@@ -33,6 +34,8 @@ def built(name, build, *recipe):
 
 
 def keys():
+    """Return the folder with the lab's ssh keys, `user` and `host`."""
+
     def make(folder):
         for name in ("user", "host"):
             run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "lab", "-f", folder / name)
@@ -41,6 +44,7 @@ def keys():
 
 
 def write_ssh_config(folder, name, *settings):
+    """Write the files with which ssh and Ansible reach one machine."""
     (folder / "known_hosts").write_text(f"* {(keys() / 'host.pub').read_text()}")
     common = ("User root", f"IdentityFile {keys()}/user", f"UserKnownHostsFile {folder}/known_hosts")
     (folder / "ssh_config").write_text("\n  ".join([f"Host {name}", *common, *settings]) + "\n")
@@ -52,13 +56,15 @@ def write_ssh_config(folder, name, *settings):
 
 
 def debian(target, packages, *options):
-    """A Debian 12 root file system, from the mirror that this machine's apt uses."""
+    """Build a Debian 12 root file system, from the mirror that this machine's apt uses."""
     mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian").split()
     base = ("systemd-sysv", "dbus", "python3", "openssh-server", "kmod", "procps", "iproute2")
-    run(
-        *("unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=apt", "--dpkgopt=force-unsafe-io"),
+    mmdebstrap = [
+        "mmdebstrap",
+        "--mode=root",
+        "--variant=apt",
+        "--dpkgopt=force-unsafe-io",
         "--components=main,contrib,non-free,non-free-firmware",
         f"--include={','.join([*base, *packages])}",
-        *options,
-        *("bookworm", target, mirrors[0]),
-    )
+    ]
+    run("unshare", "--mount", *mmdebstrap, *options, "bookworm", target, mirrors[0])

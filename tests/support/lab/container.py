@@ -14,12 +14,13 @@ from tests.support.lab import built, debian, keys, run, standins, write_ssh_conf
 _PACKAGES = ("grub2-common", "gpg", "gpg-agent", "rpm", "dnf", "dnf-plugins-core", "containerd", "python3-venv")
 
 
-def _base():
+def _debian_image():
     folder = built("rootfs", lambda folder: debian(folder / "rootfs.tar", _PACKAGES), _PACKAGES)
     return _imported(folder / "rootfs.tar")
 
 
 def _imported(archive):
+    """Return the name of podman's image of a tar file, which is imported once."""
     about = Path(archive).stat()
     name = f"localhost/gpupolicy-lab:{about.st_size}-{about.st_mtime_ns}"
     if subprocess.run(["podman", "image", "exists", name], check=False).returncode:
@@ -27,29 +28,54 @@ def _imported(archive):
     return name
 
 
+def _image_name(image):
+    if not image:
+        return _debian_image()
+    if Path(image).is_file():
+        return _imported(image)
+    return image
+
+
 class Container:
+    """A container by its name. `folder` gets its ssh configuration and its inventory."""
+
     def __init__(self, name, folder=None):
-        self.name, self.folder = name, folder and Path(folder)
+        self.name = name
+        self.folder = None
+        if folder:
+            self.folder = Path(folder)
 
     def up(self, image=None, volumes=(), network=False):
-        """`image` is a tar file or an image that podman has. Without one it is Debian with the stand-in repository."""
-        volumes = [f"{keys()}:/run/lab", *volumes, *([] if image else [f"{standins.repository()}:/mnt/standins"])]
-        run(
-            # crun refuses hybrid cgroups; podman's own limits may exceed ours; its bridge would change the firewall.
-            *("podman", "--runtime=runc", "run", "--detach", "--systemd=always", f"--name={self.name}"),
-            *("--ulimit=nofile=4096", "--ulimit=nproc=4096", f"--hostname={self.name}"),
-            f"--network={'slirp4netns' if image or network else 'none'}",
-            *(f"--volume={volume}:ro" for volume in volumes),
-            (_imported(image) if Path(image).is_file() else image) if image else _base(),
-            "/sbin/init",
-        )
+        """Start it from a tar file or an image that podman has, or else as Debian with the stand-in repository."""
+        volumes = [f"{keys()}:/run/lab", *volumes]
+        if not image:
+            volumes.append(f"{standins.repository()}:/mnt/standins")
+        options = [
+            "--detach",
+            "--systemd=always",
+            f"--name={self.name}",
+            f"--hostname={self.name}",
+            "--ulimit=nofile=4096",  # podman's own limits may exceed ours
+            "--ulimit=nproc=4096",
+        ]
+        if image or network:
+            options.append("--network=slirp4netns")  # podman's bridge would change the firewall
+        else:
+            options.append("--network=none")
+        options += [f"--volume={volume}:ro" for volume in volumes]
+        # crun refuses hybrid cgroups.
+        run("podman", "--runtime=runc", "run", *options, _image_name(image), "/sbin/init")
         self.wait_for_systemd()
         self.sh("mkdir -p /run/sshd")
         sshd = "/usr/sbin/sshd -i -f /dev/null -h /run/lab/host -oAuthorizedKeysFile=/run/lab/user.pub -oStrictModes=no"
         sshd += " '-oSubsystem=sftp internal-sftp'"
         write_ssh_config(self.folder, self.name, f"ProxyCommand podman exec -i {self.name} {sshd}")
-        if not image:
-            self.sh(f"sh /mnt/standins/prepare.sh {'online' if network else 'offline'}")
+        if image:
+            return self
+        if network:
+            self.sh("sh /mnt/standins/prepare.sh online")
+        else:
+            self.sh("sh /mnt/standins/prepare.sh offline")
         return self
 
     def wait_for_systemd(self):
@@ -60,29 +86,37 @@ class Container:
             time.sleep(0.3)
 
     def state(self):
-        """Whatever a role could change."""
+        """Return a checksum of each file that a role could change."""
         places = "/etc /boot /usr/local /var/lib/dpkg/status /var/lib/apt/lists"
         return self.sh(f"find {places} -type f | sort | xargs md5sum")
 
+    def write(self, path, text):
+        """Write a file in the container."""
+        run("podman", "exec", "-i", self.name, "tee", path, input=text)
+
     def sh(self, script):
+        """Run a shell script in the container, and return its output."""
         return run("podman", "exec", "-i", self.name, "sh", "-ec", script, stdin=subprocess.DEVNULL)
 
     def enter(self, *argv):
-        """Runs in its namespaces, with the right to mount. Gives the id of its first process."""
+        """Run a command in its namespaces, with the right to mount. Return the id of its first process."""
         pid = json.loads(run("podman", "inspect", self.name))[0]["State"]["Pid"]
         run("nsenter", f"--target={pid}", "--mount", "--pid", *argv)
         return pid
 
     def cover(self, folder, files):
-        """Hides a folder of /sys or /proc behind these files, in the container's own mount namespace."""
+        """Hide a folder of /sys or /proc behind these files, in the container's own mount namespace."""
         pid = self.enter("mount", "-t", "tmpfs", "tmpfs", folder)
         for name, content in files.items():
             path = Path(f"/proc/{pid}/root{folder}") / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+            if isinstance(content, bytes):
+                path.write_bytes(content)
+            else:
+                path.write_text(content)
 
     def root(self):
-        """Its root file system as a folder, without what is mounted in it."""
+        """Return its root file system as a folder, without what is mounted in it."""
         return run("podman", "mount", self.name).strip()
 
     def down(self):
@@ -93,4 +127,5 @@ if __name__ == "__main__":
     verb, name, *rest = sys.argv[1:]
     Container(name).down()
     if verb == "up":
-        Container(name, rest[0]).up(*filter(None, rest[1:]))
+        folder, *image = rest
+        Container(name, folder).up(*image)

@@ -8,12 +8,13 @@ from tests.support.lab import run, standins
 from tests.support.lab.container import Container
 from tests.support.nodes.settable import gpu
 
-KERNEL, DRIVER = "6.1.0-50-amd64", "580.95.05"
+KERNEL = "6.1.0-50-amd64"
+DRIVER = "580.95.05"
 
 
 class Server(Container):
     def install(self, faults=""):
-        """As a site would have, without gpupolicy."""
+        """Start it, and install a driver as a site would, without gpupolicy."""
         self.up()
         packages = ("nvidia-dkms-580-open", "nvidia-kernel-common-580", "libnvidia-compute-580", "nvidia-persistenced")
         self.sh(f"""
@@ -25,12 +26,14 @@ class Server(Container):
             systemctl mask --quiet ssh.service  # it would let connections in before the boot is complete
         """)
         self.boot()
-        self._is_off, self.restarts = False, 0
+        self._is_off = False
+        self.restarts = 0
         self._power = threading.Thread(target=self._keep_powered)
         self._power.start()
         return self
 
     def boot(self):
+        """Make /proc and /sys show what a boot of GRUB's default entry would give."""
         self.enter("/usr/bin/python3", f"{standins.BASE}/boot")
 
     def _keep_powered(self):
@@ -42,7 +45,7 @@ class Server(Container):
             self.restarts += 1
 
     def boots(self):
-        """The kernel and the driver of each."""
+        """Return the kernel and the driver of each boot so far."""
         return self.sh("cat /var/log/lab-boots").splitlines()
 
     def packages(self):

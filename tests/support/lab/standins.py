@@ -11,21 +11,22 @@ from tests.support.lab import built, packages, run
 
 HERE = Path(__file__).parent
 BASE = "/mnt/standins"
-# Where the roles find them, as a site would name its mirror.
-VARIABLES = {
-    **{
-        f"{role}_repository_{part}": value
-        for role in ("nvidia", "amd", "intel", "neuron", "container_runtime")
-        for part, value in (
-            ("url", f"file://{BASE}/deb/{role.replace('container_runtime', 'toolkit')}"),
-            ("key", f"{BASE}/key.asc"),
-        )
-    },
-    "tpu_pip_arguments": ["--no-index", f"--find-links={BASE}/wheels"],
-}
+_FOLDERS = {"nvidia": "nvidia", "amd": "amd", "intel": "intel", "neuron": "neuron", "container_runtime": "toolkit"}
+
+
+def _mirror_variables():
+    variables = {"tpu_pip_arguments": ["--no-index", f"--find-links={BASE}/wheels"]}
+    for role, folder in _FOLDERS.items():
+        variables[f"{role}_repository_url"] = f"file://{BASE}/deb/{folder}"
+        variables[f"{role}_repository_key"] = f"{BASE}/key.asc"
+    return variables
+
+
+VARIABLES = _mirror_variables()  # where the roles find the repositories, as a site would name its mirror
 
 
 def repository():
+    """Return the folder of all repositories. It is built again when its sources change."""
     sources = [HERE / "packages.py", Path(__file__), *sorted((HERE / "tools").iterdir())]
     return built("standins", _build, [path.read_text() for path in sources])
 
@@ -40,24 +41,42 @@ def _build(folder):
                 (folder / f"{key}.asc").write_text(run(*gpg, "--armor", "--export", f"lab-{key}"))
             for kind, path, suite, contents in packages.repositories():
                 (folder / path).mkdir(parents=True)
-                for package in contents:
-                    (_deb if kind == "deb" else _rpm)(package, Path(tempfile.mkdtemp(dir=scratch)), folder / path)
                 if kind == "deb":
-                    _index(folder / path, suite, gpg)
+                    _apt_repository(folder / path, contents, scratch, suite, gpg)
                 else:
-                    settings = (
-                        f"--define=_gpg_path {scratch}",
-                        "--define=_gpg_name lab-key",
-                        f"--define=__gpg {shutil.which('gpg')}",
-                    )
-                    run("rpmsign", "--addsign", *settings, *(folder / path).glob("*/*.rpm"))
-                    run("createrepo_c", "--quiet", folder / path)
+                    _rpm_repository(folder / path, contents, scratch)
         finally:
             run("gpgconf", "--homedir", scratch, "--kill", "all")
     for version in ("0.0.30", "0.0.32"):
         _wheel(folder / "wheels", version)
     for name in ("prepare.sh", "grub-probe", "boot"):
         shutil.copy(HERE / "tools" / name, folder)
+
+
+def _apt_repository(folder, contents, scratch, suite, gpg):
+    """Build a signed repository. `suite` is a suite and a component, or None for a flat repository."""
+    for package in contents:
+        _deb(package, Path(tempfile.mkdtemp(dir=scratch)), folder)
+    release = folder
+    index = folder
+    options = []
+    if suite:
+        name, component = suite
+        release = folder / "dists" / name
+        index = release / component / "binary-amd64"
+        options = [f"-oAPT::FTPArchive::Release::Suite={name}", f"-oAPT::FTPArchive::Release::Components={component}"]
+    index.mkdir(parents=True, exist_ok=True)
+    (index / "Packages").write_text(run("apt-ftparchive", "packages", ".", cwd=folder))
+    text = run("apt-ftparchive", *options, "release", release)
+    (release / "InRelease").write_text(run(*gpg, "--local-user=lab-key", "--clearsign", input=text))
+
+
+def _rpm_repository(folder, contents, scratch):
+    for package in contents:
+        _rpm(package, Path(tempfile.mkdtemp(dir=scratch)), folder)
+    settings = (f"_gpg_path {scratch}", "_gpg_name lab-key", f"__gpg {shutil.which('gpg')}")
+    run("rpmsign", "--addsign", *(f"--define={text}" for text in settings), *folder.glob("*/*.rpm"))
+    run("createrepo_c", "--quiet", folder)
 
 
 def _lay_out(package, root):
@@ -71,7 +90,9 @@ def _lay_out(package, root):
             run("as", "-o", path, input=f'.section .modinfo,"a"\n{lines}.text\n.globl init_module\ninit_module: ret\n')
         else:
             path.write_text(content)
-            path.chmod(0o755 if content.startswith("#!") else 0o644)
+            path.chmod(0o644)
+            if content.startswith("#!"):
+                path.chmod(0o755)
 
 
 def _deb(package, root, folder):
@@ -94,19 +115,6 @@ def _deb(package, root, folder):
     run("dpkg-deb", "-Znone", "--root-owner-group", "--build", root, folder)
 
 
-def _index(folder, suite, gpg):
-    release = folder / "dists" / suite[0] if suite else folder
-    index = release / suite[1] / "binary-amd64" if suite else folder
-    index.mkdir(parents=True, exist_ok=True)
-    (index / "Packages").write_text(run("apt-ftparchive", "packages", ".", cwd=folder))
-    about = [
-        f"-oAPT::FTPArchive::Release::{key}={value}"
-        for key, value in zip(("Suite", "Components"), suite or (), strict=False)
-    ]
-    text = run("apt-ftparchive", *about, "release", release)
-    (release / "InRelease").write_text(run(*gpg, "--local-user=lab-key", "--clearsign", input=text))
-
-
 def _rpm(package, scratch, folder):
     _lay_out(package, scratch / "root")
     epoch, version, release = re.fullmatch(r"(?:(\d+):)?(.*)-(.*)", package.version).groups()
@@ -120,7 +128,8 @@ def _rpm(package, scratch, folder):
         "%install",
         f"[ ! -d {scratch}/root ] || cp -a {scratch}/root/. %{{buildroot}}",
     ]
-    lines += ["%posttrans", package.after] * bool(package.after)
+    if package.after:
+        lines += ["%posttrans", package.after]
     lines += ["%files", *(re.sub("^/lib/", "/usr/lib/", name) for name in package.files)]
     (scratch / "spec").write_text("\n".join([*lines, ""]))
     settings = (f"_rpmdir {folder}", f"_topdir {scratch}", "__os_install_post %{nil}", "_build_id_links none")

@@ -54,17 +54,21 @@ def _build(folder):
 
 
 def image():
+    """Return the folder with the guest's disk and GRUB's core."""
     return built("vm", _build, _FILES, _PACKAGES)
 
 
 def _be_an_h100(channel):
-    """Answers QEMU's x-pci-proxy-dev: a configuration space that holds ids and a class, and ignores writes."""
+    """Answer QEMU's x-pci-proxy-dev: a configuration space that has ids and a class, and ignores writes."""
     space = struct.pack("<HH6xH", 0x10DE, 0x2330, 0x0302).ljust(4096, b"\0")
     reply, write, read, reset = 1, 2, 3, 7
     with channel, contextlib.suppress(OSError):
         while head := channel.recv(16, socket.MSG_WAITALL):
             kind, size = struct.unpack("i4xQ", head)
-            body, value = channel.recv(size, socket.MSG_WAITALL) if size else b"", 0
+            body = b""
+            if size:
+                body = channel.recv(size, socket.MSG_WAITALL)
+            value = 0
             if kind == read:
                 offset, _, length = struct.unpack("IIi", body)
                 value = int.from_bytes(space[offset : offset + length], "little")
@@ -89,7 +93,8 @@ def _power_on(folder, port):
 def _keep_powered(folder, port, done):
     """When the guest reboots QEMU ends, and is started again, as in a power cycle."""
     while not done.is_set():
-        qemu, started = _power_on(folder, port), time.monotonic()
+        qemu = _power_on(folder, port)
+        started = time.monotonic()
         while qemu.poll() is None and not done.wait(0.5):
             pass
         qemu.kill()
@@ -99,7 +104,7 @@ def _keep_powered(folder, port, done):
 
 @contextlib.contextmanager
 def booted(folder):
-    """Gives its inventory."""
+    """Start the guest, and give its inventory once ssh answers."""
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     write_ssh_config(folder, "vm", "HostName 127.0.0.1", f"Port {port}", "HostKeyAlias vm")
