@@ -1,3 +1,5 @@
+"""`gpupolicy enforce`."""
+
 from __future__ import annotations
 
 import signal
@@ -15,7 +17,7 @@ from gpupolicy.report import FORMATS
 if TYPE_CHECKING:
     from gpupolicy.collector.source import Source
     from gpupolicy.enforce.run import Assignment, Options
-    from gpupolicy.model.changes import Changes
+    from gpupolicy.model.changes import Changes, TaskChange
 
 
 @options.hiding("image", "snapshots", "transport")
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 @options.required_policies
 @options.source
 @click.option("--check", is_flag=True, help="Show what would change, and change nothing.")
-@click.option("--reboot", is_flag=True, help="Reboot, once, the hosts whose state calls for it.")
+@click.option("--reboot", is_flag=True, help="Reboot the hosts that need it, at most once each.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 @click.option("--image-mode", is_flag=True, help="This machine is an image being built: write configuration only.")
 @click.option("--seal", is_flag=True, help="With --image-mode, end by removing its identity and build residue.")
@@ -36,7 +38,7 @@ def command(
     """Bring hosts to a policy with the Ansible roles, then audit them. It drains no host.
 
     \b
-    Exit codes: the closing audit's, but 3 for 0 where the roles did not finish.
+    Exit codes: those of the final audit, but 3 in place of 0 if the roles did not finish.
     With --check: 0 nothing would change, 1 something would, 3 a host was not checked.
 
     \b
@@ -48,66 +50,102 @@ def command(
     from gpupolicy import audit, report
     from gpupolicy.cli import output
     from gpupolicy.collector.source import Source
-    from gpupolicy.enforce import run
-    from gpupolicy.model.changes import FORMAT
+    from gpupolicy.enforce import run, variables
     from gpupolicy.model.report import EXIT_CODES
-    from gpupolicy.report import changes as view
+    from gpupolicy.report import changes as changes_report
 
-    policies, accepted, wanted = audit.load_policies(names), audit.load_waivers(waivers), run.Options(**flags)
-    run.validate(source, policies, wanted)
-    if wanted.check and (delivery.saved or delivery.format not in ("terminal", "json")):
+    policies = audit.load_policies(names)
+    loaded_waivers = audit.load_waivers(waivers)
+    run_options = run.Options(**flags)
+    run.validate(source, policies, run_options)
+    if run_options.check and (delivery.saved or delivery.format not in ("terminal", "json")):
         raise InputError("--check writes the terminal format or json, and saves nothing")
-    if not (yes or wanted.check or sys.stdin.isatty()):
+    must_ask = not yes and not run_options.check
+    if must_ask and not sys.stdin.isatty():
         raise InputError("there is no terminal to ask on; give --yes to change the hosts, or --check")
     delivery.prepare(*waivers, *source.inventories, *(policy.path for policy in policies))
-    assignment = run.assign(source, policies, wanted)
-    if assignment.policies and not (yes or wanted.check or source.stop.is_set()):
-        _ask(assignment, wanted)
-    changes = _watched(source, assignment, wanted)
-    if wanted.check:
-        if delivery.format == "json":
-            output.write_json({"format": FORMAT, "hosts": changes.hosts}, delivery.output)
-        else:
-            output.write_lines(view.lines(changes, output.screen(delivery.output), check=True), delivery.output)
+
+    assignment = run.assign(source, policies, run_options)
+    for text in variables.not_enforced(assignment.policies.values()):
+        output.note(text)
+    if must_ask and assignment.policies and not source.stop.is_set():
+        _confirm(assignment, run_options)
+    changes = _run_roles(source, assignment, run_options)
+    if run_options.check:
+        _write_check(changes, delivery)
         raise SystemExit(changes.exit_code)
-    click.echo("\n".join(["", *view.lines(changes, output.screen(), check=False), ""]), err=True)
+    summary = changes_report.lines(changes, output.screen(), check=False)
+    click.echo("\n".join(["", *summary, ""]), err=True)
     if source.stop.is_set():
         raise KeyboardInterrupt
-    result = audit.evaluate(Source(image="/") if wanted.image_mode else source, policies, waivers=accepted)
+
+    if run_options.image_mode:
+        source = Source(image="/")
+    result = audit.evaluate(source, policies, waivers=loaded_waivers)
     delivery.send(partial(report.pieces, result))
-    raise SystemExit(result.exit_code or EXIT_CODES["incomplete"] * any(host.error for host in changes.hosts))
+    if result.exit_code == 0 and any(host.error for host in changes.hosts):
+        raise SystemExit(EXIT_CODES["incomplete"])
+    raise SystemExit(result.exit_code)
 
 
-def _ask(assignment: Assignment, wanted: Options) -> None:
+def _write_check(changes: Changes, delivery: Delivery) -> None:
+    from gpupolicy.cli import output
+    from gpupolicy.model.changes import FORMAT
+    from gpupolicy.report import changes as changes_report
+
+    if delivery.format == "json":
+        output.write_json({"format": FORMAT, "hosts": changes.hosts}, delivery.output)
+    else:
+        output.write_lines(changes_report.lines(changes, output.screen(delivery.output), check=True), delivery.output)
+
+
+def _confirm(assignment: Assignment, run_options: Options) -> None:
+    """Show which hosts get which policy, and end the command unless the operator agrees."""
     from gpupolicy.cli.output import ask, note
     from gpupolicy.report.screen import fold_names
 
-    for name in dict.fromkeys(policy.name for policy in assignment.policies.values()):
-        note(f"{name}: {fold_names(host for host, policy in assignment.policies.items() if policy.name == name)}")
+    hosts_by_policy: dict[str, list[str]] = {}
+    for host, policy in assignment.policies.items():
+        hosts_by_policy.setdefault(policy.name, []).append(host)
+    for name, hosts in hosts_by_policy.items():
+        note(f"{name}: {fold_names(hosts)}")
     for host, why in assignment.left_out.items():
         note(f"left out: {host}: {why}")
-    what = "Change and reboot" if wanted.reboot else "Change and seal" if wanted.seal else "Change"
-    ask(f"{what} these hosts, all at once?")
+    if run_options.reboot:
+        ask("Change and reboot these hosts, all at once?")
+    elif run_options.seal:
+        ask("Change and seal these hosts, all at once?")
+    else:
+        ask("Change these hosts, all at once?")
 
 
-def _watched(source: Source, assignment: Assignment, wanted: Options) -> Changes:
+def _run_roles(source: Source, assignment: Assignment, run_options: Options) -> Changes:
+    """Run the roles, and show each change when it is made. A signal stops the run, which then still reports."""
     from gpupolicy.cli.output import note
     from gpupolicy.enforce import run
-    from gpupolicy.model.changes import TaskChange
 
     def show(host: str, change: TaskChange) -> None:
-        if not wanted.check:
-            subjects = [line for line in change.diff.splitlines() if not line.startswith(("+", "-"))]
-            note(f"{host}: {change.role}: {change.task}" + f" ({', '.join(subjects)[:300]})" * bool(subjects))
+        if run_options.check:
+            return
+        text = f"{host}: {change.role}: {change.task}"
+        if change.subjects():
+            text += f" ({', '.join(change.subjects())[:300]})"
+        note(text)
+
+    def stop(number: int, frame: object) -> None:
+        source.stop.set()
 
     if sys.stderr.isatty():
-        note("Checking what the roles would change..." if wanted.check else "Running the roles...")
-    stops = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
-        stops.append(signal.SIGHUP)
-    earlier = {stop: signal.signal(stop, lambda *_: source.stop.set()) for stop in stops}
+        if run_options.check:
+            note("Checking what the roles would change...")
+        else:
+            note("Running the roles...")
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup has it ignored
+        numbers.append(signal.SIGHUP)
+    earlier_handlers = {number: signal.signal(number, stop) for number in numbers}
     try:
-        return run.run(source, assignment, wanted, show)
+        return run.run(source, assignment, run_options, show)
     finally:
-        for stop, handler in earlier.items():
-            signal.signal(stop, handler)
+        for number, handler in earlier_handlers.items():
+            signal.signal(number, handler)

@@ -1,3 +1,5 @@
+"""`gpupolicy vars`."""
+
 from __future__ import annotations
 
 import click
@@ -14,7 +16,7 @@ from gpupolicy.cli import completion, options
     shell_complete=completion.policies,
     help="A file or a shipped policy's name.",
 )
-@click.option("--roles-path", is_flag=True, help="Print the folder that holds the roles instead.")
+@click.option("--roles-path", is_flag=True, help="Print the folder that contains the roles instead.")
 @options.output
 def command(name: str | None, roles_path: bool, output: str | None) -> None:
     """Print a policy as variables for the Ansible roles, to use them in a playbook of your own.
@@ -25,11 +27,12 @@ def command(name: str | None, roles_path: bool, output: str | None) -> None:
       export ANSIBLE_ROLES_PATH=$(gpupolicy vars --roles-path)
     """
     from gpupolicy import audit
-    from gpupolicy.cli.output import refuse_overwrite, write
+    from gpupolicy.cli.output import note, refuse_overwrite, write
     from gpupolicy.enforce import variables
     from gpupolicy.files import shipped_folder
 
-    if roles_path == (name is not None):
+    has_policy = name is not None
+    if roles_path == has_policy:
         raise click.UsageError("Give either -p or --roles-path.")
     if name is None:
         write(f"{shipped_folder('roles')}\n", output)
@@ -37,3 +40,5 @@ def command(name: str | None, roles_path: bool, output: str | None) -> None:
     policy = audit.load_policy(name)
     refuse_overwrite(output, policy.path)
     write(variables.as_yaml(variables.compile_policy(policy)), output, "utf-8")
+    for text in variables.not_enforced([policy]):
+        note(text)

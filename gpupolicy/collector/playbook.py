@@ -1,4 +1,4 @@
-"""One playbook through ansible-runner, with the site's own configuration."""
+"""Runs one playbook through ansible-runner, with the site's own configuration."""
 
 from __future__ import annotations
 
@@ -17,9 +17,16 @@ from typing import Any
 
 from gpupolicy.collector.inventory import ansible_program
 
-PLAYBOOK, HOSTS, _LIMIT, _PID = "play.json", "hosts.json", "limit", "pid"
-# ansible-runner has the playbook ignore a hang-up, so it would go on changing hosts after we were killed.
-_LEASH = """
+PLAYBOOK = "play.json"
+HOSTS = "hosts.json"
+_LIMIT = "limit"
+_PID = "pid"
+_GRACE_S = 1  # between asking the playbook to end and killing it
+# "[ERROR]: the role 'x' was not found", or "ERROR! the role 'x' was not found" from an older Ansible.
+_ANSIBLE_ERROR = re.compile(r"(?:\[ERROR\]:|ERROR!)\s*(.{1,300})")
+# ansible-runner has the playbook ignore a hang-up, so the playbook would go on changing hosts after we were killed.
+# This program asks the kernel for a SIGTERM when we end, writes its process id to a file, and becomes the playbook.
+_PDEATHSIG_WRAPPER = """
 import ctypes, os, signal, sys
 ctypes.CDLL(None).prctl(1, signal.SIGTERM)  # PR_SET_PDEATHSIG
 with open(sys.argv[1], "w") as file:
@@ -30,7 +37,9 @@ os.execvp(sys.argv[2], sys.argv[2:])
 
 @dataclass(frozen=True)
 class Job:
-    folder: Path  # it holds PLAYBOOK, and HOSTS for a run without inventories
+    """One run of ansible-playbook."""
+
+    folder: Path  # it contains PLAYBOOK, and HOSTS for a run without inventories
     inventories: Sequence[str]
     hosts: Collection[str]
     forks: int
@@ -39,39 +48,53 @@ class Job:
     environment: dict[str, str] = field(default_factory=dict)
 
 
-def _cancelling(job: Job) -> Callable[[], bool]:
-    """ansible-runner would kill the playbook alone. Asked to end, the playbook ends its workers too."""
-    asked: list[float] = []
+class _Canceller:
+    """Ends a job that must stop. ansible-runner would kill only the playbook; SIGTERM makes it end its workers too."""
 
-    def is_over() -> bool:
-        if job.stop.is_set() and not asked:
-            asked.append(time.monotonic())
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._asked_at: float | None = None
+
+    def should_kill(self) -> bool:
+        if not self._job.stop.is_set():
+            return False
+        if self._asked_at is None:
+            self._asked_at = time.monotonic()
             with contextlib.suppress(OSError, ValueError):
-                os.kill(int((job.folder / _PID).read_text()), signal.SIGTERM)
-        return bool(asked) and time.monotonic() > asked[0] + 1
+                os.kill(int((self._job.folder / _PID).read_text()), signal.SIGTERM)
+        return time.monotonic() > self._asked_at + _GRACE_S
 
-    return is_over
+
+def _inventories(job: Job) -> list[str]:
+    if not job.inventories:
+        return [str(job.folder / HOSTS)]
+    sources = []
+    for source in job.inventories:
+        if "," in source:  # a list of hosts, and not a path
+            sources.append(source)
+        else:
+            sources.append(os.path.abspath(source))
+    return sources
 
 
 def run(job: Job, on_event: Callable[[dict[str, Any]], None]) -> list[str]:
-    """Gives the errors that Ansible printed."""
+    """Run a job, pass each of its events to `on_event`, and return the errors that Ansible printed."""
     import ansible_runner
 
-    complaints: list[str] = []
+    errors: list[str] = []
 
     def handle(event: dict[str, Any]) -> bool:
         on_event(event)
-        complaints.extend(re.findall(r"(?:\[ERROR\]:|ERROR!)\s*(.{1,300})", event.get("stdout", "")))
-        return False  # so that it is not written to disk
+        errors.extend(_ANSIBLE_ERROR.findall(event.get("stdout", "")))
+        return False  # so that the event is not written to disk
 
-    sources = [source if "," in source else os.path.abspath(source) for source in job.inventories]
     (job.folder / _LIMIT).write_text("\n".join(job.hosts), "utf-8")
     programs = os.path.dirname(ansible_program("ansible-playbook"))
     runner = ansible_runner.interface.init_runner(
         private_data_dir=str(job.folder),
         project_dir=os.getcwd(),  # where the site's ansible.cfg is looked for
         playbook=str(job.folder / PLAYBOOK),
-        inventory=sources or [str(job.folder / HOSTS)],
+        inventory=_inventories(job),
         limit=f"@{job.folder / _LIMIT}",
         forks=job.forks,
         cmdline=shlex.join(job.arguments) or None,
@@ -84,13 +107,14 @@ def run(job: Job, on_event: Callable[[dict[str, Any]], None]) -> list[str]:
         },
         settings={"pexpect_timeout": 0.2},
         event_handler=handle,
-        cancel_callback=_cancelling(job),
+        cancel_callback=_Canceller(job).should_kill,
         suppress_env_files=True,
         quiet=True,
     )
-    # ansible-runner turns host-key checking off unless the environment has a say, which would override ansible.cfg.
+    # ansible-runner turns host-key checking off unless the environment sets it, and that would override ansible.cfg.
     if "ANSIBLE_HOST_KEY_CHECKING" not in os.environ:
         del runner.config.env["ANSIBLE_HOST_KEY_CHECKING"]
-    runner.config.command = [sys.executable, "-I", "-S", "-c", _LEASH, str(job.folder / _PID), *runner.config.command]
+    wrapper = [sys.executable, "-I", "-S", "-c", _PDEATHSIG_WRAPPER, str(job.folder / _PID)]
+    runner.config.command = [*wrapper, *runner.config.command]
     runner.run()
-    return complaints
+    return errors

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,17 +14,22 @@ from gpupolicy import audit
 from gpupolicy.collector import playbook
 from gpupolicy.collector.inventory import SIZE_LIMIT
 from gpupolicy.collector.source import Source
-from gpupolicy.enforce import events, variables
+from gpupolicy.enforce import events, play, variables
 from gpupolicy.files import read_limited, shipped_folder
-from gpupolicy.model.changes import Changes, HostChanges
+from gpupolicy.knowledge import vendors
+from gpupolicy.model.changes import Changes, HostChanges, TaskChange
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Policy
-from gpupolicy.model.report import Report
+from gpupolicy.model.report import HostReport, Report
 from gpupolicy.model.version import natural_order
+
+DEFAULT_FORKS = 32
 
 
 @dataclass(frozen=True)
 class Options:
+    """How the roles are run."""
+
     check: bool = False
     reboot: bool = False
     image_mode: bool = False
@@ -37,118 +41,159 @@ class Options:
 
 @dataclass(frozen=True)
 class Assignment:
-    policies: Mapping[str, Policy]  # by host
-    left_out: Mapping[str, str]  # host: why
+    """Which host gets which policy. Each mapping is by host."""
+
+    policies: Mapping[str, Policy]
+    left_out: Mapping[str, str]  # why the host gets none
+    next_kernels: Mapping[str, str] = field(default_factory=dict)  # the kernel that boots next, if an audit found it
+
+
+def variable_files(extra_vars: Sequence[str]) -> list[str]:
+    """Return the files that -e names, as in `-e @mirror.yml`."""
+    return [text[1:] for text in extra_vars if text.startswith("@")]
 
 
 def validate(source: Source, policies: Sequence[Policy], options: Options) -> None:
-    local = source.kind == "local"
-    files = [text[1:] for text in options.extra_vars if text.startswith("@")]
-    mistakes = {
-        "enforce changes running hosts; for an image, run it inside with --image-mode": source.kind
-        in ("image", "snapshots"),
-        "enforce runs through Ansible; leave out --transport": source.transport not in (None, "ansible"),
-        "--reboot would end this very run; leave it out, or enforce from another host with -i": options.reboot
-        and local,
-        "--image-mode runs inside the image; for Packer's Ansible provisioner see `gpupolicy vars`": options.image_mode
-        and not local,
-        "--image-mode takes one policy, since an image has no hardware to match": options.image_mode
-        and len(policies) > 1,
-        "--seal needs --image-mode": options.seal and not options.image_mode,
-        "enforce needs root; use sudo or --become": local and os.geteuid() != 0 and not source.become,
-        **{f"{path}: no such file": not os.path.isfile(path) for path in files},
-        **{
-            f"-e {text}: give NAME=VALUE, JSON or @FILE": "=" not in text and text[:1] not in "@{"
-            for text in options.extra_vars
-        },
-    }
-    if problems := [text for text, made in mistakes.items() if made]:
+    """Raise InputError if the options or the policies cannot be enforced. No host is contacted."""
+    problems = [*_option_problems(source, policies, options), *_extra_vars_problems(options.extra_vars)]
+    if problems:
         raise InputError(*problems)
-    for path in files:
+    for path in variable_files(options.extra_vars):
         read_limited(path, SIZE_LIMIT)
     for policy in policies:
         if policy.match or len(policies) == 1:
             variables.compile_policy(policy)
 
 
+def _option_problems(source: Source, policies: Sequence[Policy], options: Options) -> Iterator[str]:
+    is_local = source.kind == "local"
+    if source.kind in ("image", "snapshots"):
+        yield "enforce changes running hosts; for an image, run it inside with --image-mode"
+    if source.transport not in (None, "ansible"):
+        yield "enforce runs through Ansible; leave out --transport"
+    if options.reboot and is_local:
+        yield "--reboot would end this very run; leave it out, or enforce from another host with -i"
+    if options.image_mode and not is_local:
+        yield "--image-mode runs inside the image; for Packer's Ansible provisioner see `gpupolicy vars`"
+    if options.image_mode and len(policies) > 1:
+        yield "--image-mode takes one policy, since an image has no hardware to match"
+    if options.seal and not options.image_mode:
+        yield "--seal needs --image-mode"
+    if is_local and os.geteuid() != 0 and not source.become:
+        yield "enforce needs root; use sudo or --become"
+
+
+def _extra_vars_problems(extra_vars: Sequence[str]) -> Iterator[str]:
+    for path in variable_files(extra_vars):
+        if not os.path.isfile(path):
+            yield f"{path}: no such file"
+    for text in extra_vars:
+        if text and "=" not in text and not text.startswith(("@", "{")):
+            yield f"-e {text}: give NAME=VALUE, JSON or @FILE"
+
+
 def assign(source: Source, policies: Sequence[Policy], options: Options) -> Assignment:
-    """The hosts are read first, so that none gets another vendor's driver, or a policy that is not for it."""
+    """Read the hosts and give each its policy, so that none gets another vendor's driver or another host's policy."""
     if options.image_mode:
         return Assignment({os.uname().nodename: policies[0]}, {})
     return assignment_of(audit.evaluate(source, policies, only=["gpu.count"]), policies)
 
 
 def assignment_of(report: Report, policies: Sequence[Policy]) -> Assignment:
-    named = {policy.name: policy for policy in policies}
-    chosen, left_out = {}, {}
+    """Give each host of an audit the policy that matched it, unless that policy is for other devices."""
+    by_name = {policy.name: policy for policy in policies}
+    chosen = {}
+    left_out = {}
     for host in report.hosts:
         if host.policy is None:
             left_out[host.host] = str(host.error)
             continue
-        vendor = variables.vendor_to_install(named[host.policy])
-        found = {gpu["vendor"] for gpu in (host.inventory or {}).get("gpus") or ()}
-        if vendor and found and vendor not in found:
-            left_out[host.host] = f"{host.policy} is for {vendor} devices, and it has {' and '.join(sorted(found))}"
+        mismatch = _device_mismatch(host, by_name[host.policy])
+        if mismatch:
+            left_out[host.host] = mismatch
         else:
-            chosen[host.host] = named[host.policy]
-    return Assignment(chosen, left_out)
+            chosen[host.host] = by_name[host.policy]
+    return Assignment(chosen, left_out, next_kernels(report))
 
 
-def run(source: Source, assignment: Assignment, options: Options, listener: events.Listener) -> Changes:
+def next_kernels(report: Report) -> dict[str, str]:
+    """Return the kernel that each host boots next, for the hosts whose boot loader the audit could follow."""
+    releases = {}
+    for host in report.hosts:
+        if host.inventory and host.inventory["kernel"]["next"]:
+            releases[host.host] = host.inventory["kernel"]["next"]
+    return releases
+
+
+def _device_mismatch(host: HostReport, policy: Policy) -> str | None:
+    """Return why a policy must not be enforced on a host's devices, or None if it may."""
+    wanted = variables.vendor_to_install(policy)
+    gpus = (host.inventory or {}).get("gpus")
+    if not wanted or not gpus:
+        return None
+    found = [vendors.of_device(gpu["vendor"], gpu["pci_id"]) for gpu in gpus]
+    if wanted in found:
+        return None
+    labels = " and ".join(sorted({variables.label(entry) for entry in found}))
+    if not any(entry.name == wanted.name for entry in found):
+        return f"{policy.name} is for {variables.label(wanted)} devices, and it has {labels}"
+    # The host has another of the vendor's product lines, as a Gaudi host has for `vendor: intel`.
+    if not variables.sets_up_devices(policy):
+        return None
+    modules = " or ".join(wanted.modules)
+    return f"{policy.name} sets up devices that use {modules}, and it has {labels}; name its model in gpus.model"
+
+
+def _ignore(host: str, change: TaskChange) -> None:
+    pass
+
+
+def run(source: Source, assignment: Assignment, options: Options, listener: events.Listener = _ignore) -> Changes:
+    """Run the roles on the assigned hosts, and return what changed. `listener` is told of each change at once."""
     log = events.Log(assignment.policies, listener)
-    complaints: list[str] = []
+    ansible_errors: list[str] = []
     if assignment.policies and not source.stop.is_set():
-        with tempfile.TemporaryDirectory(prefix="gpupolicy-") as name:
-            folder = Path(name)
-            _prepare(folder, source, assignment, options)
-            arguments = ["--diff", *["--check"] * options.check]
-            arguments += [f"--extra-vars={text}" for text in (*options.extra_vars, json.dumps(_switches(options)))]
-            job = playbook.Job(
-                folder, source.inventories, assignment.policies, source.forks or 32, source.stop, arguments
-            )
-            job.environment["ANSIBLE_ROLES_PATH"] = str(shipped_folder("roles"))
-            complaints = playbook.run(job, log.take)
-    unfinished = (
-        "it was interrupted" if source.stop.is_set() else f"Ansible: {(complaints or ['it gave no result'])[-1]}"
-    )
-    hosts = [*log.hosts(unfinished), *(HostChanges(host, why) for host, why in assignment.left_out.items())]
-    return Changes(tuple(sorted(hosts, key=lambda host: natural_order(host.host))))
+        with tempfile.TemporaryDirectory(prefix="gpupolicy-") as folder:
+            ansible_errors = playbook.run(_job(Path(folder), source, assignment, options), log.take)
+
+    if source.stop.is_set():
+        unfinished = "it was interrupted"
+    elif ansible_errors:
+        unfinished = f"Ansible: {ansible_errors[-1]}"
+    else:
+        unfinished = "Ansible: it gave no result"
+    hosts = list(log.hosts(unfinished))
+    hosts += [HostChanges(host, why) for host, why in assignment.left_out.items()]
+    hosts.sort(key=lambda host: natural_order(host.host))
+    return Changes(tuple(hosts))
 
 
-def _switches(options: Options) -> dict[str, bool]:
-    """The flags alone decide these, whatever an inventory says."""
-    return {"gpupolicy_reboot": options.reboot, "gpupolicy_image_mode": options.image_mode, "golden_seal": options.seal}
+def _job(folder: Path, source: Source, assignment: Assignment, options: Options) -> playbook.Job:
+    """Write the play into a folder, and return the job that runs it."""
+    host_variables = {host: dict(values) for host, values in options.host_variables.items()}
+    for host, release in assignment.next_kernels.items():
+        host_variables.setdefault(host, {})["gpupolicy_next_kernel"] = release
+    files = play.write_variables(folder, assignment.policies, host_variables)
+    play.write_playbook(folder, files, source.become, options.packages_only)
+    play.write_inventory(folder, assignment.policies, is_local=source.kind == "local")
 
-
-def _prepare(folder: Path, source: Source, assignment: Assignment, options: Options) -> None:
-    compiled = {policy.name: policy for policy in assignment.policies.values()}
-    shared = {name: variables.compile_policy(policy) for name, policy in compiled.items()}
-    texts: dict[tuple[str, str], str] = {}  # hosts with the same variables share a file
-    files: dict[str, str] = {}
-    for host, policy in assignment.policies.items():
-        own = options.host_variables.get(host, {})
-        if (key := (policy.name, json.dumps(own))) not in texts:
-            texts[key] = str(folder / f"policy-{len(texts)}.yml")
-            Path(texts[key]).write_text(variables.as_yaml({**shared[policy.name], **own}), "utf-8")
-        files[host] = texts[key]
-    parts = [("golden", "plan"), ("gpupolicy", "packages")] if options.packages_only else [("golden", "main")]
-    tasks: list[dict[str, Any]] = [
-        {"include_vars": {"file": "{{ gpupolicy_policy_files[inventory_hostname] }}"}},
-        *({"include_role": {"name": role, "tasks_from": part}} for role, part in parts),
-        {"meta": "flush_handlers"},
-        {"name": events.LAST_TASK, "debug": {"msg": "{{ gpupolicy_reboot_reasons | default([]) | join('; ') }}"}},
-    ]
-    play = {
-        "hosts": "all",
-        "gather_facts": False,
-        "force_handlers": True,
-        "vars": {"gpupolicy_policy_files": files},
-        "tasks": tasks,
-        **({"become": True} if source.become else {}),
+    arguments = ["--diff"]
+    if options.check:
+        arguments.append("--check")
+    # These come last, so that the flags alone decide them, whatever an inventory or -e says.
+    switches = {
+        "gpupolicy_reboot": options.reboot,
+        "gpupolicy_image_mode": options.image_mode,
+        "golden_seal": options.seal,
     }
-    (folder / playbook.PLAYBOOK).write_text(json.dumps([play]))
-    # The system's own Python has dnf, and is still there at the next boot.
-    python = next(filter(os.path.exists, ("/usr/libexec/platform-python", "/usr/bin/python3", sys.executable)))
-    here = {"ansible_connection": "local", "ansible_python_interpreter": python}
-    hosts = dict.fromkeys(assignment.policies, here if source.kind == "local" else None)
-    (folder / playbook.HOSTS).write_text(json.dumps({"all": {"hosts": hosts}}))
+    for text in (*options.extra_vars, json.dumps(switches)):
+        arguments.append(f"--extra-vars={text}")
+    return playbook.Job(
+        folder=folder,
+        inventories=source.inventories,
+        hosts=assignment.policies,
+        forks=source.forks or DEFAULT_FORKS,
+        stop=source.stop,
+        arguments=arguments,
+        environment={"ANSIBLE_ROLES_PATH": str(shipped_folder("roles"))},
+    )

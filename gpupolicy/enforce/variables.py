@@ -3,130 +3,168 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import yaml
 
-from gpupolicy.knowledge import devices
-from gpupolicy.model.errors import InputError
-from gpupolicy.model.policy import Layout, Policy
+from gpupolicy.enforce import vendor_variables
+from gpupolicy.enforce.vendor_variables import RUNTIMES, refusal
+from gpupolicy.knowledge import devices, vendors
+from gpupolicy.knowledge.vendors import Vendor
+from gpupolicy.model.policy import Policy
 from gpupolicy.policy.vendor import vendor_of
 
-_ROLES = {"nvidia": "nvidia", "amd": "amd", "intel": "intel", "aws": "neuron", "google": "tpu"}
-_RUNTIMES = {
-    "cuda": ("nvidia", "nvidia_cuda_version"),
-    "nccl": ("nvidia", "nvidia_nccl_version"),
-    "dcgm": ("nvidia", "nvidia_dcgm_version"),
-    "rocm": ("amd", "amd_rocm_version"),
-    "level_zero": ("intel", "intel_level_zero_version"),
-    "neuron": ("aws", "neuron_runtime_version"),
-    "libtpu": ("google", "tpu_libtpu_version"),
-    "container_toolkit": ("nvidia", "container_runtime_toolkit_version"),
-    "containerd": (None, "container_runtime_containerd_version"),
-    "docker": (None, "container_runtime_docker_version"),
-}
-_SWITCH = {True: "enabled", False: "disabled", None: None}
+# The start of "{{ x }}", "{% if x %}" or "{# x #}", or the header that sets Jinja's options.
+_TEMPLATE = re.compile(r"\{[{%#]|^#jinja2:")
 
 
 def compile_policy(policy: Policy) -> dict[str, Any]:
-    """What the policy does not say is left out, so that the inventory and the roles' defaults have their say."""
+    """Return the roles' variables for a policy. Raise InputError if the policy cannot be enforced.
+
+    What the policy does not say is left out, so that the inventory and the roles' defaults apply.
+    """
     vendor = vendor_to_install(policy)
-    kernel, cap = policy.kernel, policy.power.cap
-    runtimes = {_RUNTIMES[name][1]: version for name, version in policy.golden.runtime.items()}
-    roles = [
-        "kernel",
-        *([_ROLES[vendor]] if vendor else []),
-        *["container_runtime"] * any(name.startswith("container_runtime") for name in runtimes),
-        "power_cap",
-        *["hardening"] * (policy.rules.get("security.jupyter") != "off"),
-    ]
     variables = {
-        "golden_roles": roles,
+        "golden_roles": _roles(policy, vendor),
         "gpupolicy_ignored_devices": list(policy.gpus.ignore),
+        **_kernel_variables(policy),
+    }
+    if vendor:
+        variables.update(vendor_variables.of_role(policy, vendor))
+    for name, version in policy.golden.runtime.items():
+        variables[RUNTIMES[name].variable] = version
+    variables["power_cap_limit"] = _power_cap(policy, vendor)
+    return {name: value for name, value in variables.items() if value}
+
+
+def not_enforced(policies: Iterable[Policy]) -> list[str]:
+    """Return a note for each key that the roles leave out, because they cannot set it on the policy's devices."""
+    notes = []
+    for name, policy in {policy.name: policy for policy in policies}.items():
+        vendor = vendor_to_install(policy)
+        if vendor and policy.power.cap and not vendor.power_cap:
+            notes.append(f"{name}: power.cap is only audited, as no role can set a cap on {label(vendor)} devices")
+    return notes
+
+
+def sets_up_devices(policy: Policy) -> bool:
+    """Say whether the roles would install anything for the policy's devices, or set anything on them."""
+    vendor = vendor_to_install(policy)
+    if vendor is None:
+        return False
+    if vendor_variables.key_owners(policy) or _power_cap(policy, vendor):
+        return True
+    return any(vendor_variables.of_role(policy, vendor).values())
+
+
+def label(vendor: Vendor) -> str:
+    """Return an entry's name for a message: "intel" for the vendor's first entry, and "intel gaudi" for another."""
+    if vendor.key == vendors.named(vendor.name).key:
+        return vendor.name
+    return f"{vendor.name} {vendor.key}"
+
+
+def vendor_to_install(policy: Policy) -> Vendor | None:
+    """Return the entry of the devices that a policy is for. Raise InputError if its keys do not suit that entry."""
+    by_key = {entry.key: entry for entry in vendors.entries()}
+    vendor = _named_vendor(policy)
+    for key, owner_key in vendor_variables.key_owners(policy).items():
+        owner = by_key[owner_key]
+        if vendor is None:
+            vendor = owner
+        if owner.key != vendor.key:
+            raise refusal(policy, key, f"is for {label(owner)} devices, and the policy is for {label(vendor)}")
+    if vendor is None:
+        if policy.golden.driver or _sets_device_modes(policy):
+            why = "is needed, to choose the role that installs the driver and sets devices"
+            raise refusal(policy, "gpus.vendor", why)
+    elif policy.golden.driver and not vendor.role:
+        why = f"cannot be installed, because no role installs the driver of {label(vendor)} devices"
+        raise refusal(policy, "golden.driver", why)
+    return vendor
+
+
+def _named_vendor(policy: Policy) -> Vendor | None:
+    """Return the entry of the policy's vendor. If the vendor has several entries, the policy's models choose one."""
+    name = vendor_of(policy)
+    if name is None:
+        return None
+    models = policy.gpus.model
+    if not models and policy.match:
+        models = policy.match.models
+    of_models = []
+    for model in models:
+        for pci_id in devices.ids_of(model) or [model.lower()]:
+            of_models.append(vendors.by_pci_id(pci_id))
+    for entry in vendors.entries():
+        if entry.name == name and entry in of_models:
+            return entry
+    return vendors.named(name)
+
+
+def _sets_device_modes(policy: Policy) -> bool:
+    gpus = policy.gpus
+    if gpus.partitioning or gpus.memory_partitioning:
+        return True
+    return gpus.ecc is not None or gpus.persistence is not None
+
+
+def _roles(policy: Policy, vendor: Vendor | None) -> list[str]:
+    roles = ["kernel"]
+    if vendor and vendor.role:
+        roles.append(vendor.role)
+    if any(RUNTIMES[name].variable.startswith("container_runtime_") for name in policy.golden.runtime):
+        roles.append("container_runtime")
+    roles.append("power_cap")  # without a cap, it removes an earlier one
+    if policy.rules.get("security.jupyter") != "off":
+        roles.append("hardening")
+    return roles
+
+
+def _kernel_variables(policy: Policy) -> dict[str, Any]:
+    kernel = policy.kernel
+    return {
         "kernel_release": policy.golden.kernel,
-        "kernel_iommu": next(iter(kernel.iommu), None),
+        "kernel_iommu": _preferred(kernel.iommu),
         "kernel_hugepages": dict(kernel.hugepages),
-        "kernel_transparent_hugepages": next(iter(kernel.transparent_hugepages), None),
+        "kernel_transparent_hugepages": _preferred(kernel.transparent_hugepages),
         "kernel_arguments": list(kernel.args.require),
         "kernel_forbidden_arguments": list(kernel.args.forbid),
         "kernel_sysctl": dict(kernel.sysctl),
         "kernel_modules": list(kernel.modules.require),
         "kernel_forbidden_modules": list(kernel.modules.forbid),
-        **_of_vendor(policy, vendor),
-        **runtimes,
-        # Neither has an interface for a cap.
-        "power_cap_limit": cap and vendor not in ("aws", "google") and f"{cap.value:g}{'%' * cap.is_share}",
     }
-    return {name: value for name, value in variables.items() if value}
 
 
-def _refusal(policy: Policy, key: str, why: str) -> InputError:
-    return InputError(f"{policy.origin_of(key) or policy.path}: {key}: {why}")
+def _preferred(allowed: tuple[str, ...]) -> str | None:
+    """Return the mode to set, which is the first of those that the policy allows."""
+    if not allowed:
+        return None
+    return allowed[0]
 
 
-def vendor_to_install(policy: Policy) -> str | None:
-    golden, gpus = policy.golden, policy.gpus
-    owners = {
-        **{f"golden.runtime.{name}": _RUNTIMES[name][0] for name in golden.runtime},
-        "golden.module": golden.module and "nvidia",
-        "golden.driver_release": golden.driver_release and "amd",
-    }
-    vendor = vendor_of(policy) or next(filter(None, owners.values()), None)
-    for key, owner in owners.items():
-        if owner and owner != vendor:
-            raise _refusal(policy, key, f"is for {owner} devices, and the policy is for {vendor}")
-    asks_of_devices = gpus.partitioning or gpus.memory_partitioning or (gpus.ecc, gpus.persistence) != (None, None)
-    if vendor is None and (golden.driver or asks_of_devices):
-        raise _refusal(policy, "gpus.vendor", "is needed, to choose the role that installs the driver and sets devices")
-    return vendor
-
-
-def _of_vendor(policy: Policy, vendor: str | None) -> dict[str, Any]:
-    golden, gpus = policy.golden, policy.gpus
-    layout = gpus.partitioning or Layout("")
-    if golden.driver and (vendor == "google" or (vendor == "amd" and not golden.driver_release)):
-        instead = "give golden.driver_release too" if vendor == "amd" else "a TPU uses the kernel's own vfio-pci"
-        raise _refusal(policy, "golden.driver", f"cannot be installed by this number; {instead}")
-    if any(re.match(r"\dc\.", profile) for profile in layout.profiles):
-        raise _refusal(policy, "gpus.partitioning", "the roles make whole GPU instances, and no compute slices")
-    by_vendor: dict[str | None, dict[str, Any]] = {
-        "nvidia": {
-            "nvidia_version": golden.driver,
-            "nvidia_module": golden.module or _flavour(policy),
-            "nvidia_persistence": _SWITCH[gpus.persistence] or (policy.power.cap and "enabled"),
-            "nvidia_ecc": _SWITCH[gpus.ecc],
-            "nvidia_mig": {"mig": "enabled", "disabled": "disabled"}.get(layout.mode),
-            "nvidia_mig_profiles": list(layout.profiles),
-        },
-        "amd": {
-            "amd_driver_release": golden.driver_release,
-            "amd_compute_partition": "SPX" if layout.mode == "disabled" else layout.mode,
-            "amd_memory_partition": gpus.memory_partitioning,
-        },
-        "intel": {"intel_driver_version": golden.driver},
-        "aws": {"neuron_driver_version": golden.driver},
-    }
-    return by_vendor.get(vendor, {})
-
-
-def _flavour(policy: Policy) -> str | None:
-    """The only one that drives the model, or else the first of the golden driver's row."""
-    only = [device.flavour for model in policy.gpus.model if (device := devices.named(model)) and device.flavour]
-    driver = policy.golden.driver
-    rows = [row for row in policy.matrix if driver and (not row.driver or row.driver.accepts(driver))]
-    return next(iter([*only, *(row.module[0] for row in rows if row.module)]), None)
+def _power_cap(policy: Policy, vendor: Vendor | None) -> str | None:
+    """Return the cap as "500" or "70%", or None if there is none that the role can set."""
+    cap = policy.power.cap
+    if not cap or (vendor and not vendor.power_cap):
+        return None
+    if cap.is_share:
+        return f"{cap.value:g}%"
+    return f"{cap.value:g}"
 
 
 class _Dumper(yaml.SafeDumper):
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        """Ansible evaluates no template in a value that is tagged !unsafe."""
-        tag = "!unsafe" if re.search(r"\{[{%#]|^#jinja2:", text) else "tag:yaml.org,2002:str"
-        return self.represent_scalar(tag, text)
+        """Tag a text that looks like a template as !unsafe, so that Ansible does not evaluate it."""
+        if _TEMPLATE.search(text):
+            return self.represent_scalar("!unsafe", text)
+        return self.represent_scalar("tag:yaml.org,2002:str", text)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def as_yaml(variables: Mapping[str, Any]) -> str:
+    """Return the text of a file of Ansible variables."""
     return yaml.dump(dict(variables), Dumper=_Dumper, sort_keys=False, allow_unicode=True, explicit_start=True)

@@ -3,19 +3,34 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 FORMAT = "gpupolicy.changes/1"
+ChangeKind = Literal["setting", "packages", "reboot", "folder"]
 
 
 @dataclass(frozen=True)
 class TaskChange:
+    """One task that changed something. `task` and `diff` are for people, and their wording may change."""
+
     role: str
     task: str
     diff: str
+    kind: ChangeKind | None = None  # None: it comes from a plan that was written without this field
+
+    def subjects(self) -> list[str]:
+        """Return what was changed, such as the paths of files."""
+        return [line for line in self.diff.splitlines() if not line.startswith(("+", "-"))]
+
+    def changed_lines(self) -> list[str]:
+        """Return the lines that were added to files or removed from them, each after a + or a -."""
+        return [line for line in self.diff.splitlines() if line.startswith(("+", "-"))]
 
 
 @dataclass(frozen=True)
 class Move:
+    """One package that is installed, removed or changed to another version."""
+
     name: str
     old: str | None  # None: it is added
     new: str | None  # None: it is removed
@@ -23,18 +38,27 @@ class Move:
 
 @dataclass(frozen=True)
 class HostChanges:
+    """What the roles did on one host."""
+
     host: str
     error: str | None  # why the roles did not start, or did not finish
     changes: tuple[TaskChange, ...] = ()
     reboot: str | None = None  # why it needs a reboot that it did not get
     packages: tuple[Move, ...] = ()
+    settings: tuple[str, ...] = ()  # the device settings and runtimes that change, such as ecc, mig or libtpu
 
 
 @dataclass(frozen=True)
 class Changes:
+    """What the roles did on all hosts."""
+
     hosts: tuple[HostChanges, ...]
 
     @property
     def exit_code(self) -> int:
-        """Of a check."""
-        return 1 if any(host.changes for host in self.hosts) else 3 if any(host.error for host in self.hosts) else 0
+        """Return the exit code of a check: 1 if anything would change, or else 3 if a host was not checked."""
+        if any(host.changes for host in self.hosts):
+            return 1
+        if any(host.error for host in self.hosts):
+            return 3
+        return 0

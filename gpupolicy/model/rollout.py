@@ -7,9 +7,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from gpupolicy.model.changes import Move, TaskChange
+from gpupolicy.model.policy import RolloutDefaults
 
-PLAN_FORMAT, JOURNAL_FORMAT, STATUS_FORMAT = "gpupolicy.plan/1", "gpupolicy.journal/1", "gpupolicy.rollout/1"
-Waves = tuple[tuple[str, ...], ...]  # the first holds the canaries
+PLAN_FORMAT = "gpupolicy.plan/1"
+JOURNAL_FORMAT = "gpupolicy.journal/1"
+STATUS_FORMAT = "gpupolicy.rollout/1"
+
+Waves = tuple[tuple[str, ...], ...]  # the first wave has the canaries
 Phase = Literal["apply", "rollback"]
 # A step is written down before it is taken, and each can be taken again without harm.
 Step = Literal[
@@ -27,20 +31,22 @@ Step = Literal[
     "failed",
     "aside",  # it failed, and the operator goes on without it
 ]
-Happening = Literal[
+# What else a journal records. The last four are about one host, and the others about the whole rollout.
+Event = Literal[
     "started",
     "resumed",
     "rollback",
-    "opened",
+    "opened",  # the next wave
     "paused",
     "canaries_passed",
     "halted",
     "finished",
-    "promoted",
-    "holding",
-    "marked",
-    "freed",
+    "promoted",  # to a canary
+    "holding",  # it failed after its release, and is drained again
+    "marked",  # the scheduler has been told why it failed
+    "freed",  # somebody else has put it back into service
 ]
+DrainKind = Literal["slurm", "kubernetes", "commands", "none"]
 
 
 @dataclass(frozen=True)
@@ -58,13 +64,15 @@ class Fault:
     def __str__(self) -> str:
         if self.rule.startswith("rollout."):
             return self.message
-        where = f" ({self.subject})" if self.subject and self.subject not in self.message else ""
-        seen = (
-            f"; observed {self.observed}"
-            if self.observed not in (None, "none") and str(self.observed) not in self.message
-            else ""
-        )
-        return f"{self.rule}{' is unknown' * (self.status == 'unknown')}{where}: {self.message}{seen}"
+        text = self.rule
+        if self.status == "unknown":
+            text += " is unknown"
+        if self.subject and self.subject not in self.message:
+            text += f" ({self.subject})"
+        text += f": {self.message}"
+        if self.observed not in (None, "none") and str(self.observed) not in self.message:
+            text += f"; observed {self.observed}"
+        return text
 
 
 @dataclass(frozen=True)
@@ -81,18 +89,20 @@ class Condition:
 
 @dataclass(frozen=True)
 class Settings:
-    max_unavailable: int = 1
-    soak: float = 0
-    pause: bool = False
+    """The limits of a rollout. Times are in seconds."""
+
+    max_unavailable: int = int(RolloutDefaults.max_unavailable.value)
+    soak: float = RolloutDefaults.soak
+    pause: bool = RolloutDefaults.pause
     rollback_on_halt: bool = False
-    drain_timeout: float = 4 * 3600
-    reboot_timeout: float = 1800
-    services_timeout: float = 600
+    drain_timeout: float = RolloutDefaults.drain_timeout
+    reboot_timeout: float = RolloutDefaults.reboot_timeout
+    services_timeout: float = RolloutDefaults.services_timeout
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """As they were typed. Paths start from `directory`, and that from the plan's own folder."""
+    """The options of `rollout plan`, as typed. Paths start from `directory`, and that from the plan's own folder."""
 
     directory: str = "."
     policies: tuple[str, ...] = ()
@@ -110,31 +120,35 @@ class Inputs:
 
 @dataclass(frozen=True)
 class PolicyFile:
+    """One file of a policy, as it was when the plan was made."""
+
     path: str
     text: str
 
 
 @dataclass(frozen=True)
 class PlannedPolicy:
-    """Whole, so that a rollback does not depend on files that have been changed since."""
+    """A policy with its whole text, so that a rollback does not depend on files that have been changed since."""
 
     name: str
-    drain: Literal["slurm", "kubernetes", "commands", "none"]
+    drain: DrainKind
     files: tuple[PolicyFile, ...]  # in the order in which they merge
 
 
 @dataclass(frozen=True)
 class PlannedHost:
+    """What a plan does to one host."""
+
     host: str
     action: Literal["change", "compliant", "left_out"]
     policy: str | None = None
     hardware_class: str = ""
     rack: str | None = None
-    why: str | None = None  # it is left out
-    reboot: str | None = None  # why it will
+    why: str | None = None  # why it is left out
+    reboot: str | None = None  # why it will be rebooted
     packages: tuple[Move, ...] = ()
     irreversible: str | None = None  # why a rollback could not get the old packages
-    not_undone: tuple[str, ...] = ()  # by a rollback
+    not_undone: tuple[str, ...] = ()  # what a rollback does not undo
     changes: tuple[TaskChange, ...] = ()
     condition: Condition = field(default_factory=Condition)
     busy: bool = False
@@ -142,6 +156,8 @@ class PlannedHost:
 
 @dataclass(frozen=True)
 class Plan:
+    """The content of a plan's file."""
+
     id: str
     tool_version: str
     created_at: str
@@ -154,7 +170,10 @@ class Plan:
 
     @property
     def exit_code(self) -> int:
-        return 3 * any(host.action == "left_out" for host in self.hosts)
+        """Return 3 if a host is left out, or else 0."""
+        if any(host.action == "left_out" for host in self.hosts):
+            return 3
+        return 0
 
 
 @dataclass(frozen=True)
@@ -162,7 +181,7 @@ class Entry:
     """One line of a journal."""
 
     at: float  # seconds since 1970
-    what: Step | Happening
+    what: Step | Event
     host: str | None = None
     why: str | None = None
     boot: str | None = None
@@ -177,28 +196,32 @@ class Entry:
 
 @dataclass(frozen=True)
 class HostStatus:
+    """Where one host stands in a rollout, with its audits from before and after."""
+
     host: str
     step: Step | Literal["compliant", "left_out", "untouched"]
     wave: int | None = None
     why: str | None = None
     out_of_service: bool = False
-    changed: bool = False  # and not rolled back since
+    changed: bool = False  # it was changed, and not rolled back since
     rebooted: bool = False
     before: Condition | None = None
     after: Condition | None = None
     caused: tuple[Fault, ...] = ()
-    earlier: tuple[Fault, ...] = ()  # were there before, and still are
+    earlier: tuple[Fault, ...] = ()  # the faults that were there before, and still are
     fixed: tuple[Fault, ...] = ()
     not_undone: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Status:
+    """Where a rollout stands."""
+
     plan: str
     phase: Phase
     state: Literal["planned", "running", "interrupted", "paused", "halted", "finished"]
     why: str | None
-    halted_for: str | None  # what the rollback follows from
+    halted_for: str | None  # the halt that led to the rollback
     wave: int
     waves: int
     started_at: str | None
@@ -208,7 +231,10 @@ class Status:
 
     @property
     def exit_code(self) -> int:
+        """Return 1 after a halt, 3 if the rollout is not finished or went on without a host, or else 0."""
         if self.state == "halted" or (self.halted_for and self.settings.rollback_on_halt):
             return 1
         passed_over = any(host.step in ("skipped", "aside", "left_out") for host in self.hosts)
-        return 3 * (self.state != "finished" or passed_over)
+        if self.state != "finished" or passed_over:
+            return 3
+        return 0

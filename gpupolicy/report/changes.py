@@ -6,26 +6,47 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpupolicy.model.changes import Changes, HostChanges
+from gpupolicy.model.units import count_of
 from gpupolicy.report.screen import Screen, escape_controls, fold_names
+
+_MARGIN = 21
 
 
 def lines(changes: Changes, screen: Screen, check: bool) -> Iterator[str]:
-    """Outside a check the changes were shown as they were made, and only what is left to do is listed."""
+    """Yield the report. Outside a check, each change was shown when it was made, so only what is left is listed."""
     alike: dict[HostChanges, list[str]] = {}
     for host in changes.hosts:
-        alike.setdefault(replace(host, host="", changes=host.changes if check else ()), []).append(host.host)
-    for host, names in alike.items():
-        if not (host.changes or host.error or host.reboot):
-            continue
-        yield screen.paint(escape_controls(fold_names(names)))
-        for change in host.changes:
-            yield from screen.entry(f"  {change.role}", change.task, 21)
-            yield from (" " * 23 + escape_controls(line) for line in change.diff.splitlines())
-        if host.reboot and not check:
-            yield from screen.entry("  needs a reboot", host.reboot, 21, "warn")
-        if host.error:
-            yield from screen.entry("  not finished", host.error, 21, "fail")
-        yield ""
-    changed, failed = (sum(bool(getattr(host, part)) for host in changes.hosts) for part in ("changes", "error"))
-    total = f"{changed} of {len(changes.hosts)} host{'s' * (len(changes.hosts) != 1)}"
-    yield f"{total} {'would change' if check else 'changed'}" + f"; {failed} not finished" * bool(failed) + "."
+        shown = replace(host, host="", settings=())
+        if not check:
+            shown = replace(shown, changes=())
+        alike.setdefault(shown, []).append(host.host)
+    for shown, names in alike.items():
+        if shown.changes or shown.error or shown.reboot:
+            yield screen.paint(escape_controls(fold_names(names)))
+            yield from _host_lines(shown, screen, check)
+            yield ""
+    yield _totals(changes, check)
+
+
+def _host_lines(host: HostChanges, screen: Screen, check: bool) -> Iterator[str]:
+    for change in host.changes:
+        yield from screen.entry(f"  {change.role}", change.task, _MARGIN)
+        for line in change.diff.splitlines():
+            yield " " * (_MARGIN + 2) + escape_controls(line)
+    if host.reboot and not check:
+        yield from screen.entry("  needs a reboot", host.reboot, _MARGIN, "warn")
+    if host.error:
+        yield from screen.entry("  not finished", host.error, _MARGIN, "fail")
+
+
+def _totals(changes: Changes, check: bool) -> str:
+    changed = [host for host in changes.hosts if host.changes]
+    failed = [host for host in changes.hosts if host.error]
+    text = f"{len(changed)} of {count_of(len(changes.hosts), 'host')}"
+    if check:
+        text += " would change"
+    else:
+        text += " changed"
+    if failed:
+        text += f"; {len(failed)} not finished"
+    return f"{text}."

@@ -1,133 +1,146 @@
-"""A plan, for the person who reviews it. Hosts that undergo the same are shown once."""
+"""A plan, for the person who reviews it. Hosts that get the same change are shown once."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeVar
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 
-from gpupolicy.model.changes import Move
-from gpupolicy.model.rollout import Fault, Plan, PlannedHost, Settings
-from gpupolicy.model.units import count_of, show_seconds
+from gpupolicy.model.changes import Move, TaskChange
+from gpupolicy.model.rollout import Plan, PlannedHost
+from gpupolicy.model.units import count_of
+from gpupolicy.report.rollout_parts import DETAIL_MARGIN, MARGIN, detail, fault_section, limits, names
 from gpupolicy.report.screen import Screen, escape_controls, fold_names
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
-MARGIN, DETAIL = 11, 24
 _DRAINS = {"slurm": "Slurm", "kubernetes": "Kubernetes", "commands": "the policy's commands"}
-_SHOWN_ELSEWHERE = ("Change packages", "Needs a reboot", "Make ")
-
-
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
-
-
-def detail(screen: Screen, label: str, text: str | None, status: str | None = None) -> list[str]:
-    return screen.entry(" " * MARGIN + label, text, DETAIL, status) if text else []
-
-
-def limits(settings: Settings) -> str:
-    soak = f"soak {show_seconds(settings.soak)}" if settings.soak else "no soak"
-    return (
-        f"at most {count_of(settings.max_unavailable, 'host')} out of service; {soak}"
-        + ", then a pause" * settings.pause
-        + f"; a drain may take {show_seconds(settings.drain_timeout)}"
-        + "; a halt rolls back" * settings.rollback_on_halt
-    )
+# In a plan whose changes have no `kind`, this is how the names of the tasks start that are not settings.
+_OLD_TASKS_THAT_SET_NOTHING = ("Change packages", "Needs a reboot", "Make ")
 
 
 def lines(plan: Plan, screen: Screen) -> Iterator[str]:
-    by_action = grouped(plan.hosts, lambda host: host.action)
-    changing, compliant, left_out = (by_action.get(action, []) for action in ("change", "compliant", "left_out"))
-    rebooting = sum(bool(host.reboot) for host in changing)
-    counts = (
-        f"{len(changing)} to change ({rebooting} with a reboot), {len(compliant)} compliant, {len(left_out)} left out"
+    """Yield the plan: its totals, its waves, each change, and the hosts that are not changed."""
+    changing = [host for host in plan.hosts if host.action == "change"]
+    compliant = [host for host in plan.hosts if host.action == "compliant"]
+    left_out = [host for host in plan.hosts if host.action == "left_out"]
+    rebooting = [host for host in changing if host.reboot]
+    totals = (
+        f"{plan.id}: {count_of(len(plan.hosts), 'host')}: {len(changing)} to change ({len(rebooting)} with a reboot), "
+        f"{len(compliant)} compliant, {len(left_out)} left out"
     )
-    yield from screen.entry("PLAN", f"{plan.id}: {count_of(len(plan.hosts), 'host')}: {counts}", MARGIN, "")
-    for policy in (policy for policy in plan.policies if any(host.policy == policy.name for host in changing)):
-        how = _DRAINS.get(policy.drain)
-        text = f"drained through {how}" if how else "NO DRAIN: nothing keeps new jobs off a host; see rollout.drain"
-        yield from screen.entry("Policy", f"{policy.name}; {text}", MARGIN, None if how else "warn")
+    yield from screen.entry("PLAN", totals, MARGIN, "")
     if changing:
+        yield from _policies(plan, changing, screen)
         yield from screen.entry("Limits", limits(plan.settings), MARGIN)
         yield ""
         yield from _waves(plan, screen)
-    for hosts in grouped(changing, _undergoes).values():
+        yield from _changes(changing, screen)
+    if compliant or left_out:
         yield ""
-        yield from _change(hosts, screen)
-    yield from [""] * bool(compliant or left_out)
-    yield from screen.entry("COMPLIANT", _names(compliant), MARGIN, "pass") if compliant else ()
-    for why, hosts in grouped(left_out, lambda host: host.why).items():
-        yield from screen.entry("LEFT OUT", f"{_names(hosts)}: {why}", MARGIN, "unknown")
-    found = ((fault, host.host) for host in changing + compliant for fault in host.condition.faults if not fault.is_set)
-    yield from faults("There already, and no reason to halt:", found, screen)
+        yield from _unchanged(compliant, left_out, screen)
+
+    earlier_faults = []
+    for host in changing + compliant:
+        earlier_faults += [(fault, host.host) for fault in host.condition.faults if not fault.is_set]
+    yield from fault_section("There already, and no reason to halt:", earlier_faults, screen)
 
 
-def faults(title: str, found: Iterable[tuple[Fault, str]], screen: Screen, label: str = "FAIL") -> Iterator[str]:
-    """Each with its host. What is unknown is only named."""
-    by_status = grouped((pair for pair in found if not pair[0].cause), lambda pair: pair[0].status)
-    yield from ("", title) if by_status else ()
-    for (rule, message), same in grouped(
-        by_status.get("fail", ()), lambda pair: (pair[0].rule, pair[0].message)
-    ).items():
-        text = f"{fold_names(host for _, host in same)}: {rule}: {message}"
-        yield from screen.entry(label, text, MARGIN, "fail" if label == "FAIL" else "pass")
-    by_rule = grouped(by_status.get("unknown", ()), lambda pair: pair[0].rule)
-    for hosts, rules in grouped(by_rule, lambda rule: fold_names(host for _, host in by_rule[rule])).items():
-        yield from screen.entry("UNKNOWN", f"{hosts}: {', '.join(rules)}", MARGIN, "unknown")
-
-
-def _names(hosts: Iterable[PlannedHost]) -> str:
-    return fold_names(host.host for host in hosts)
+def _policies(plan: Plan, changing: Sequence[PlannedHost], screen: Screen) -> Iterator[str]:
+    in_use = {host.policy for host in changing}
+    for policy in plan.policies:
+        if policy.name not in in_use:
+            continue
+        if policy.drain in _DRAINS:
+            yield from screen.entry("Policy", f"{policy.name}; drained through {_DRAINS[policy.drain]}", MARGIN)
+        else:
+            warning = "NO DRAIN: nothing keeps new jobs off a host; see rollout.drain"
+            yield from screen.entry("Policy", f"{policy.name}; {warning}", MARGIN, "warn")
 
 
 def _waves(plan: Plan, screen: Screen) -> Iterator[str]:
-    named = {host.host: host for host in plan.hosts}
-    canaries = grouped((named[host] for host in plan.waves[0]), lambda host: host.hardware_class)
-    for kind, hosts in canaries.items():
-        yield from screen.entry("Canary", f"{_names(hosts)}: {kind}", MARGIN)
-    for kind in sorted({named[host].hardware_class for wave in plan.waves for host in wave} - canaries.keys()):
-        yield from screen.entry("No canary", kind, MARGIN, "warn")
+    by_name = {host.host: host for host in plan.hosts}
+    canaries: dict[str, list[str]] = defaultdict(list)
+    for name in plan.waves[0]:
+        canaries[by_name[name].hardware_class].append(name)
+    for hardware_class, hosts in canaries.items():
+        yield from screen.entry("Canary", f"{fold_names(hosts)}: {hardware_class}", MARGIN)
+    all_classes = {host.hardware_class for host in plan.hosts if host.action == "change"}
+    for hardware_class in sorted(all_classes - canaries.keys()):
+        yield from screen.entry("No canary", hardware_class, MARGIN, "warn")
     for number, wave in enumerate(plan.waves[1:], 1):
-        racks = {named[host].rack for host in wave} - {None}
-        size = count_of(len(wave), "host") + f" in {count_of(len(racks), 'rack')}" * bool(racks)
+        size = count_of(len(wave), "host")
+        racks = {by_name[name].rack for name in wave} - {None}
+        if racks:
+            size += f" in {count_of(len(racks), 'rack')}"
         yield from screen.entry(f"Wave {number}", f"{fold_names(wave)} ({size})", MARGIN)
 
 
-def _undergoes(host: PlannedHost) -> Hashable:
-    return host.packages, host.reboot, host.irreversible, host.changes
+def _unchanged(compliant: Sequence[PlannedHost], left_out: Sequence[PlannedHost], screen: Screen) -> Iterator[str]:
+    if compliant:
+        yield from screen.entry("COMPLIANT", names(compliant), MARGIN, "pass")
+    by_reason: dict[str | None, list[PlannedHost]] = defaultdict(list)
+    for host in left_out:
+        by_reason[host.why].append(host)
+    for why, hosts in by_reason.items():
+        yield from screen.entry("LEFT OUT", f"{names(hosts)}: {why}", MARGIN, "unknown")
 
 
-def _move(move: Move) -> str:
-    if move.old and move.new:
-        return f"{move.name} {move.old} -> {move.new}"
-    return f"{move.name} {move.new or move.old or ''}".strip()
+def _changes(changing: Sequence[PlannedHost], screen: Screen) -> Iterator[str]:
+    alike: dict[Hashable, list[PlannedHost]] = defaultdict(list)
+    for host in changing:
+        alike[host.packages, host.reboot, host.irreversible, host.changes].append(host)
+    for hosts in alike.values():
+        host = hosts[0]
+        yield ""
+        yield from screen.entry("CHANGE", names(hosts), MARGIN, "")
+        yield from _packages(host.packages, screen)
+        for change in host.changes:
+            if _is_a_setting(change):
+                yield from _setting(change, screen)
+        yield from detail(screen, "reboot", host.reboot or "no")
+        yield from _rollback(host, screen)
 
 
-def _change(hosts: list[PlannedHost], screen: Screen) -> Iterator[str]:
-    host = hosts[0]
-    yield from screen.entry("CHANGE", _names(hosts), MARGIN, "")
-    kinds = grouped(host.packages, lambda move: "remove" if not move.new else "move" if move.old else "install")
-    for kind, moves in kinds.items():
-        for number, move in enumerate(moves):
-            yield from detail(screen, "" if number else kind, _move(move), "warn" if kind == "remove" else None)
-    for change in (change for change in host.changes if not change.task.startswith(_SHOWN_ELSEWHERE)):
-        diff = change.diff.splitlines()
-        subjects = ", ".join(line for line in diff if not line.startswith(("+", "-")))
-        yield from detail(screen, "set", f"{change.role}: {change.task}" + f" ({subjects})" * bool(subjects))
-        yield from (
-            " " * (DETAIL + 2) + escape_controls(line)
-            for line in diff
-            if screen.verbose and line.startswith(("+", "-"))
-        )
-    yield from detail(screen, "reboot", host.reboot or "no")
+def _packages(moves: Sequence[Move], screen: Screen) -> Iterator[str]:
+    by_label: dict[str, list[str]] = defaultdict(list)
+    for move in moves:
+        if not move.new:
+            by_label["remove"].append(f"{move.name} {move.old or ''}".strip())
+        elif move.old:
+            by_label["move"].append(f"{move.name} {move.old} -> {move.new}")
+        else:
+            by_label["install"].append(f"{move.name} {move.new}")
+    for label, texts in by_label.items():
+        colour = None
+        if label == "remove":
+            colour = "warn"
+        yield from detail(screen, label, texts[0], colour)
+        for text in texts[1:]:
+            yield from detail(screen, "", text, colour)
+
+
+def _is_a_setting(change: TaskChange) -> bool:
+    """Say whether a change is listed. Packages and the reboot have lines of their own, and folders are left out."""
+    if change.kind is None:
+        return not change.task.startswith(_OLD_TASKS_THAT_SET_NOTHING)
+    return change.kind == "setting"
+
+
+def _setting(change: TaskChange, screen: Screen) -> Iterator[str]:
+    text = f"{change.role}: {change.task}"
+    subjects = ", ".join(change.subjects())
+    if subjects:
+        text += f" ({subjects})"
+    yield from detail(screen, "set", text)
+    if screen.verbose:
+        for line in change.changed_lines():
+            yield " " * (DETAIL_MARGIN + 2) + escape_controls(line)
+
+
+def _rollback(host: PlannedHost, screen: Screen) -> Iterator[str]:
     if host.irreversible:
         yield from detail(screen, "rollback", f"NOT POSSIBLE: {host.irreversible}", "fail")
+    elif any(move.old or not move.new for move in host.packages):
+        yield from detail(screen, "packages", "the new versions can be had, and so can the old")
     elif host.packages:
-        yield from detail(
-            screen, "packages", "the new versions can be had" + ", and so can the old" * (set(kinds) != {"install"})
-        )
+        yield from detail(screen, "packages", "the new versions can be had")
     for note in host.not_undone:
         yield from detail(screen, "not undone", note, "warn")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 
 from gpupolicy.model.rollout import Entry, HostStatus, Status
-from gpupolicy.report.rollout_plan import MARGIN, detail, faults, grouped, limits
-from gpupolicy.report.screen import Screen, fold_names
+from gpupolicy.report.rollout_parts import MARGIN, detail, fault_section, limits, names
+from gpupolicy.report.screen import Screen
 
-_TOLD = {
+_ENTRY_TEXTS = {
     "draining": "draining",
     "changing": "empty; changing",
     "rebooting": "rebooting",
@@ -25,10 +25,12 @@ _TOLD = {
     "rollback": "rolling back",
     "opened": "the gate has passed; the next wave opens",
 }
-_LABELS = {
+_UNDER_WAY = "under way"
+# The label and the colour of each section, in their order. A step that is not here is under way.
+_SECTIONS = {
     "failed": ("FAILED", "fail"),
     "aside": ("SET ASIDE", "fail"),
-    "under way": ("UNDER WAY", "warn"),
+    _UNDER_WAY: ("UNDER WAY", "warn"),
     "skipped": ("SKIPPED", "unknown"),
     "done": ("DONE", "pass"),
     "waiting": ("WAITING", ""),
@@ -36,100 +38,175 @@ _LABELS = {
     "compliant": ("COMPLIANT", "pass"),
     "untouched": ("UNTOUCHED", ""),
 }
-_COLOURS = {"finished": "pass", "halted": "fail"}
+_STATE_COLOURS = {"finished": "pass", "halted": "fail"}
+_LONGEST_LABEL = 12
 
 
-def told(entry: Entry) -> str | None:
-    if entry.what not in _TOLD:
+def describe_entry(entry: Entry) -> str | None:
+    """Return the line that tells the operator of a journal's entry, or None if the entry is not worth a line."""
+    if entry.what not in _ENTRY_TEXTS:
         return None
-    return ": ".join(filter(None, (entry.host, _TOLD[entry.what], entry.why)))
-
-
-def _kind(host: HostStatus) -> str:
-    return host.step if host.step in _LABELS else "under way"
-
-
-def _names(hosts: Iterable[HostStatus]) -> str:
-    return fold_names(host.host for host in hosts)
+    parts = (entry.host, _ENTRY_TEXTS[entry.what], entry.why)
+    return ": ".join(part for part in parts if part)
 
 
 def lines(status: Status, path: str, screen: Screen) -> Iterator[str]:
-    counts = Counter(map(_kind, status.hosts))
-    tally = ", ".join(f"{counts[kind]} {label.lower()}" for kind, (label, _) in _LABELS.items() if counts[kind])
-    name = "rollback of" if status.phase == "rollback" else "rollout"
-    wave = f", in wave {status.wave} of {status.waves}" if status.wave else ", at the canaries"
-    where = wave * (status.state != "finished")
-    colour = _COLOURS.get(status.state, "warn") if status.exit_code != 3 else "warn"
-    yield from screen.entry(status.state.upper(), f"{name} {status.plan}{where}: {tally}", MARGIN, colour)
-    for label, text in (("Why", status.why), ("Halted for", status.halted_for)):
-        yield from screen.entry(label, text, MARGIN) if text else ()
+    """Yield the report. `path` is the plan's, as it is typed in a command."""
+    sections: dict[str, list[HostStatus]] = {section: [] for section in _SECTIONS}
+    fixed = []
+    earlier = []
+    for host in status.hosts:
+        sections[_section_of(host)].append(host)
+        fixed += [(fault, host.host) for fault in host.fixed]
+        earlier += [(fault, host.host) for fault in host.earlier]
+
+    yield from _heading(status, sections, screen)
+    for hosts in sections.values():
+        if hosts:
+            yield ""
+        for alike in _alike(hosts):
+            yield from _hosts(alike, status, screen)
+    yield from fault_section("Fixed by the rollout:", fixed, screen, "FIXED", "pass")
+    yield from fault_section("There before the rollout, and not caused by it:", earlier, screen)
+    advice = _advice(status, path)
+    if advice:
+        yield ""
+        yield from screen.entry("Next", advice, MARGIN)
+
+
+def _section_of(host: HostStatus) -> str:
+    if host.step in _SECTIONS:
+        return host.step
+    return _UNDER_WAY
+
+
+def _headline(status: Status, sections: dict[str, list[HostStatus]]) -> str:
+    text = f"rollout {status.plan}"
+    if status.phase == "rollback":
+        text = f"rollback of {status.plan}"
+    if status.state != "finished":
+        if status.wave:
+            text += f", in wave {status.wave} of {status.waves}"
+        else:
+            text += ", at the canaries"
+    counts = []
+    for section, (label, _) in _SECTIONS.items():
+        if sections[section]:
+            counts.append(f"{len(sections[section])} {label.lower()}")
+    return f"{text}: {', '.join(counts)}"
+
+
+def _heading(status: Status, sections: dict[str, list[HostStatus]], screen: Screen) -> Iterator[str]:
+    colour = _STATE_COLOURS.get(status.state, "warn")
+    if status.exit_code == 3:
+        colour = "warn"
+    yield from screen.entry(status.state.upper(), _headline(status, sections), MARGIN, colour)
+    if status.why:
+        yield from screen.entry("Why", status.why, MARGIN)
+    if status.halted_for:
+        yield from screen.entry("Halted for", status.halted_for, MARGIN)
     yield from screen.entry("Time", f"{status.started_at} to {status.updated_at}", MARGIN)
     yield from screen.entry("Limits", limits(status.settings), MARGIN)
-    if out := [host for host in status.hosts if host.out_of_service]:
-        yield from screen.entry("Drained", _names(out), MARGIN, "warn")
-    for kind in (kind for kind in _LABELS if counts[kind]):
-        yield ""
-        for same in grouped((host for host in status.hosts if _kind(host) == kind), _story).values():
-            yield from _hosts(same, status, screen)
-    fixed = ((fault, host.host) for host in status.hosts for fault in host.fixed)
-    yield from faults("Fixed by the rollout:", fixed, screen, "FIXED")
-    earlier = ((fault, host.host) for host in status.hosts for fault in host.earlier)
-    yield from faults("There before the rollout, and not caused by it:", earlier, screen)
-    if advice := _advice(status, path):
-        yield from ("", *screen.entry("Next", advice, MARGIN))
+    drained = [host for host in status.hosts if host.out_of_service]
+    if drained:
+        yield from screen.entry("Drained", names(drained), MARGIN, "warn")
 
 
-def _versions(host: HostStatus) -> tuple[tuple[str, str], ...]:
+def _changed_versions(host: HostStatus) -> dict[str, str]:
+    """Return "old -> new" for each version that differs between a host's audits."""
     if not host.before or not host.after or host.after.error:
-        return ()
-    old, new = host.before.versions, host.after.versions
-    moved = (name for name in {**old, **new} if old.get(name) != new.get(name))
-    return tuple((name, f"{old.get(name, 'none')} -> {new.get(name, 'none')}") for name in moved)
+        return {}
+    old = host.before.versions
+    new = host.after.versions
+    changed = {}
+    for name in {**old, **new}:
+        if old.get(name) != new.get(name):
+            changed[name] = f"{old.get(name, 'none')} -> {new.get(name, 'none')}"
+    return changed
 
 
-def _story(host: HostStatus) -> tuple[object, ...]:
-    return (
-        host.step,
-        host.why,
-        host.caused,
-        _versions(host),
-        host.rebooted,
-        host.changed,
-        host.out_of_service,
-        host.not_undone,
-    )
+def _alike(hosts: Sequence[HostStatus]) -> list[list[HostStatus]]:
+    """Return the hosts in groups that would be shown with the same lines."""
+    groups: dict[Hashable, list[HostStatus]] = defaultdict(list)
+    for host in hosts:
+        versions = tuple(_changed_versions(host).items())
+        flags = (host.rebooted, host.changed, host.out_of_service)
+        groups[host.step, host.why, host.caused, versions, flags, host.not_undone].append(host)
+    return list(groups.values())
 
 
 def _hosts(hosts: list[HostStatus], status: Status, screen: Screen) -> Iterator[str]:
-    host, (label, colour) = hosts[0], _LABELS[_kind(hosts[0])]
-    is_back = status.phase == "rollback" and host.step == "done"
-    said = host.step if _kind(host) == "under way" else None if host.caused else host.why
-    yield from screen.entry("RESTORED" if is_back else label, _names(hosts) + f": {said}" * bool(said), MARGIN, colour)
-    for fault in (fault for fault in host.caused if screen.verbose or fault.cause not in {f.rule for f in host.caused}):
-        yield from detail(screen, "caused", str(fault), "fail")
-    if not screen.verbose and (following := {f.rule for f in host.caused if f.cause in {g.rule for g in host.caused}}):
-        yield from detail(screen, "and so", ", ".join(sorted(following)))
-    for name, move in _versions(host):
-        yield from detail(screen, name[:12], move) if len(name) <= 12 else detail(screen, "runtime", f"{name} {move}")
-    if is_back and host.after:
-        kept = (f"{name} {value}" for name, value in host.after.versions.items() if name not in dict(_versions(host)))
-        yield from detail(screen, "as before", ", ".join(kept))
+    host = hosts[0]
+    label, colour = _SECTIONS[_section_of(host)]
+    is_restored = status.phase == "rollback" and host.step == "done"
+    if is_restored:
+        label = "RESTORED"
+    text = names(hosts)
+    if _section_of(host) == _UNDER_WAY:
+        text += f": {host.step}"
+    elif host.why and not host.caused:
+        text += f": {host.why}"
+    yield from screen.entry(label, text, MARGIN, colour)
+    yield from _caused_faults(host, screen)
+    yield from _versions(host, is_restored, screen)
     if host.step in ("failed", "aside", "skipped"):
-        changed = ("changed" if status.phase == "apply" else "NOT ROLLED BACK") if host.changed else "unchanged"
-        yield from detail(screen, "now", f"{changed}, and {'drained' if host.out_of_service else 'not drained'}")
-    yield from detail(screen, "rebooted", "once" * host.rebooted)
+        yield from detail(screen, "now", _present_state(host, status))
+    if host.rebooted:
+        yield from detail(screen, "rebooted", "once")
     for note in host.not_undone:
         yield from detail(screen, "not undone", note, "warn")
 
 
+def _caused_faults(host: HostStatus, screen: Screen) -> Iterator[str]:
+    """Yield each fault that the rollout caused. Unless verbose, those that follow from another are only named."""
+    rules = {fault.rule for fault in host.caused}
+    following = set()
+    for fault in host.caused:
+        if fault.cause in rules and not screen.verbose:
+            following.add(fault.rule)
+        else:
+            yield from detail(screen, "caused", str(fault), "fail")
+    yield from detail(screen, "and so", ", ".join(sorted(following)))
+
+
+def _versions(host: HostStatus, is_restored: bool, screen: Screen) -> Iterator[str]:
+    changed = _changed_versions(host)
+    for name, change in changed.items():
+        if len(name) <= _LONGEST_LABEL:
+            yield from detail(screen, name, change)
+        else:
+            yield from detail(screen, "runtime", f"{name} {change}")
+    if is_restored and host.after:
+        same = [f"{name} {value}" for name, value in host.after.versions.items() if name not in changed]
+        yield from detail(screen, "as before", ", ".join(same))
+
+
+def _present_state(host: HostStatus, status: Status) -> str:
+    if not host.changed:
+        text = "unchanged"
+    elif status.phase == "apply":
+        text = "changed"
+    else:
+        text = "NOT ROLLED BACK"
+    if host.out_of_service:
+        return f"{text}, and drained"
+    return f"{text}, and not drained"
+
+
 def _advice(status: Status, path: str) -> str | None:
-    resume, back = f"`gpupolicy rollout resume {path}`", f"`gpupolicy rollout rollback {path}` undoes it"
+    resume = f"`gpupolicy rollout resume {path}`"
+    undo = f"`gpupolicy rollout rollback {path}` undoes it"
+    can_undo = status.phase == "apply"
     if status.state == "halted":
-        text = (
-            f"Once the cause is fixed, {resume} judges the failed hosts again; with --skip HOST it goes on without one"
-        )
-        return text + f". {back}" * (status.phase == "apply") + "."
+        text = f"Once the cause is fixed, {resume} checks the failed hosts again"
+        text += "; with --skip HOST it goes on without one."
+        if can_undo:
+            text += f" {undo}."
+        return text
     if status.state in ("paused", "interrupted"):
-        return f"{resume} goes on" + f", and {back}" * (status.phase == "apply") + "."
-    has_skipped = status.state == "finished" and any(host.step == "skipped" for host in status.hosts)
-    return f"{resume} tries the skipped hosts again." if has_skipped else None
+        if can_undo:
+            return f"{resume} goes on, and {undo}."
+        return f"{resume} goes on."
+    if status.state == "finished" and any(host.step == "skipped" for host in status.hosts):
+        return f"{resume} tries the skipped hosts again."
+    return None

@@ -24,77 +24,106 @@ from gpupolicy.rollout.progress import STEPS, Progress
 from gpupolicy.storage import stored_json
 
 SIZE_LIMIT = 1 << 30
-_OF_A_HOST = (*STEPS, "promoted", "holding", "marked", "freed")
+_ABOUT_ONE_HOST = (*STEPS, "promoted", "holding", "marked", "freed")
+# What a line that is JSON, but no entry that we could have written, leads to.
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, AssertionError, msgspec.ValidationError)
 
 
 @dataclass(frozen=True)
 class PlanFile:
+    """A plan that was read from a file."""
+
     path: str
     plan: Plan
     sha256: str  # of its content, however it is laid out
 
 
-def journal_of(path: str) -> str:
-    return os.path.realpath(path) + ".journal"
+def journal_of(plan_path: str) -> str:
+    """Return the path of a plan's journal."""
+    return os.path.realpath(plan_path) + ".journal"
 
 
 def plan_text(plan: Plan) -> str:
+    """Return the content of a plan's file."""
     return json.dumps({"format": PLAN_FORMAT, **plain(plan)}, indent=1) + "\n"
 
 
 def load_plan(path: str) -> PlanFile:
+    """Read a plan. Raise InputError if the file is not a plan that can be carried out."""
     document = stored_json.load_object(path, SIZE_LIMIT) or {}
-    kind = str(document.get("format"))
-    if not kind.startswith("gpupolicy.plan/"):
+    found_format = str(document.get("format"))
+    if not found_format.startswith("gpupolicy.plan/"):
         raise InputError(f"{path}: is not a plan; `gpupolicy rollout plan` writes one")
-    if kind != PLAN_FORMAT:
-        raise InputError(f"{path}: its format is {kind[:40]!r}, and this release reads {PLAN_FORMAT}")
+    if found_format != PLAN_FORMAT:
+        raise InputError(f"{path}: its format is {found_format[:40]!r}, and this release reads {PLAN_FORMAT}")
     try:
         plan = msgspec.convert(document, Plan)
     except (msgspec.ValidationError, ValueError) as error:
         raise InputError(f"{path}: is damaged: {error}") from None
-    if problems := [f"{path}: {problem}" for problem in _problems(plan)]:
+    problems = [f"{path}: {problem}" for problem in _problems(plan)]
+    if problems:
         raise InputError(*problems[:20])
-    return PlanFile(path, plan, hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest())
+    content = json.dumps(document, sort_keys=True)
+    return PlanFile(path, plan, hashlib.sha256(content.encode()).hexdigest())
 
 
 def _problems(plan: Plan) -> Iterator[str]:
-    """A reviewer may move hosts between waves."""
-    placed = Counter(host for wave in plan.waves for host in wave)
-    changing = {host.host: host for host in plan.hosts if host.action == "change"}
-    if not plan.waves or not re.fullmatch("[0-9a-f]{8}", plan.id) or not _are_sound(plan.settings):
+    """Yield what is wrong with a plan. A reviewer may have edited it, to move hosts between waves."""
+    if not plan.waves or not re.fullmatch("[0-9a-f]{8}", plan.id) or not _is_in_range(plan.settings):
         yield "is damaged: its id, settings or waves are out of range"
-    if not all(policy.files for policy in plan.policies) or len({h.host for h in plan.hosts}) < len(plan.hosts):
+    host_names = {host.host for host in plan.hosts}
+    if not all(policy.files for policy in plan.policies) or len(host_names) < len(plan.hosts):
         yield "is damaged: a policy has no text, or two hosts have one name"
-    yield from (f"{host} is in {times} waves" for host, times in placed.items() if times > 1)
-    yield from (f"{host} is in a wave, and no change is planned for it" for host in placed if host not in changing)
-    yield from (f"{host} is in no wave; plan again with --limit to leave it out" for host in changing.keys() - placed)
-    names = {policy.name for policy in plan.policies}
-    yield from (f"{name} has no policy" for name, host in changing.items() if host.policy not in names)
+
+    places: Counter[str] = Counter()
+    for wave in plan.waves:
+        places.update(wave)
+    changing = {host.host: host for host in plan.hosts if host.action == "change"}
+    for name, count in places.items():
+        if count > 1:
+            yield f"{name} is in {count} waves"
+    for name in places:
+        if name not in changing:
+            yield f"{name} is in a wave, and no change is planned for it"
+    for name in changing:
+        if name not in places:
+            yield f"{name} is in no wave; plan again with --limit to leave it out"
+    policy_names = {policy.name for policy in plan.policies}
+    for name, host in changing.items():
+        if host.policy not in policy_names:
+            yield f"{name} has no policy"
 
 
-def _are_sound(settings: Settings) -> bool:
+def _is_in_range(settings: Settings) -> bool:
     times = (settings.soak, settings.drain_timeout, settings.reboot_timeout, settings.services_timeout)
     return settings.max_unavailable > 0 and all(0 <= seconds < 1e9 for seconds in times)
 
 
-def _replay(planned: PlanFile, data: bytes) -> Progress:
-    """A last line without its end was cut by a crash, before the step that it announced was taken."""
-    path, progress = journal_of(planned.path), Progress(planned.plan)
-    for number, line in enumerate(data.split(b"\n")[:-1], 1):
+def _replay(planned: PlanFile, journal: bytes) -> Progress:
+    """Return the progress that a journal records. An entry is a line like: {"at": 1.8e9, "what": "done", "host": "n1"}
+
+    A last line without its end is ignored. A crash cut it, before the step that it announced was taken.
+    """
+    progress = Progress(planned.plan)
+    for number, line in enumerate(journal.split(b"\n")[:-1], 1):
         try:
-            document = json.loads(line)
             if number == 1:
-                _check_header(planned, document)
-                continue
-            entry = msgspec.convert(document, Entry)
-            if (entry.what in _OF_A_HOST) != (entry.host is not None) or not 0 <= entry.at < 1e11:
-                raise ValueError(entry.what)
-            progress.take(entry)
-            progress.in_wave("done")
-        except (ValueError, LookupError, TypeError, AttributeError, AssertionError, msgspec.ValidationError) as error:
-            raise InputError(f"{path}:{number}: is damaged: {error}") from None
+                _check_header(planned, json.loads(line))
+            else:
+                progress.take(_parse_entry(line))
+                progress.in_wave("done")  # raises if the entry opened a wave that does not exist
+        except _DAMAGE as error:
+            raise InputError(f"{journal_of(planned.path)}:{number}: is damaged: {error}") from None
     return progress
+
+
+def _parse_entry(line: bytes) -> Entry:
+    entry = msgspec.convert(json.loads(line), Entry)
+    needs_host = entry.what in _ABOUT_ONE_HOST
+    has_host = entry.host is not None
+    if needs_host != has_host or not 0 <= entry.at < 1e11:
+        raise ValueError(entry.what)
+    return entry
 
 
 def _check_header(planned: PlanFile, header: dict[str, Any]) -> None:
@@ -107,7 +136,7 @@ def _check_header(planned: PlanFile, header: dict[str, Any]) -> None:
 
 
 def read_progress(planned: PlanFile) -> tuple[Progress, bool]:
-    """Also whether a controller is at work."""
+    """Return a plan's progress, and whether a controller is at work on it."""
     path = journal_of(planned.path)
     if not os.path.lexists(path):
         return Progress(planned.plan), False
@@ -121,52 +150,64 @@ def read_progress(planned: PlanFile) -> tuple[Progress, bool]:
 
 
 class Journal:
-    """Lines of JSON that are only ever added to. Its lock ends with the controller, however that ends."""
+    """A plan's journal, open for adding entries. Its lock ends with the controller, however the controller ends."""
 
     def __init__(self, planned: PlanFile) -> None:
-        self._planned, self.path = planned, journal_of(planned.path)
-        with self._writing():
+        self._planned = planned
+        self.path = journal_of(planned.path)
+        with self._reporting_errors():
             self._descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
         try:
-            with self._writing():
+            with self._reporting_errors():
                 self._lock()
                 data = read_limited(self.path, SIZE_LIMIT)
                 self.progress = _replay(planned, data)
-                self._is_new = b"\n" not in data
-                os.ftruncate(self._descriptor, data.rfind(b"\n") + 1)
+                self._needs_header = b"\n" not in data
+                os.ftruncate(self._descriptor, data.rfind(b"\n") + 1)  # drops a line that a crash cut
         except BaseException:
             self.close()
             raise
 
+    def write(self, entry: Entry) -> None:
+        """Add an entry, and return once it would survive a crash."""
+        text = ""
+        if self._needs_header:
+            header = {"format": JOURNAL_FORMAT, "plan": self._planned.plan.id, "plan_sha256": self._planned.sha256}
+            text += json.dumps(header) + "\n"
+        fields = {name: value for name, value in plain(entry).items() if value not in (None, [])}
+        text += json.dumps(fields) + "\n"
+
+        unwritten = text.encode()
+        with self._reporting_errors():
+            while unwritten:
+                count = os.write(self._descriptor, unwritten)
+                unwritten = unwritten[count:]
+            os.fsync(self._descriptor)
+            if self._needs_header:
+                self._sync_folder()
+        self._needs_header = False
+
+    def close(self) -> None:
+        """Close the file, which releases the lock."""
+        os.close(self._descriptor)
+
     def _lock(self) -> None:
-        for _ in range(10):  # `status` holds it for an instant
+        for _ in range(10):  # `rollout status` takes the lock for an instant
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 return
             time.sleep(0.03)
         raise InputError(f"{self._planned.path}: another gpupolicy is at work on this rollout; see `rollout status`")
 
+    def _sync_folder(self) -> None:
+        folder = os.open(os.path.dirname(self.path), os.O_RDONLY)
+        with contextlib.suppress(OSError):  # some network file systems cannot do it
+            os.fsync(folder)
+        os.close(folder)
+
     @contextlib.contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _reporting_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
             raise InputError(f"{self.path}: cannot write: {(error.strerror or '').lower()}") from None
-
-    def write(self, entry: Entry) -> None:
-        header = {"format": JOURNAL_FORMAT, "plan": self._planned.plan.id, "plan_sha256": self._planned.sha256}
-        line = {name: value for name, value in plain(entry).items() if value not in (None, [])}
-        data = "".join(json.dumps(one) + "\n" for one in [*[header] * self._is_new, line]).encode()
-        with self._writing():
-            while data:
-                data = data[os.write(self._descriptor, data) :]
-            os.fsync(self._descriptor)
-            if self._is_new:
-                folder = os.open(os.path.dirname(self.path), os.O_RDONLY)
-                with contextlib.suppress(OSError):  # some network file systems cannot
-                    os.fsync(folder)
-                os.close(folder)
-        self._is_new = False
-
-    def close(self) -> None:
-        os.close(self._descriptor)

@@ -1,10 +1,11 @@
-"""Whether a host may go back into service: an audit from after the change, beside one from before it."""
+"""Decides whether a host may go back into service, by comparing its audits from before and after the change."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Literal
 
 from gpupolicy.model.host_summary import Inventory, checked
 from gpupolicy.model.policy import Policy
@@ -13,17 +14,27 @@ from gpupolicy.model.report import HostReport, Result
 from gpupolicy.model.rollout import Condition, Fault, Phase
 from gpupolicy.model.units import show_watts
 
-# The gate's own, which no audit has.
-SILENT, UNREADY, OUT_OF_ORDER, UNRESTORED = (
-    f"rollout.{name}" for name in ("answers", "ready", "in_service", "restored")
+# The gate's own rules, which no audit has.
+SILENT = "rollout.answers"
+UNREADY = "rollout.ready"
+OUT_OF_ORDER = "rollout.in_service"
+UNRESTORED = "rollout.restored"
+
+_SETTING_RULES = (
+    "kernel.iommu",
+    "kernel.hugepages",
+    "kernel.args",
+    "kernel.sysctl",
+    "kernel.modules",
+    "golden.current",
+    "boot.kernel_args",
+    "power.cap",
+    "gpu.persistence",
+    "gpu.partitioning",
 )
-_SETTINGS = (
-    *(f"kernel.{name}" for name in ("iommu", "hugepages", "args", "sysctl", "modules")),
-    *("golden.current", "boot.kernel_args", "power.cap", "gpu.persistence", "gpu.partitioning"),
-)
-_OF_THE_DRIVER = ("driver.consistent", "driver.supports_hardware", "boot.driver", "boot.signature")
+_DRIVER_RULES = ("driver.consistent", "driver.supports_hardware", "boot.driver", "boot.signature")
 # What these observe does not drift and names no version, so another value is another fault.
-_STEADY = (
+_STEADY_RULES = (
     "gpu.count",
     "gpu.bound_driver",
     "gpu.responsive",
@@ -32,118 +43,166 @@ _STEADY = (
     "rdma.ports",
     "scheduler.gpus",
 )
-_UNDER_LOAD = ("pcie.link", "gpu.throttling", "gpu.temperature")
-# These can still be coming up when systemd has finished.
-_LATE = (SILENT, UNREADY, "scheduler.gpus", "fabric.ready", "fabric.links", "rdma.ports", "runtime.containers")
+_UNDER_LOAD_RULES = ("pcie.link", "gpu.throttling", "gpu.temperature")
+# What these look at can still be coming up when systemd has finished.
+_LATE_RULES = (SILENT, UNREADY, "scheduler.gpus", "fabric.ready", "fabric.links", "rdma.ports", "runtime.containers")
+
+_Identity = tuple[str | None, ...]
 
 
 def strict(policy: Policy) -> Policy:
-    """As the gate judges it. The host keeps this policy, whatever becomes of the devices that selected it."""
+    """Return a policy as the gate applies it.
+
+    The golden versions are required. `match` is dropped, so that a host keeps its policy if it loses the devices that
+    selected it.
+    """
     return replace(policy, match=None, rules={**policy.rules, "golden.current": "fail"})
 
 
 def faults(results: Iterable[Result], policy: Policy) -> tuple[Fault, ...]:
-    """No waiver stands in for the golden versions."""
-    return tuple(
-        Fault(
-            r.rule, "unknown" if r.leaves_gap else "fail", r.message, r.subject, r.observed, r.cause, _sets(r, policy)
-        )
-        for r in results
-        if r.status == "fail" or r.leaves_gap or (r.status in ("waived", "warn") and r.rule == "golden.current")
-    )
+    """Return the results that fail or are unknown. No waiver excuses a host from the golden versions."""
+    found = []
+    for result in results:
+        status: Literal["fail", "unknown"]
+        if result.leaves_gap:
+            status = "unknown"
+        elif result.status == "fail" or (result.rule == "golden.current" and result.status in ("waived", "warn")):
+            status = "fail"
+        else:
+            continue
+        is_set = _is_set_by_rollout(result, policy)
+        found.append(Fault(result.rule, status, result.message, result.subject, result.observed, result.cause, is_set))
+    return tuple(found)
 
 
-def _sets(result: Result, policy: Policy) -> bool:
+def _is_set_by_rollout(result: Result, policy: Policy) -> bool:
+    """Say whether a result is about something that the rollout sets. Such a result must pass afterwards."""
     golden = policy.golden
-    return (
-        result.rule in _SETTINGS
-        or result.rule.startswith("smoke.")
-        or (result.rule in _OF_THE_DRIVER and bool(golden.driver or golden.driver_release or golden.kernel))
-        or (result.rule == "runtime.containers" and "container_toolkit" in golden.runtime)
-        or (result.rule == "gpu.ecc" and result.expected in ("enabled", "disabled"))
-    )
+    if result.rule in _DRIVER_RULES:
+        return bool(golden.driver or golden.driver_release or golden.kernel)
+    if result.rule == "runtime.containers":
+        return "container_toolkit" in golden.runtime
+    if result.rule == "gpu.ecc":  # the mode is set, and the error counts are not
+        return result.expected in ("enabled", "disabled")
+    return result.rule in _SETTING_RULES or result.rule.startswith("smoke.")
 
 
 def condition(host: HostReport, policy: Policy) -> Condition:
+    """Return what the gate needs of a host's audit."""
     inventory = checked(host.inventory)
     if host.error or not inventory:
         return Condition(error=host.error or "what it sent is damaged")
-    counts = len(inventory["gpus"]), len(inventory["nics"] or ())
-    has_operator = any(result.reason is Reason.OPERATOR for result in host.results)
-    return Condition(_versions(inventory), faults(host.results, policy), *counts, has_operator=has_operator)
+    return Condition(
+        versions=_versions(inventory),
+        faults=faults(host.results, policy),
+        gpus=len(inventory["gpus"]),
+        nics=len(inventory["nics"] or ()),
+        has_operator=any(result.reason is Reason.OPERATOR for result in host.results),
+    )
 
 
 def _versions(inventory: Inventory) -> dict[str, str]:
     driver = inventory["driver"]
-    limits = {limit for gpu in inventory["gpus"] if (limit := gpu["power"]["limit_w"]) is not None}
     versions = {
         "kernel": inventory["kernel"]["release"],
         "driver": driver["version"],
         "driver_release": driver["release"],
         "module": driver["flavour"],
-        **{name: ", ".join(found) for name, found in inventory["runtime"].items()},
-        "power limit": ", ".join(map(show_watts, sorted(limits))),
     }
+    for name, found in inventory["runtime"].items():
+        versions[name] = ", ".join(found)
+    limits = set()
+    for gpu in inventory["gpus"]:
+        if gpu["power"]["limit_w"] is not None:
+            limits.add(gpu["power"]["limit_w"])
+    versions["power limit"] = ", ".join(show_watts(limit) for limit in sorted(limits))
     return {name: value for name, value in versions.items() if value}
 
 
-def _key(fault: Fault) -> tuple[str | None, ...]:
-    kind = fault.message if fault.rule == "gpu.kernel_errors" else fault.observed if fault.rule in _STEADY else None
-    return fault.rule, fault.status, fault.subject, kind
+def _identity(fault: Fault) -> _Identity:
+    """Return what makes a fault the same one in two audits."""
+    detail = None
+    if fault.rule == "gpu.kernel_errors":
+        detail = fault.message
+    elif fault.rule in _STEADY_RULES:
+        detail = fault.observed
+    return fault.rule, fault.status, fault.subject, detail
 
 
 def under_load(idle: Condition, planned: Condition) -> Condition:
-    """With the faults that only a busy host shows, from when the plan was made."""
-    known = set(map(_key, idle.faults))
-    more = (fault for fault in planned.faults if fault.rule in _UNDER_LOAD and _key(fault) not in known)
-    return replace(idle, faults=(*idle.faults, *more))
+    """Return an idle host's condition, with the faults from the plan's audit that only a busy host shows."""
+    known = {_identity(fault) for fault in idle.faults}
+    all_faults = list(idle.faults)
+    for fault in planned.faults:
+        if fault.rule in _UNDER_LOAD_RULES and _identity(fault) not in known:
+            all_faults.append(fault)
+    return replace(idle, faults=tuple(all_faults))
 
 
 def caused(before: Condition, after: Condition, phase: Phase) -> tuple[Fault, ...]:
-    """What keeps the host from passing. A rollback sets nothing that the policy asks for."""
+    """Return the faults that keep a host from passing: the new ones, and those in what the rollout sets.
+
+    A rollback sets nothing that the policy asks for. It must bring the old driver back instead.
+    """
     if after.error:
         return (Fault(SILENT, "fail", after.error),)
-    known, seen, found = Counter(map(_key, before.faults)), Counter[tuple[str | None, ...]](), []
-    # A setting cannot be judged on a device that was lost already.
-    broken = {fault.rule for fault in before.faults if fault.status == "fail" and not fault.is_set}
+    known = Counter(_identity(fault) for fault in before.faults)
+    broken_before = {fault.rule for fault in before.faults if fault.status == "fail" and not fault.is_set}
+    seen: Counter[_Identity] = Counter()
+    found = []
     for fault in after.faults:
-        seen[_key(fault)] += 1
-        is_excused = phase == "rollback" or (fault.cause in broken and fault.subject is not None)
-        if seen[_key(fault)] > known[_key(fault)] or (fault.is_set and not is_excused):
+        identity = _identity(fault)
+        seen[identity] += 1
+        is_new = seen[identity] > known[identity]
+        # A setting cannot be checked on a device that was lost already.
+        is_on_lost_device = fault.cause in broken_before and fault.subject is not None
+        must_pass = fault.is_set and phase == "apply" and not is_on_lost_device
+        if is_new or must_pass:
             found.append(fault)
-    return (*found, *_lost(before, after), *(_unrestored(before, after) if phase == "rollback" else ()))
+    found += _lost_devices(before, after)
+    if phase == "rollback":
+        found += _unrestored_driver(before, after)
+    return tuple(found)
 
 
-def _unrestored(before: Condition, after: Condition) -> Iterator[Fault]:
-    """A host that ran another driver than its disk held comes back with the disk's."""
-    was_mixed = any(fault.rule == "driver.consistent" and fault.status == "fail" for fault in before.faults)
-    for name in () if was_mixed else ("driver", "driver_release", "module"):
-        if name in before.versions and (now := after.versions.get(name, "none")) != before.versions[name]:
-            yield Fault(UNRESTORED, "fail", f"its {name} is {now}, and was {before.versions[name]}")
+def _unrestored_driver(before: Condition, after: Condition) -> Iterator[Fault]:
+    # A host that ran another driver than the one on its disk comes back with the one on its disk.
+    if any(fault.rule == "driver.consistent" and fault.status == "fail" for fault in before.faults):
+        return
+    for name in ("driver", "driver_release", "module"):
+        old = before.versions.get(name)
+        now = after.versions.get(name, "none")
+        if old is not None and now != old:
+            yield Fault(UNRESTORED, "fail", f"its {name} is {now}, and was {old}")
 
 
-def _lost(before: Condition, after: Condition) -> Iterator[Fault]:
-    """A policy need not give the counts, and a device that is gone fails no rule about devices."""
-    for rule, noun, had, has in (
-        ("gpu.count", "accelerators", before.gpus, after.gpus),
-        ("rdma.ports", "RDMA NICs", before.nics, after.nics),
-    ):
-        if has < had:
-            yield Fault(rule, "fail", f"it has {has} {noun}, and had {had}")
+def _lost_devices(before: Condition, after: Condition) -> Iterator[Fault]:
+    """Yield a fault if devices are gone. A policy need not give counts, and no rule fails for a missing device."""
+    if after.gpus < before.gpus:
+        yield Fault("gpu.count", "fail", f"it has {after.gpus} accelerators, and had {before.gpus}")
+    if after.nics < before.nics:
+        yield Fault("rdma.ports", "fail", f"it has {after.nics} RDMA NICs, and had {before.nics}")
 
 
 def may_pass_soon(found: Sequence[Fault], before: Condition) -> bool:
-    """An operator builds its driver for minutes after each boot."""
-    return before.has_operator or all(fault.rule in _LATE or fault.cause in _LATE for fault in found)
+    """Say whether these faults may go away by themselves shortly after a boot."""
+    if before.has_operator:  # a GPU Operator builds its driver for minutes after each boot
+        return True
+    return all(fault.rule in _LATE_RULES or fault.cause in _LATE_RULES for fault in found)
 
 
 def fixed(before: Condition, after: Condition) -> tuple[Fault, ...]:
-    still = {fault.rule for fault in after.faults}
-    return () if after.error else tuple(f for f in before.faults if f.status == "fail" and f.rule not in still)
+    """Return the earlier failures whose rules now pass."""
+    if after.error:
+        return ()
+    remaining = {fault.rule for fault in after.faults}
+    return tuple(fault for fault in before.faults if fault.status == "fail" and fault.rule not in remaining)
 
 
 def summary(found: Sequence[Fault]) -> str:
-    """The first fault that follows from no other."""
+    """Return the first fault that follows from no other, and how many other rules have faults."""
     first = min(found, key=lambda fault: (fault.cause is not None, fault.status != "fail"))
-    more = len({fault.rule for fault in found}) - 1
-    return str(first) + f" (and {more} more)" * bool(more)
+    other_rules = {fault.rule for fault in found} - {first.rule}
+    if other_rules:
+        return f"{first} (and {len(other_rules)} more)"
+    return str(first)

@@ -1,4 +1,4 @@
-"""What a plan was made from, and whether that is still so."""
+"""What a plan was made from, and whether that has changed since."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import Any
 from gpupolicy import audit
 from gpupolicy.collector.inventory import SIZE_LIMIT, Host
 from gpupolicy.collector.source import Source
+from gpupolicy.enforce.run import variable_files
 from gpupolicy.files import read_limited, shipped_folder
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Policy
@@ -19,36 +20,62 @@ from gpupolicy.model.rollout import Inputs, Plan
 from gpupolicy.policy import loader
 from gpupolicy.rules import RULES
 
-OF_THE_SOURCE = ("inventories", "limit", "hosts", "rack_variable", "become", "forks", "timeout")
+# The fields that Inputs and Source share.
+SOURCE_FIELDS = ("inventories", "limit", "hosts", "rack_variable", "become", "forks", "timeout")
 
 
 def source_of(inputs: Inputs) -> Source:
-    return Source(**{name: getattr(inputs, name) for name in OF_THE_SOURCE})
+    """Return the fleet that a plan was made for."""
+    return Source(**{name: getattr(inputs, name) for name in SOURCE_FIELDS})
 
 
 def policies_of(plan: Plan) -> list[Policy]:
-    return [loader.from_texts([(file.path, file.text) for file in policy.files], RULES) for policy in plan.policies]
+    """Return the policies whose texts a plan contains."""
+    policies = []
+    for planned in plan.policies:
+        texts = [(file.path, file.text) for file in planned.files]
+        policies.append(loader.from_texts(texts, RULES))
+    return policies
 
 
 def digests(inputs: Inputs, hosts: Sequence[Host]) -> dict[str, str]:
-    """Of each file, and of the hosts as Ansible has them, which covers group_vars and dynamic inventories."""
-    paths = [*filter(os.path.isfile, inputs.inventories), *(text[1:] for text in inputs.extra_vars if text[:1] == "@")]
-    found = {path: hashlib.sha256(read_limited(path, SIZE_LIMIT)).hexdigest() for path in paths}
-    prefixes = tuple(f"{role.name}_" for role in shipped_folder("roles").iterdir())
-    listing = [(host.name, host.groups, host.rack, _relevant(host, prefixes)) for host in hosts]
-    return found | {"the inventory": hashlib.sha256(json.dumps(listing, sort_keys=True).encode()).hexdigest()}
+    """Return a hash of each file of hosts or variables, and one of the hosts as Ansible resolves them.
 
-
-def _relevant(host: Host, prefixes: tuple[str, ...]) -> Mapping[str, Any]:
-    """Connection and role variables, and those that they name. A cloud's inventory has others that never rest."""
-    found = {**host.variables, **{key: value for key, value in host.others.items() if key.startswith(prefixes)}}
-    while named := set(re.findall(r"\w+", json.dumps(found))).intersection(host.others) - found.keys():
-        found |= {key: host.others[key] for key in named}
+    That last hash covers group_vars and dynamic inventories.
+    """
+    found = {}
+    inventory_files = [path for path in inputs.inventories if os.path.isfile(path)]
+    for path in inventory_files + variable_files(inputs.extra_vars):
+        found[path] = hashlib.sha256(read_limited(path, SIZE_LIMIT)).hexdigest()
+    role_prefixes = tuple(f"{role.name}_" for role in shipped_folder("roles").iterdir())
+    listing = [(host.name, host.groups, host.rack, _relevant_variables(host, role_prefixes)) for host in hosts]
+    found["the inventory"] = hashlib.sha256(json.dumps(listing, sort_keys=True).encode()).hexdigest()
     return found
 
 
+def _relevant_variables(host: Host, role_prefixes: tuple[str, ...]) -> Mapping[str, Any]:
+    """Return a host's connection and role variables, and the variables that those mention.
+
+    The others are left out, because a cloud's inventory has variables that change all the time.
+    """
+    relevant = dict(host.variables)
+    for name, value in host.others.items():
+        if name.startswith(role_prefixes):
+            relevant[name] = value
+    while True:
+        words = set(re.findall(r"\w+", json.dumps(relevant)))
+        mentioned = words.intersection(host.others) - relevant.keys()
+        if not mentioned:
+            return relevant
+        for name in mentioned:
+            relevant[name] = host.others[name]
+
+
 def changed_policies(plan: Plan) -> Iterator[str]:
-    planned = {policy.name: [file.text for file in policy.files] for policy in plan.policies}
+    """Yield how the policies on disk differ from those in a plan."""
+    planned = {}
+    for policy in plan.policies:
+        planned[policy.name] = [file.text for file in policy.files]
     try:
         now = {policy.name: policy for policy in audit.load_policies(plan.inputs.policies)}
     except InputError as error:
@@ -63,10 +90,24 @@ def changed_policies(plan: Plan) -> Iterator[str]:
 
 
 def changed_inventory(plan: Plan, hosts: Sequence[Host]) -> Iterator[str]:
-    before, now = {host.host for host in plan.hosts}, {host.name for host in hosts}
-    for names, how in ((now - before, "gained"), (before - now, "lost")):
-        if names:
-            yield f"the inventory has {how} {', '.join(sorted(names)[:5])}{' and more' * (len(names) > 5)}"
+    """Yield the hosts that were gained or lost since a plan was made, or else the first input that has changed."""
+    before = {host.host for host in plan.hosts}
+    now = {host.name for host in hosts}
+    if now - before:
+        yield f"the inventory has gained {_some_of(now - before)}"
+    if before - now:
+        yield f"the inventory has lost {_some_of(before - now)}"
     found = digests(plan.inputs, hosts)
-    edited = [name for name in {**found, **plan.digests} if found.get(name) != plan.digests.get(name)]
-    yield from (f"{name} has changed" for name in edited[:1] if before == now)
+    if before != now:
+        return
+    for name in {**found, **plan.digests}:
+        if found.get(name) != plan.digests.get(name):
+            yield f"{name} has changed"
+            return
+
+
+def _some_of(names: set[str]) -> str:
+    text = ", ".join(sorted(names)[:5])
+    if len(names) > 5:
+        text += " and more"
+    return text

@@ -1,225 +1,296 @@
-"""The rollout as a whole: the window of hosts out of service, the waves and their gates, halts and pauses."""
+"""The rollout as a whole: the limit on hosts out of service, the waves and their gates, halts and pauses."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from gpupolicy.model.rollout import Condition, Fault, Settings, Step
+from gpupolicy.model.rollout import Condition, Fault, Settings, Waves
+from gpupolicy.model.units import count_of
 from gpupolicy.rollout import gate, waves
-from gpupolicy.rollout.ports import Clock, Drain, Log, Nodes, SchedulerError
+from gpupolicy.rollout.ports import Clock, Drain, DrainState, LiveStatus, Log, Nodes, SchedulerError
 from gpupolicy.rollout.progress import ACTIVE, Progress
-from gpupolicy.rollout.steps import Steps
+from gpupolicy.rollout.steps import UNEXPECTED_REBOOT, Steps, stopped_services
 
-_LONGEST_WAIT = 30  # seconds between two looks
+_LONGEST_POLL_S = 30
 _SCHEDULER_TRIES = 6  # in a row, over about half a minute
-_ASKING_AGAIN = (10, 30)  # seconds before a host that was silent or not yet ready at a gate is asked again
+_GATE_RETRY_DELAYS_S = (10, 30)  # before a host that was silent or not yet ready at a gate is asked again
 
 
 class StoppedError(Exception):
     """The operator asked for a stop."""
 
 
+class _Verdict(NamedTuple):
+    """What a wave's gate found on one host."""
+
+    caused: tuple[Fault, ...]
+    after: Condition
+
+    def is_worth_retrying(self) -> bool:
+        rules = {fault.rule for fault in self.caused}
+        return bool(rules) and rules <= {gate.SILENT, gate.UNREADY}
+
+
 class Machine:
+    """The state machine. Call `start`, `resume` or `turn_back`, and then `run`."""
+
     def __init__(self, progress: Progress, log: Log, nodes: Nodes, drain: Drain, clock: Clock) -> None:
-        self.progress, self.log, self.nodes, self.drain, self.clock = progress, log, nodes, drain, clock
+        self.progress = progress
+        self.log = log
+        self.nodes = nodes
+        self.drain = drain
+        self.clock = clock
         self.steps = Steps(progress, log, nodes, drain, clock)
 
     def start(self, settings: Settings) -> None:
+        """Record that the rollout starts."""
         self.steps.write("started", settings=settings)
 
     def resume(self, settings: Settings, aside: Sequence[str] = ()) -> None:
-        """After the end, the hosts that were skipped get another turn."""
-        progress, again = self.progress, None
-        if progress.state == "finished":
-            skipped = [host for host in progress.at("skipped") if host not in aside]
-            skipped.sort(key=lambda host: waves.drawbacks(progress.planned[host]))
-            first = waves.one_of_each(skipped, progress.classes, progress.at("done")) if progress.plan.waves[0] else []
-            held = [host for host in skipped if host in progress.held and host not in first]
-            again = waves.narrowed(progress.plan.waves, skipped, first + held)
-        self.steps.write("resumed", settings=settings, aside=tuple(aside), waves=again)
+        """Record that the rollout goes on without the hosts `aside`. After its end, skipped hosts get another turn."""
+        new_waves = None
+        if self.progress.state == "finished":
+            new_waves = self._waves_of_skipped_hosts(aside)
+        self.steps.write("resumed", settings=settings, aside=tuple(aside), waves=new_waves)
 
     def turn_back(self, settings: Settings, why: str | None, aside: Sequence[str] = ()) -> None:
-        """Hosts that are out of service anyway go first."""
+        """Record that the rollback starts. Hosts that are out of service anyway go first."""
         progress = self.progress
         changed = [host for host, record in progress.records.items() if record.changed and host not in aside]
         first = [host for host in changed if host in progress.held]
-        first += waves.one_of_each(changed, progress.classes, first)
-        back = waves.narrowed(progress.plan.waves, changed, first)
-        self.steps.write("rollback", why=why, settings=settings, waves=back, aside=tuple(aside))
+        first += waves.one_of_each_class(changed, progress.classes, covered=first)
+        new_waves = waves.narrowed(progress.plan.waves, changed, first)
+        self.steps.write("rollback", why=why, settings=settings, waves=new_waves, aside=tuple(aside))
 
     def run(self) -> None:
-        """Until it has finished, halted or paused."""
+        """Work until the rollout has finished, halted or paused."""
         refusals = 0
         while self.progress.state == "running":
             written = self.steps.written
             try:
-                self._work()
-                self._conclude()
+                self._work_on_wave()
+                self._conclude_wave()
             except StoppedError:
                 self.steps.write("paused", why="it was interrupted")
             except SchedulerError as error:
-                refusals = 1 + refusals * (written == self.steps.written)
+                if self.steps.written > written:  # there was progress since the last refusal
+                    refusals = 0
+                refusals += 1
                 if refusals == _SCHEDULER_TRIES:
                     self.steps.write("paused", why=str(error))
                 else:
                     self.log.say(f"{error}; trying again")
                     self.clock.sleep(2 ** (refusals - 1))
 
-    def _check_stop(self) -> None:
+    def _waves_of_skipped_hosts(self, aside: Sequence[str]) -> Waves:
+        progress = self.progress
+        skipped = self._best_canaries_first([host for host in progress.at("skipped") if host not in aside])
+        canaries = []
+        if progress.plan.waves[0]:
+            canaries = waves.one_of_each_class(skipped, progress.classes, covered=progress.at("done"))
+        held = [host for host in skipped if host in progress.held and host not in canaries]
+        return waves.narrowed(progress.plan.waves, skipped, canaries + held)
+
+    def _best_canaries_first(self, hosts: Sequence[str]) -> list[str]:
+        return sorted(hosts, key=lambda host: waves.drawbacks(self.progress.planned[host]))
+
+    def _raise_if_stopped(self) -> None:
         if self.clock.stopped():
             raise StoppedError
 
-    def _work(self) -> None:
-        """Takes the open wave as far as it goes. Later steps come first, so that a failure is seen early."""
-        steps, wait = self.steps, 1.0
-        order: list[tuple[Callable[[Sequence[str]], None], Callable[[], list[str]]]] = [
-            (steps.rebooting, self._at("rebooting")),
-            (steps.starting, self._at("starting")),
-            (self._withdraw, self._unwanted),
-            (steps.leaving, self._at("releasing", "skipping", "withdrawing")),
-            (self._promote, self._new_canaries),
-            (steps.admit, self._admissible),
-            (steps.draining, self._at("draining", unless_failed=True)),
-            (steps.emptying, self._at("emptying", unless_failed=True)),
-            (steps.changing, self._at("changing")),
-        ]
+    # One wave
+
+    def _work_on_wave(self) -> None:
+        """Take the open wave as far as it goes, and return when no host is under way."""
+        poll_s = 1.0
         while True:
-            written = steps.written
-            for act, chosen in order:
-                self._check_stop()
-                if hosts := chosen():
-                    act(hosts)
-            if steps.written > written:
-                wait = 1
+            written = self.steps.written
+            self._advance_each_step()
+            if self.steps.written > written:
+                poll_s = 1
             elif self.progress.at(*ACTIVE):
-                self.clock.sleep(wait := min(wait * 1.5, _LONGEST_WAIT))
+                poll_s = min(poll_s * 1.5, _LONGEST_POLL_S)
+                self.clock.sleep(poll_s)
             else:
                 return
 
-    def _at(self, *steps: Step, unless_failed: bool = False) -> Callable[[], list[str]]:
-        return lambda: [] if unless_failed and self.progress.at("failed") else self.progress.at(*steps)
+    def _advance_each_step(self) -> None:
+        """Give every step one turn. Later steps come first, so that a failure is seen early.
 
-    def _unwanted(self) -> list[str]:
-        """After a failure no further host is changed. Those that are changed already go on to their audit."""
-        return self.progress.at("draining", "emptying") if self.progress.at("failed") else []
+        After a failure no further host is changed. The hosts that are changed already go on to their audit.
+        """
+        progress = self.progress
+        steps = self.steps
+        self._advance(steps.rebooting, progress.at("rebooting"))
+        self._advance(steps.starting, progress.at("starting"))
+        if progress.has_failures():
+            self._advance(self._withdraw, progress.at("draining", "emptying"))
+        self._advance(steps.leaving, progress.at("releasing", "skipping", "withdrawing"))
+        if not progress.has_failures():
+            self._advance(self._promote, self._replacement_canaries())
+            self._advance(steps.admit, self._admissible())
+        if not progress.has_failures():
+            self._advance(steps.draining, progress.at("draining"))
+        if not progress.has_failures():
+            self._advance(steps.emptying, progress.at("emptying"))
+        self._advance(steps.changing, progress.at("changing"))
+
+    def _advance(self, step: Callable[[Sequence[str]], None], hosts: Sequence[str]) -> None:
+        self._raise_if_stopped()
+        if hosts:
+            step(hosts)
 
     def _withdraw(self, hosts: Sequence[str]) -> None:
         for host in hosts:
             self.steps.write("withdrawing", host)
 
-    def _new_canaries(self) -> list[str]:
-        """A canary that was passed over is no evidence, so another of its class takes its place."""
-        progress, found = self.progress, []
-        if progress.wave or progress.at("failed"):
-            return []
-        serving = (host for host in progress.waves[0] if progress.records[host].step not in ("skipped", "aside"))
-        lacking = progress.canaries - Counter(progress.classes[host] for host in serving)
-        later = (host for wave in progress.waves[1:] for host in wave) if lacking else ()
-        for host in sorted(later, key=lambda host: waves.drawbacks(progress.planned[host])):
-            if lacking[progress.classes[host]] > 0 and progress.records[host].step == "waiting":
-                lacking[progress.classes[host]] -= 1
-                found.append(host)
-        return found
-
     def _promote(self, hosts: Sequence[str]) -> None:
         for host in hosts:
             self.steps.write("promoted", host)
 
-    def _admissible(self) -> list[str]:
+    def _replacement_canaries(self) -> list[str]:
+        """Return hosts to take the place of canaries that were skipped or set aside, which prove nothing."""
         progress = self.progress
-        waiting = [] if progress.at("failed") else progress.in_wave("waiting")
-        waiting = [host for host in waiting if host in progress.doubted] if progress.doubted else waiting
-        room = max(0, progress.settings.max_unavailable - len(progress.held))
-        return [host for host in waiting if host in progress.held] + [h for h in waiting if h not in progress.held][
-            :room
-        ]
+        if progress.wave > 0:
+            return []
+        lacking = progress.canaries.copy()
+        for host in progress.waves[0]:
+            if progress.records[host].step not in ("skipped", "aside"):
+                lacking[progress.classes[host]] -= 1
+        if all(count <= 0 for count in lacking.values()):
+            return []
+        later_hosts = []
+        for wave in progress.waves[1:]:
+            later_hosts += wave
+        replacements = []
+        for host in self._best_canaries_first(later_hosts):
+            hardware_class = progress.classes[host]
+            if lacking[hardware_class] > 0 and progress.records[host].step == "waiting":
+                lacking[hardware_class] -= 1
+                replacements.append(host)
+        return replacements
 
-    def _conclude(self) -> None:
-        """Nothing is under way."""
-        progress, write = self.progress, self.steps.write
-        if progress.at("failed"):
+    def _admissible(self) -> list[str]:
+        """Return the waiting hosts that may start: those that are drained already, and as many more as fit."""
+        progress = self.progress
+        waiting = progress.in_wave("waiting")
+        if progress.unproven:
+            waiting = [host for host in waiting if host in progress.unproven]
+        drained = [host for host in waiting if host in progress.held]
+        in_service = [host for host in waiting if host not in progress.held]
+        return drained + in_service[: progress.room()]
+
+    # The end of a wave
+
+    def _conclude_wave(self) -> None:
+        """Halt, pause, open the next wave or finish. No host is under way."""
+        progress = self.progress
+        if progress.has_failures():
             self._halt()
-        elif progress.in_wave("waiting"):
-            if not self._make_room():
-                write("paused", why="hosts that failed are still drained, and leave no room; raise --max-unavailable")
-        elif self._passes_gate():
-            more = any(progress.waves[progress.wave + 1 :])
-            if more and self._after_canaries() and progress.settings.pause and not progress.approved:
-                write("canaries_passed", why="the canaries have passed, and it waits for approval")
-            else:
-                write("opened" if more else "finished")
+            return
+        if progress.in_wave("waiting"):
+            if not self._free_returned_hosts():
+                why = "hosts that failed are still drained, and leave no room; raise --max-unavailable"
+                self.steps.write("paused", why=why)
+            return
+        if self._canaries_are_done():
+            self._soak()
+        self._audit_wave_again()
+        if progress.has_failures():
+            return
+        if not any(progress.waves[progress.wave + 1 :]):
+            self.steps.write("finished")
+        elif self._canaries_are_done() and progress.settings.pause and not progress.approved:
+            self.steps.write("canaries_passed", why="the canaries have passed, and it waits for approval")
+        else:
+            self.steps.write("opened")
 
-    def _after_canaries(self) -> bool:
+    def _canaries_are_done(self) -> bool:
         progress = self.progress
         return progress.phase == "apply" and progress.wave == 0 and bool(progress.in_wave("done"))
 
-    def _make_room(self) -> bool:
-        """A host that somebody has since put back into service no longer counts."""
-        standings = self.steps.standing(sorted(self.progress.held))
-        back = [host for host, standing in standings.items() if standing.holder == "nobody" and not standing.unready]
-        for host in back:
-            self.steps.write("freed", host)
-        return bool(back)
+    def _free_returned_hosts(self) -> bool:
+        """Stop counting the hosts that somebody has put back into service. Say whether there were any."""
+        any_returned = False
+        for host, state in self.steps.drain_states(sorted(self.progress.held)).items():
+            if state.holder == "nobody" and not state.unready:
+                self.steps.write("freed", host)
+                any_returned = True
+        return any_returned
 
-    def _passes_gate(self) -> bool:
+    def _soak(self) -> None:
+        """Let the canaries run jobs, from the time when the last of them was released."""
         progress = self.progress
-        hosts = progress.in_wave("done")
-        if self._after_canaries():
-            end = max(progress.records[host].since for host in hosts) + progress.settings.soak
-            if end > self.clock.now():
-                self.log.say(f"the canaries soak for another {end - self.clock.now():.0f} s")
-            while (left := end - self.clock.now()) > 0:
-                self.clock.sleep(min(left, 600))
-                self._check_stop()
-        if hosts:
-            self.log.say(f"gate: auditing the wave's {len(hosts)} changed host{'s' * (len(hosts) > 1)} again")
-        verdicts = self._verdicts(hosts)
-        for seconds in _ASKING_AGAIN:
-            rules = {host: {fault.rule for fault in caused} for host, (caused, _) in verdicts.items() if caused}
-            if away := [host for host, found in rules.items() if found <= {gate.SILENT, gate.UNREADY}]:
-                self.clock.sleep(seconds)
-                verdicts |= self._verdicts(away)
-        for host, (caused, after) in verdicts.items():
-            if caused:
-                self.steps.fail_for(host, caused, after)
-        return not progress.at("failed")
+        released_at = max(progress.records[host].since for host in progress.in_wave("done"))
+        end = released_at + progress.settings.soak
+        remaining_s = end - self.clock.now()
+        if remaining_s > 0:
+            self.log.say(f"the canaries soak for another {remaining_s:.0f} s")
+        while remaining_s > 0:
+            self.clock.sleep(min(remaining_s, 600))
+            self._raise_if_stopped()
+            remaining_s = end - self.clock.now()
 
-    def _verdicts(self, hosts: Sequence[str]) -> dict[str, tuple[tuple[Fault, ...], Condition]]:
-        """A crash wipes the errors that an audit would find, and a health check may have seen what it cannot."""
+    def _audit_wave_again(self) -> None:
+        """Run the wave's gate, and record a failure for each changed host that does not pass it."""
+        hosts = self.progress.in_wave("done")
         if not hosts:
-            return {}
-        standings, conditions, glances = self.steps.standing(hosts), self.nodes.audit(hosts), self.nodes.glance(hosts)
-        verdicts = {}
-        for host in hosts:
-            record, glance, standing = self.progress.records[host], glances[host], standings[host]
-            after = Condition(error=glance.error) if glance.error else conditions[host]
-            stopped = ", ".join(sorted(set(record.services) - set(glance.services)))
-            signs = {
-                "it rebooted without being asked to": glance.boot != record.boot,
-                f"{stopped} ran before, and not now": bool(stopped),
-                standing.why: standing.holder == "other",
-            }
-            more = [Fault(gate.OUT_OF_ORDER, "fail", text) for text, seen in signs.items() if seen and not after.error]
-            more += [Fault(gate.UNREADY, "fail", standing.unready)] if standing.unready else []
-            before = gate.under_load(record.before or Condition(), self.progress.planned[host].condition)
-            verdicts[host] = (*gate.caused(before, after, self.progress.phase), *more), after
-        return verdicts
+            return
+        self.log.say(f"gate: auditing the wave's {count_of(len(hosts), 'changed host')} again")
+        verdicts = self._verdicts(hosts)
+        for delay_s in _GATE_RETRY_DELAYS_S:
+            to_retry = [host for host, verdict in verdicts.items() if verdict.is_worth_retrying()]
+            if to_retry:
+                self.clock.sleep(delay_s)
+                verdicts.update(self._verdicts(to_retry))
+        for host, verdict in verdicts.items():
+            if verdict.caused:
+                self.steps.fail_for(host, verdict.caused, verdict.after)
+
+    def _verdicts(self, hosts: Sequence[str]) -> dict[str, _Verdict]:
+        states = self.steps.drain_states(hosts)
+        conditions = self.nodes.audit(hosts)
+        statuses = self.nodes.live_status(hosts)
+        return {host: self._verdict(host, conditions[host], statuses[host], states[host]) for host in hosts}
+
+    def _verdict(self, host: str, after: Condition, status: LiveStatus, state: DrainState) -> _Verdict:
+        """Compare a host's audits, and look for what an audit cannot see.
+
+        A crash wipes the errors that an audit would find, and the site's health check may have drained the host.
+        """
+        record = self.progress.records[host]
+        if status.error:
+            after = Condition(error=status.error)
+        before = gate.under_load(record.baseline(), self.progress.planned[host].condition)
+        caused = list(gate.caused(before, after, self.progress.phase))
+        if not after.error:
+            if status.boot != record.boot:
+                caused.append(Fault(gate.OUT_OF_ORDER, "fail", UNEXPECTED_REBOOT))
+            stopped = stopped_services(record, status)
+            if stopped:
+                caused.append(Fault(gate.OUT_OF_ORDER, "fail", stopped))
+            if state.holder == "other":
+                caused.append(Fault(gate.OUT_OF_ORDER, "fail", state.why))
+        if state.unready:
+            caused.append(Fault(gate.UNREADY, "fail", state.unready))
+        return _Verdict(tuple(caused), after)
 
     def _halt(self) -> None:
-        """A host that fails after its release is drained again, as far as max_unavailable allows."""
-        progress, write = self.progress, self.steps.write
+        """Halt or start the rollback. A host that failed after its release is drained again, if there is room."""
+        progress = self.progress
         failed = progress.at("failed")
         for host in failed:
             record = progress.records[host]
-            if record.unfit and not record.held and len(progress.held) < progress.settings.max_unavailable:
-                write("holding", host)
+            if record.unfit and not record.held and progress.room() > 0:
+                self.steps.write("holding", host)
             if record.held and not record.marked:
-                self.drain.hold(host, f"failed: {record.why}")
-                write("marked", host)
+                self.drain.hold(host, f"failed: {record.why}", is_last=True)
+                self.steps.write("marked", host)
         why = f"{failed[0]}: {progress.records[failed[0]].why}"
-        why += f"; {len(failed) - 1} more failed" * (len(failed) > 1)
+        if len(failed) > 1:
+            why += f"; {len(failed) - 1} more failed"
         if progress.settings.rollback_on_halt and progress.phase == "apply":
             self.turn_back(progress.settings, why)
         else:
-            write("halted", why=why)
+            self.steps.write("halted", why=why)

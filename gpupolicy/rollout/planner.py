@@ -5,158 +5,195 @@ from __future__ import annotations
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from gpupolicy import __version__, audit
 from gpupolicy.collector.source import Source, named_hosts
-from gpupolicy.enforce import run as enforcing
+from gpupolicy.enforce import run as enforce_run
 from gpupolicy.model.changes import HostChanges
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.host_summary import checked
-from gpupolicy.model.policy import DrainCommands, Policy
-from gpupolicy.model.report import HostReport
-from gpupolicy.model.rollout import Inputs, Plan, PlannedHost, PlannedPolicy, PolicyFile, Settings
-from gpupolicy.rollout import gate, inputs, nodes, waves
+from gpupolicy.model.host_summary import Inventory, checked
+from gpupolicy.model.policy import Policy
+from gpupolicy.model.report import HostReport, Report
+from gpupolicy.model.rollout import Inputs, Plan, PlannedHost, PlannedPolicy, PolicyFile
+from gpupolicy.rollout import gate, inputs, remote_calls, settings, waves
 from gpupolicy.rollout.drains import drain_for
+from gpupolicy.rollout.irreversible import irreversible_changes
 from gpupolicy.rollout.ports import Drain, SchedulerError
-from gpupolicy.rollout.status import moment
+from gpupolicy.rollout.status import timestamp
+
+Hosts = dict[str, PlannedHost]  # by name
 
 
-def make(given: Inputs, source: Source, overrides: Mapping[str, Any], say: Callable[[str], None]) -> Plan:
-    """`overrides` has keys of a policy's `rollout`, and `rollback_on_halt`."""
-    policies, waivers = audit.load_policies(given.policies), audit.load_waivers(given.waivers)
-    options = enforcing.Options(check=True, extra_vars=given.extra_vars)
-    enforcing.validate(source, policies, options)
+def make(given: Inputs, source: Source, overrides: settings.Overrides, say: Callable[[str], None]) -> Plan:
+    """Return a plan. Every host starts as one to change, and each stage may leave it out or find it compliant."""
+    policies = audit.load_policies(given.policies)
+    waivers = audit.load_waivers(given.waivers)
+    options = enforce_run.Options(check=True, extra_vars=given.extra_vars)
+    enforce_run.validate(source, policies, options)
     plan_id = os.urandom(4).hex()
-    drains = {policy.name: _planned(policy, overrides.get("drain")) for policy in policies}
+    planned_policies = [_planned_policy(policy, overrides) for policy in policies]
     source = replace(source, chosen=tuple(named_hosts(source)))
     digests = inputs.digests(given, named_hosts(source))
-    report = audit.evaluate(source, [replace(gate.strict(p), match=p.match) for p in policies], waivers=waivers)
-    racks, named = {host.name: host.rack for host in named_hosts(source)}, {policy.name: policy for policy in policies}
-    assignment = enforcing.assignment_of(report, policies)
-    hosts = {host.host: _audited(host, named, assignment, racks[host.host]) for host in report.hosts}
-    _name_classes(hosts, report.hosts)
-    for name, policy in named.items():
-        own = [host for host in _changing(hosts) if host.policy == name]
-        hosts |= dict(_as_scheduled(own, drain_for(drains[name], policy, plan_id)))
+
+    strict_policies = [replace(gate.strict(policy), match=policy.match) for policy in policies]
+    report = audit.evaluate(source, strict_policies, waivers=waivers)
+    assignment = enforce_run.assignment_of(report, policies)
+    hosts = _audited_hosts(report, assignment, source)
+    _name_hardware_classes(hosts, report)
+    for policy, planned in zip(policies, planned_policies, strict=True):
+        _ask_scheduler(hosts, policy.name, drain_for(planned, policy, plan_id))
     say("Checking what the roles would change...")
-    candidates = enforcing.Assignment({host.host: assignment.policies[host.host] for host in _changing(hosts)}, {})
-    for changes in enforcing.run(source, candidates, options, lambda *_: None).hosts:
-        hosts[changes.host] = _checked(hosts[changes.host], changes)
-    hosts |= dict(_with_the_way_back(source, _changing(hosts)))
+    _check_roles(hosts, source, assignment, options)
+    _check_old_packages(hosts, source)
     if source.stop.is_set():
         raise KeyboardInterrupt
-    used = [named[name] for name in dict.fromkeys(host.policy or "" for host in _changing(hosts))]
-    canaries = {p.name: _first(overrides.get("canary"), p.rollout.canary, 1) for p in used}
-    sizes = [overrides.get("waves") or policy.rollout.waves or waves.DEFAULT for policy in used]
+
+    changing = _changing(hosts)
+    names_in_use = {host.policy for host in changing}
+    in_use = [policy for policy in policies if policy.name in names_in_use]
+    canaries = {policy.name: settings.canary_count(policy, overrides) for policy in in_use}
+    sizes = [settings.wave_sizes(policy, overrides) for policy in in_use]
     return Plan(
         id=plan_id,
         tool_version=__version__,
-        created_at=moment(time.time()),
-        settings=overridden(_settings(used, len(hosts)), overrides, len(hosts)),
-        waves=waves.arrange(_changing(hosts), canaries, sizes),
+        created_at=timestamp(time.time()),
+        settings=settings.overridden(settings.of_policies(in_use, len(hosts)), overrides, len(hosts)),
+        waves=waves.arrange(changing, canaries, sizes),
         inputs=given,
         digests=digests,
-        policies=tuple(drains.values()),
+        policies=tuple(planned_policies),
         hosts=tuple(hosts.values()),
     )
 
 
-def _first(*values: Any) -> Any:
-    return next(value for value in values if value is not None)
-
-
-def _changing(hosts: Mapping[str, PlannedHost]) -> list[PlannedHost]:
+def _changing(hosts: Hosts) -> list[PlannedHost]:
     return [host for host in hosts.values() if host.action == "change"]
 
 
-def _left_out(host: PlannedHost, why: str | None) -> PlannedHost:
+def _left_out(host: PlannedHost, why: str) -> PlannedHost:
     return replace(host, action="left_out", why=why)
 
 
-def _planned(policy: Policy, drain: str | None) -> PlannedPolicy:
-    chosen = drain or policy.rollout.drain
-    if chosen is None and len(policy.scheduler) > 1:
-        raise InputError(f"{policy.origin_of('scheduler')}: scheduler: names two; say in rollout.drain how to drain")
-    kind: Any = "commands" if isinstance(chosen, DrainCommands) else chosen or next(iter(policy.scheduler), "none")
-    return PlannedPolicy(policy.name, kind, tuple(PolicyFile(*pair) for pair in policy.texts))
+def _planned_policy(policy: Policy, overrides: settings.Overrides) -> PlannedPolicy:
+    files = tuple(PolicyFile(path, text) for path, text in policy.texts)
+    return PlannedPolicy(policy.name, settings.drain_kind(policy, overrides), files)
 
 
-def _audited(
-    host: HostReport, policies: Mapping[str, Policy], assignment: enforcing.Assignment, rack: str | None
-) -> PlannedHost:
+def _audited_hosts(report: Report, assignment: enforce_run.Assignment, source: Source) -> Hosts:
+    racks = {host.name: host.rack for host in named_hosts(source)}
+    return {host.host: _audited_host(host, assignment, racks[host.host]) for host in report.hosts}
+
+
+def _audited_host(host: HostReport, assignment: enforce_run.Assignment, rack: str | None) -> PlannedHost:
     planned = PlannedHost(host.host, "change", host.policy, rack=rack)
     if host.host in assignment.left_out:
         return _left_out(planned, assignment.left_out[host.host])
-    planned = replace(planned, condition=gate.condition(host, policies[host.policy or ""]))
-    lacking = None if host.privileged else "a rollout needs root on it; give --become"
-    return _left_out(planned, why) if (why := planned.condition.error or lacking) else planned
+    planned = replace(planned, condition=gate.condition(host, assignment.policies[host.host]))
+    if planned.condition.error:
+        return _left_out(planned, planned.condition.error)
+    if not host.privileged:
+        return _left_out(planned, "a rollout needs root on it; give --become")
+    return planned
 
 
-def _name_classes(hosts: dict[str, PlannedHost], reports: Sequence[HostReport]) -> None:
-    """By PCI id, which a device has even without its driver, and by all else that decides what a change does."""
-    inventories = {host.host: found for host in reports if (found := checked(host.inventory))}
-    models = {gpu["pci_id"]: gpu["model"] for found in inventories.values() for gpu in found["gpus"] if gpu["model"]}
-    several = len({host.policy for host in hosts.values() if host.policy}) > 1
-    for name, found in inventories.items():
-        counts = sorted(Counter(gpu["pci_id"] or "" for gpu in found["gpus"]).items())
-        devices = [f"{count} x {models.get(ids) or 'device'} [{ids}]" for ids, count in counts] or ["no accelerator"]
-        system = " ".join(filter(None, found["os"].values()))  # type: ignore[arg-type]
-        parts = [*devices, system, *[hosts[name].policy] * several]
-        hosts[name] = replace(hosts[name], hardware_class=", ".join(filter(None, parts)))
+def _name_hardware_classes(hosts: Hosts, report: Report) -> None:
+    """Give each host a class, from all that decides what a change does: its devices, its system and its policy."""
+    inventories = {}
+    models = {}  # by PCI id, which a device has even without its driver
+    for host in report.hosts:
+        inventory = checked(host.inventory)
+        if not inventory:
+            continue
+        inventories[host.host] = inventory
+        for gpu in inventory["gpus"]:
+            if gpu["model"]:
+                models[gpu["pci_id"]] = gpu["model"]
+    policy_names = {host.policy for host in hosts.values() if host.policy}
+    for name, inventory in inventories.items():
+        parts = _describe_hardware(inventory, models)
+        policy = hosts[name].policy
+        if policy and len(policy_names) > 1:
+            parts.append(policy)
+        hosts[name] = replace(hosts[name], hardware_class=", ".join(parts))
 
 
-def _as_scheduled(hosts: Sequence[PlannedHost], drain: Drain) -> Iterator[tuple[str, PlannedHost]]:
+def _describe_hardware(inventory: Inventory, models: Mapping[str | None, str]) -> list[str]:
+    """Return parts such as "8 x NVIDIA H100 80GB HBM3 [10de:2330]" and "debian 12"."""
+    counts = Counter(gpu["pci_id"] or "" for gpu in inventory["gpus"])
+    parts = [f"{count} x {models.get(pci_id, 'device')} [{pci_id}]" for pci_id, count in sorted(counts.items())]
+    if not parts:
+        parts.append("no accelerator")
+    system = [word for word in (inventory["os"]["id"], inventory["os"]["version"]) if word]
+    if system:
+        parts.append(" ".join(system))
+    return parts
+
+
+def _ask_scheduler(hosts: Hosts, policy_name: str, drain: Drain) -> None:
+    """Leave out a policy's hosts that are out of service already, and note which of the others are busy."""
+    names = [host.host for host in _changing(hosts) if host.policy == policy_name]
+    if not names:
+        return
     try:
-        standings = drain.standing({host.host: "none" for host in hosts}) if hosts else {}
+        states = drain.states(dict.fromkeys(names, "none"))
     except SchedulerError as error:
         raise InputError(f"the scheduler cannot be asked: {error}; `rollout.drain` or --drain chooses it") from None
-    for host in hosts:
-        why = standings[host.host].why or standings[host.host].unready
-        yield host.host, _left_out(host, why) if why else replace(host, busy=standings[host.host].busy)
+    for name in names:
+        why = states[name].why or states[name].unready
+        if why:
+            hosts[name] = _left_out(hosts[name], why)
+        else:
+            hosts[name] = replace(hosts[name], busy=states[name].busy)
 
 
-def _checked(host: PlannedHost, found: HostChanges) -> PlannedHost:
+def _check_roles(
+    hosts: Hosts, source: Source, assignment: enforce_run.Assignment, options: enforce_run.Options
+) -> None:
+    """Run the roles in check mode, and note for each host what they would change."""
+    policies = {host.host: assignment.policies[host.host] for host in _changing(hosts)}
+    candidates = replace(assignment, policies=policies, left_out={})
+    for changes in enforce_run.run(source, candidates, options).hosts:
+        hosts[changes.host] = _with_changes(hosts[changes.host], changes)
+
+
+def _with_changes(host: PlannedHost, found: HostChanges) -> PlannedHost:
     if found.error:
         return _left_out(host, found.error)
     if found.changes or found.reboot:
-        lasting = tuple(nodes.lasting(found.changes))
-        return replace(host, reboot=found.reboot, packages=found.packages, changes=found.changes, not_undone=lasting)
-    if unmet := gate.caused(host.condition, host.condition, "apply"):
+        not_undone = irreversible_changes(found.settings)
+        return replace(host, reboot=found.reboot, packages=found.packages, changes=found.changes, not_undone=not_undone)
+    unmet = gate.caused(host.condition, host.condition, "apply")
+    if unmet:
         return _left_out(host, f"the roles would change nothing, and the gate would refuse it: {gate.summary(unmet)}")
     return replace(host, action="compliant")
 
 
-def _with_the_way_back(source: Source, hosts: Sequence[PlannedHost]) -> Iterator[tuple[str, PlannedHost]]:
-    replacing = {host.host: host for host in hosts if any(move.old for move in host.packages)}
-    names = sorted({move.name for host in hosts for move in host.packages if move.old})
-    chosen = tuple(host for host in named_hosts(source) if host.name in replacing)
-    for name, result in nodes.ask(replace(source, chosen=chosen), 900, action="offers", names=names) if chosen else ():
-        offers, host = result.get("offers"), replacing[name]
-        if not isinstance(offers, dict):
-            why = f"its repositories could not be asked: {result.get('lost') or result.get('error')}"
-            yield name, replace(host, irreversible=why)
-        elif gone := [f"{m.name} {m.old}" for m in host.packages if m.old and m.old not in offers.get(m.name, ())]:
-            yield name, replace(host, irreversible=f"no repository has {', '.join(gone)}")
+def _check_old_packages(hosts: Hosts, source: Source) -> None:
+    """Ask the hosts' repositories for the versions that a rollback would need, and note where one is missing."""
+    host_names = set()
+    package_names = set()
+    for host in _changing(hosts):
+        for move in host.packages:
+            if move.old:
+                host_names.add(host.host)
+                package_names.add(move.name)
+    chosen = replace(source, chosen=tuple(host for host in named_hosts(source) if host.name in host_names))
+    answers = remote_calls.ask(chosen, remote_calls.PACKAGES_TIMEOUT_S, action="offers", names=sorted(package_names))
+    for name, result in answers:
+        hosts[name] = replace(hosts[name], irreversible=_why_irreversible(hosts[name], result))
 
 
-def _settings(policies: Sequence[Policy], fleet: int) -> Settings:
-    """Where policies differ, the most careful counts."""
-    wanted, usual = [policy.rollout for policy in policies], Settings()
-    limits = [waves.count(one.max_unavailable, fleet) for one in wanted if one.max_unavailable]
-    times = {
-        name: max(
-            (getattr(one, name) for one in wanted if getattr(one, name) is not None), default=getattr(usual, name)
-        )
-        for name in ("soak", "drain_timeout", "reboot_timeout", "services_timeout")
-    }
-    return Settings(min(limits, default=usual.max_unavailable), pause=any(one.pause for one in wanted), **times)
-
-
-def overridden(settings: Settings, overrides: Mapping[str, Any], fleet: int) -> Settings:
-    given = {name: value for name, value in overrides.items() if value is not None and hasattr(settings, name)}
-    if "max_unavailable" in given:
-        given["max_unavailable"] = waves.count(given["max_unavailable"], fleet)
-    return replace(settings, **given)
+def _why_irreversible(host: PlannedHost, result: Mapping[str, Any]) -> str | None:
+    offers: Mapping[str, Sequence[str]] | None = result.get("offers")
+    if not isinstance(offers, dict):
+        return f"its repositories could not be asked: {result.get('lost') or result.get('error')}"
+    gone = []
+    for move in host.packages:
+        if move.old and move.old not in offers.get(move.name, ()):
+            gone.append(f"{move.name} {move.old}")
+    if gone:
+        return f"no repository has {', '.join(gone)}"
+    return None

@@ -8,15 +8,18 @@ from typing import Literal, Protocol
 
 from gpupolicy.model.rollout import Condition, Entry, Fault, Phase
 
-Claim = Literal["none", "held", "changed"]  # what the journal has: not ours, drained or about to be, or also changed
+# What the journal says of a host: we have not drained it, we have drained it or are about to, or we also changed it.
+Claim = Literal["none", "held", "changed"]
 
 
 class SchedulerError(Exception):
-    """The scheduler did not answer, or refused. It may pass."""
+    """The scheduler did not answer, or refused. A later attempt may succeed."""
 
 
 @dataclass(frozen=True)
-class Standing:
+class DrainState:
+    """How the scheduler sees a host."""
+
     holder: Literal["nobody", "us", "other"]  # who keeps jobs off the host
     why: str = ""  # the other holder's reason
     unready: str | None = None  # why it could take no job, even if it were released
@@ -24,73 +27,95 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Emptiness:
-    left: str | None = None  # what is still there
+class DrainProgress:
+    """Whether a drained host is empty. It is, if neither field is set."""
+
+    remaining: str | None = None  # what is still on the host
     error: str | None = None  # the drain went wrong, and waiting will not help
 
 
 class Drain(Protocol):
-    def standing(self, hosts: Mapping[str, Claim]) -> Mapping[str, Standing]: ...
+    """A way to take hosts out of service and to put them back."""
 
-    def hold(self, host: str, reason: str) -> None:
-        """Keeps new jobs off it, or changes our reason. Leaves alone a host that another holds."""
+    def states(self, hosts: Mapping[str, Claim]) -> Mapping[str, DrainState]:
+        """Return how the scheduler sees each host."""
 
-    def empty(self, hosts: Sequence[str]) -> Mapping[str, Emptiness]:
-        """Moves off what may be moved, without waiting."""
+    def hold(self, host: str, reason: str, is_last: bool = False) -> None:
+        """Keep new jobs off a host, or change our reason. A host that somebody else drained is left alone.
+
+        `is_last` says that the controller may end after this call, so the call should not leave work under way.
+        """
+
+    def empty(self, hosts: Sequence[str]) -> Mapping[str, DrainProgress]:
+        """Move off the hosts what may be moved, without waiting, and return what remains."""
 
     def release(self, host: str) -> None:
-        """Leaves alone a host that another holds."""
+        """Put a host back into service. A host that somebody else drained is left alone."""
 
 
 @dataclass(frozen=True)
-class Glance:
+class LiveStatus:
+    """What a host says of itself, much faster than an audit."""
+
     boot: str = ""  # differs after each reboot
-    system: str = ""  # as `systemctl is-system-running` has it
+    system: str = ""  # as `systemctl is-system-running` prints it
     services: tuple[str, ...] = ()  # those that jobs depend on, and that run
-    users: tuple[str, ...] = ()  # processes that hold an accelerator
+    users: tuple[str, ...] = ()  # processes that have an accelerator open
     error: str | None = None
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of an action on a host."""
+
     error: str | None = None
     reboot: str | None = None  # why it needs one
     notes: tuple[str, ...] = ()  # what a rollback does not undo
 
 
 class Nodes(Protocol):
-    """Every answer has an item for each host."""
+    """The hosts themselves. Every answer has an item for each host that was asked."""
 
-    def glance(self, hosts: Sequence[str]) -> Mapping[str, Glance]: ...
+    def live_status(self, hosts: Sequence[str]) -> Mapping[str, LiveStatus]:
+        """Return each host's boot, services and users of accelerators."""
 
-    def audit(self, hosts: Sequence[str]) -> Mapping[str, Condition]: ...
+    def audit(self, hosts: Sequence[str]) -> Mapping[str, Condition]:
+        """Audit each host against its policy."""
 
-    def smoke(self, hosts: Sequence[str]) -> Mapping[str, tuple[Fault, ...]]: ...
+    def smoke(self, hosts: Sequence[str]) -> Mapping[str, tuple[Fault, ...]]:
+        """Run the policy's smoke tests, and return those that did not pass."""
 
     def rehearse(self, hosts: Sequence[str], phase: Phase) -> Mapping[str, Outcome]:
-        """Whether the packages can be moved. Changes nothing."""
+        """Simulate the package transaction. Nothing is changed."""
 
-    def record(self, hosts: Sequence[str]) -> Mapping[str, Outcome]:
-        """Keeps what a rollback needs."""
+    def save_baseline(self, hosts: Sequence[str]) -> Mapping[str, Outcome]:
+        """Record on each host what a rollback needs."""
 
-    def change(self, hosts: Sequence[str], phase: Phase) -> Mapping[str, Outcome]: ...
+    def change(self, hosts: Sequence[str], phase: Phase) -> Mapping[str, Outcome]:
+        """Run the roles, or restore the baseline."""
 
     def reboot(self, boots: Mapping[str, str]) -> Mapping[str, Outcome]:
-        """Only a host that is still in that boot. Losing the connection is no error."""
+        """Reboot each host that is still in the given boot. Losing the connection is no error."""
 
 
 class Clock(Protocol):
-    def now(self) -> float: ...
+    """The time, and the operator's request to stop."""
 
-    def sleep(self, seconds: float) -> None: ...
+    def now(self) -> float:
+        """Return the seconds since 1970."""
+
+    def sleep(self, seconds: float) -> None:
+        """Wait. A request to stop may end the wait early."""
 
     def stopped(self) -> bool:
-        """The operator has asked for a stop."""
+        """Say whether the operator has asked for a stop."""
 
 
 class Log(Protocol):
+    """The journal, and the operator's terminal."""
+
     def write(self, entry: Entry) -> None:
-        """Returns once it would survive a crash."""
+        """Store an entry, and return once it would survive a crash."""
 
     def say(self, text: str) -> None:
-        """For whoever watches. It is not kept."""
+        """Show a message to the operator. It is not stored."""

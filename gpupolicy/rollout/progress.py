@@ -10,17 +10,28 @@ from typing import Literal, cast, get_args
 from gpupolicy.model.rollout import Condition, Entry, Fault, Phase, Plan, Step, Waves
 from gpupolicy.rollout.ports import Claim
 
+State = Literal["planned", "running", "paused", "halted", "finished"]
 STEPS: tuple[Step, ...] = get_args(Step)
-ACTIVE: tuple[Step, ...] = tuple(s for s in STEPS if s not in ("waiting", "done", "skipped", "failed", "aside"))
+_AT_REST = ("waiting", "done", "skipped", "failed", "aside")
+ACTIVE: tuple[Step, ...] = tuple(step for step in STEPS if step not in _AT_REST)
+# After any other event the rollout is running.
+_STATE_AFTER: dict[str, State] = {
+    "paused": "paused",
+    "canaries_passed": "paused",
+    "halted": "halted",
+    "finished": "finished",
+}
 
 
 @dataclass
 class Record:
+    """What the journal says of one host."""
+
     step: Step = "waiting"
     since: float = 0
     why: str | None = None
-    work: Step = "changing"  # where it goes on, once it is drained and empty
-    held: bool = False  # it counts against max_unavailable
+    work: Step = "changing"  # the step at which it goes on, once it is drained and empty
+    held: bool = False  # it is out of service, and counts against max_unavailable
     unfit: bool = False  # it was changed or has failed the gate, and has not passed since: it is never released
     marked: bool = False  # the scheduler has been told why it failed
     changed: bool = False  # in this phase
@@ -34,120 +45,193 @@ class Record:
 
     @property
     def claim(self) -> Claim:
-        return "none" if not self.held else "changed" if self.changed or self.unfit else "held"
+        """Return what a drain needs to know of the host."""
+        if not self.held:
+            return "none"
+        if self.changed or self.unfit:
+            return "changed"
+        return "held"
+
+    def baseline(self) -> Condition:
+        """Return the audit from before the change, or an empty one if there was none."""
+        return self.before or Condition()
+
+    def take(self, step: Step, entry: Entry) -> None:
+        """Apply the entry of a step. `Progress` sets `step` itself afterwards."""
+        if step == "failed":
+            self.marked = False
+            self.unfit = self.unfit or self.changed
+        elif step == "draining":
+            self.held = True
+        elif step in ("done", "skipped", "waiting"):
+            self.held = self.held and self.unfit
+        elif step == "releasing":
+            self.unfit = False
+        elif step in ("changing", "rebooting", "starting"):
+            if self.step == "rebooting" and step == "starting":
+                self.rebooted = True
+            self.work = step
+            self.changed = True
+            self.unfit = True
+
+        if step == "changing" and self.before is None:
+            self.before = entry.condition
+            self.services = entry.services
+        elif entry.condition:
+            self.after = entry.condition
+        self.since = entry.at
+        self.why = entry.why
+        self.caused = entry.caused
+        self.boot = entry.boot or self.boot
+        for note in entry.notes:
+            if note not in self.notes:
+                self.notes += (note,)
+
+    def turn_back(self) -> None:
+        """Forget what belongs to the phase that has ended."""
+        self.work = "changing"
+        self.changed = False
+        self.rebooted = False
+        self.why = None
+        self.caused = ()
 
 
 class Progress:
+    """The state of a whole rollout."""
+
     def __init__(self, plan: Plan, entries: Iterable[Entry] = ()) -> None:
-        self.plan, self.settings = plan, plan.settings
+        self.plan = plan
+        self.settings = plan.settings
         self.planned = {host.host: host for host in plan.hosts}
         self.classes = {host.host: host.hardware_class for host in plan.hosts}
         self.phase: Phase = "apply"
-        self.state: Literal["planned", "running", "paused", "halted", "finished"] = "planned"
+        self.state: State = "planned"
         self.why: str | None = None
         self.halted_for: str | None = None
-        self.started = self.updated = 0.0
-        self.asked = self.approved = False  # to go past the canaries
-        self.records = {host: Record() for wave in plan.waves for host in wave}
-        self.held: set[str] = set()
-        self.doubted: set[str] = set()  # they have failed, and no other host starts until they pass
-        self._at: dict[Step, dict[str, None]] = {step: {} for step in STEPS}
-        self._at["waiting"] = dict.fromkeys(self.records)
-        self.waves: list[list[str]] = []
-        self._arrange(plan.waves)
+        self.started = 0.0
+        self.updated = 0.0
+        self.approved = False  # to go past the canaries
+        self._has_asked_for_approval = False
+        self.held: set[str] = set()  # the hosts that are out of service
+        self.unproven: set[str] = set()  # they have failed, and no other host starts until they pass
+        self.records: dict[str, Record] = {}
+        # The hosts at each step, in the order of their arrival. Each inner dict serves as an ordered set.
+        self._hosts_at: dict[Step, dict[str, None]] = {step: {} for step in STEPS}
+        for wave in plan.waves:
+            for host in wave:
+                self.records[host] = Record()
+                self._hosts_at["waiting"][host] = None
+        self._set_waves(plan.waves)
         for entry in entries:
             self.take(entry)
 
     def at(self, *steps: Step) -> list[str]:
-        return [host for step in steps for host in self._at[step]]
+        """Return the hosts that are at these steps."""
+        hosts: list[str] = []
+        for step in steps:
+            hosts += self._hosts_at[step]
+        return hosts
 
     def in_wave(self, step: Step) -> list[str]:
-        return [host for host in self.waves[self.wave] if host in self._at[step]]
+        """Return the hosts of the open wave that are at a step."""
+        return [host for host in self.waves[self.wave] if host in self._hosts_at[step]]
+
+    def has_failures(self) -> bool:
+        """Say whether any host is at the step "failed"."""
+        return bool(self._hosts_at["failed"])
+
+    def room(self) -> int:
+        """Return how many more hosts may be taken out of service."""
+        return max(0, self.settings.max_unavailable - len(self.held))
 
     def take(self, entry: Entry) -> None:
-        self.started, self.updated = self.started or entry.at, entry.at
+        """Apply the journal's next entry."""
+        self.started = self.started or entry.at
+        self.updated = entry.at
         self.settings = entry.settings or self.settings
         if entry.host is None:
-            self._of_the_rollout(entry)
-            return
-        record = self.records[entry.host]
+            self._take_for_rollout(entry)
+        else:
+            self._take_for_host(entry.host, entry)
+
+    def _take_for_host(self, host: str, entry: Entry) -> None:
+        record = self.records[host]
         if entry.what == "promoted":
-            self.waves = [[host for host in wave if host != entry.host] for wave in self.waves]
-            self.waves[0].append(entry.host)
-        elif entry.what in ("holding", "freed"):
-            record.held = entry.what == "holding"
+            for wave in self.waves:
+                if host in wave:
+                    wave.remove(host)
+            self.waves[0].append(host)
+        elif entry.what == "holding":
+            record.held = True
+        elif entry.what == "freed":
+            record.held = False
         elif entry.what == "marked":
             record.marked = True
         else:
-            self._step(entry.host, entry)
-        (self.held.add if record.held else self.held.discard)(entry.host)
+            step = cast(Step, entry.what)
+            record.take(step, entry)
+            self._move(host, step)
+        if record.held:
+            self.held.add(host)
+        else:
+            self.held.discard(host)
 
-    def _arrange(self, waves: Waves) -> None:
-        self.waves, self.wave = [list(wave) for wave in waves], 0
-        self.canaries = Counter(self.classes[host] for host in waves[0])  # how many of each class must pass
-
-    def _move(self, host: str, step: Step) -> None:
-        record = self.records[host]
-        del self._at[record.step][host]
-        record.step, self._at[step][host] = step, None
-        if step == "failed":
-            self.doubted.add(host)
-        elif step in ("done", "skipped", "aside"):
-            self.doubted.discard(host)
-
-    def _step(self, host: str, entry: Entry) -> None:
-        record, step = self.records[host], cast(Step, entry.what)
-        if step == "failed":
-            record.marked, record.unfit = False, record.unfit or record.changed
-        elif step == "draining":
-            record.held = True
-        elif step in ("done", "skipped", "waiting"):
-            record.held = record.held and record.unfit
-        elif step == "releasing":
-            record.unfit = False
-        elif step in ("changing", "rebooting", "starting"):
-            record.rebooted |= record.step == "rebooting" and step == "starting"
-            record.work, record.changed, record.unfit = step, True, True
-        if step == "changing" and record.before is None:
-            record.before, record.services = entry.condition, entry.services
-        elif entry.condition:
-            record.after = entry.condition
-        record.since, record.why, record.caused = entry.at, entry.why, entry.caused
-        record.boot = entry.boot or record.boot
-        record.notes = tuple(dict.fromkeys(record.notes + entry.notes))
-        self._move(host, step)
-
-    def _of_the_rollout(self, entry: Entry) -> None:
+    def _take_for_rollout(self, entry: Entry) -> None:
         if entry.what == "opened":
             self.wave += 1
+        elif entry.what == "canaries_passed":
+            self._has_asked_for_approval = True
         elif entry.what == "resumed":
             self._resume(entry)
         elif entry.what == "rollback":
             self._turn_back(entry)
-        self.asked |= entry.what == "canaries_passed"
-        ends = {"paused": "paused", "canaries_passed": "paused", "halted": "halted", "finished": "finished"}
-        self.state = cast(Literal["running"], ends.get(entry.what, "running"))
-        self.why = None if self.state == "running" else entry.why
+        if entry.what in _STATE_AFTER:
+            self.state = _STATE_AFTER[entry.what]
+            self.why = entry.why
+        else:
+            self.state = "running"
+            self.why = None
+
+    def _set_waves(self, waves: Waves) -> None:
+        self.waves = [list(wave) for wave in waves]
+        self.wave = 0  # the open one
+        self.canaries = Counter(self.classes[host] for host in waves[0])  # how many of each class must pass
+
+    def _move(self, host: str, step: Step) -> None:
+        record = self.records[host]
+        del self._hosts_at[record.step][host]
+        self._hosts_at[step][host] = None
+        record.step = step
+        if step == "failed":
+            self.unproven.add(host)
+        elif step in ("done", "skipped", "aside"):
+            self.unproven.discard(host)
 
     def _resume(self, entry: Entry) -> None:
-        """A failure is tried again only after a halt, which somebody has seen."""
-        self.approved = self.asked
+        self.approved = self._has_asked_for_approval
         for host in entry.aside:
             self._move(host, "aside")
-        for host in self.at("failed") if self.state == "halted" else ():
-            self._move(host, "waiting")
-        if entry.waves:
-            self._arrange(entry.waves)
-            self.asked = self.approved = False
+        if self.state == "halted":  # a failure is tried again only after somebody has seen it
+            for host in self.at("failed"):
+                self._move(host, "waiting")
+        if entry.waves:  # the skipped hosts get another turn
+            self._set_waves(entry.waves)
+            self._has_asked_for_approval = False
+            self.approved = False
             for host in self.at("skipped"):
                 self._move(host, "waiting")
 
     def _turn_back(self, entry: Entry) -> None:
-        """Hosts that were drained and not changed are only released."""
         assert entry.waves
-        self.phase, self.halted_for, self.doubted = "rollback", entry.why, set()
-        self._arrange(entry.waves)
+        self.phase = "rollback"
+        self.halted_for = entry.why
+        self.unproven = set()
+        self._set_waves(entry.waves)
         for host, record in self.records.items():
-            is_drained = record.held and not record.changed
-            self._move(host, "aside" if host in entry.aside else "withdrawing" if is_drained else "waiting")
-            record.work, record.changed, record.rebooted, record.why, record.caused = "changing", False, False, None, ()
+            if host in entry.aside:
+                self._move(host, "aside")
+            elif record.held and not record.changed:  # it only needs to be released
+                self._move(host, "withdrawing")
+            else:
+                self._move(host, "waiting")
+            record.turn_back()

@@ -1,4 +1,4 @@
-"""A controller at work on one plan: it holds the journal, checks what may be done, and runs the state machine."""
+"""A controller at work on one plan: it has the journal open, checks what may be done, and runs the state machine."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from gpupolicy import audit
 from gpupolicy.collector.inventory import Host
 from gpupolicy.collector.source import named_hosts
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.rollout import Entry, Settings
+from gpupolicy.model.policy import Policy
+from gpupolicy.model.rollout import Entry, Plan, Settings
 from gpupolicy.rollout import inputs
 from gpupolicy.rollout.drains import Drains, drain_for
 from gpupolicy.rollout.files import Journal, PlanFile
@@ -26,107 +27,151 @@ Verb = Literal["apply", "resume", "rollback"]
 
 
 @dataclass(frozen=True)
-class Watcher:
-    """The clock and the log of a real run."""
+class Controller:
+    """The `Clock` and the `Log` of a real run."""
 
     journal: Journal
     show: Callable[[Entry], None]
     say: Callable[[str], None]
-    stop: Event = field(default_factory=Event)  # once the step under way has ended
-    abort: Event = field(default_factory=Event)  # at once
+    stop: Event = field(default_factory=Event)  # stop once the step under way has ended
+    abort: Event = field(default_factory=Event)  # stop at once
 
     def now(self) -> float:
+        """Return the seconds since 1970."""
         return time.time()
 
     def sleep(self, seconds: float) -> None:
+        """Wait, unless a stop is asked for meanwhile."""
         self.stop.wait(seconds)
 
     def stopped(self) -> bool:
+        """Say whether the operator has asked for a stop."""
         return self.stop.is_set()
 
     def write(self, entry: Entry) -> None:
+        """Add an entry to the journal, and show it."""
         self.journal.write(entry)
         self.show(entry)
 
 
-@contextlib.contextmanager
-def _where_it_was_planned(planned: PlanFile) -> Iterator[None]:
-    """Paths were typed there, and Ansible looks there for its ansible.cfg."""
-    here, folder = os.getcwd(), os.path.dirname(os.path.realpath(planned.path))
-    there = os.path.join(folder, planned.plan.inputs.directory)
-    try:
-        os.chdir(there)
-    except OSError:
-        raise InputError(f"{planned.path}: was made in {os.path.normpath(there)}, which cannot be entered") from None
-    try:
-        yield
-    finally:
-        os.chdir(here)
-
-
 def has_work(verb: Verb, progress: Progress, path: str) -> bool:
-    """Raises where the command does not fit the state."""
-    state, backwards = progress.state, progress.phase == "rollback"
-    if state == "planned":
-        if verb != "apply":
-            raise InputError(f"{path}: has not been applied, so there is nothing to {verb.replace('back', ' back')}")
+    """Say whether a command has anything to do. Raise InputError if the command does not fit the rollout's state."""
+    if verb == "apply":
+        if progress.state == "planned":
+            return True
+        if progress.phase == "rollback":
+            advice = "`rollout resume` finishes that. To try again, plan anew"
+            raise InputError(f"{path}: a rollback of it was started; {advice}")
+        if progress.state != "finished":
+            raise InputError(f"{path}: has been started; see `rollout status`, and go on with `rollout resume`")
+        return False
+    if progress.state == "planned":
+        action = {"resume": "resume", "rollback": "roll back"}[verb]
+        raise InputError(f"{path}: has not been applied, so there is nothing to {action}")
+    if verb == "rollback" and progress.phase == "apply":
         return True
-    if verb == "apply" and backwards:
-        raise InputError(
-            f"{path}: a rollback of it was started; `rollout resume` finishes that. To try again, plan anew"
-        )
-    if verb == "apply" and state != "finished":
-        raise InputError(f"{path}: has been started; see `rollout status`, and go on with `rollout resume`")
-    if verb == "rollback" and not backwards:
-        return True
-    return state != "finished" or (verb != "apply" and bool(progress.at("skipped")))
-
-
-def _refusals(verb: Verb, progress: Progress, hosts: Sequence[Host], aside: Sequence[str]) -> Iterator[str]:
-    """Once hosts are out of service, a mirror or an address may be corrected in the inventory."""
-    plan, forwards = progress.plan, verb != "rollback" and progress.phase == "apply"
-    changes = [
-        *(inputs.changed_policies(plan) if forwards else ()),
-        *(inputs.changed_inventory(plan, hosts) if verb == "apply" else ()),
-    ]
-    advice = "plan again" if verb == "apply" else "put that back, or roll back and plan again"
-    yield from (f"{change} since the plan was made; {advice}" for change in changes)
-    yield from (f"--skip: no change is planned for {host}" for host in aside if host not in progress.records)
-    known = {*(host.name for host in hosts), *aside, *progress.at("aside") * (verb != "rollback")}
-    earlier = {host for wave in progress.waves[: progress.wave] for host in wave}.intersection(progress.at("done"))
-    needed = [host for host, one in progress.records.items() if (host not in earlier if forwards else one.before)]
-    gone = [] if changes else [host for host in needed if host not in known]
-    yield from (f"{host} is no longer in the inventory; put it back, or give --skip {host}" for host in gone[:5])
+    return progress.state != "finished" or bool(progress.at("skipped"))
 
 
 def run(
     verb: Verb,
     planned: PlanFile,
-    watcher: Watcher,
+    controller: Controller,
     settings: Settings,
     aside: Sequence[str],
-    waivers: Sequence[str],
+    waiver_paths: Sequence[str],
     confirm: Callable[[], None],
 ) -> None:
-    plan, progress = planned.plan, watcher.journal.progress
-    added = audit.load_waivers(waivers)
-    with _where_it_was_planned(planned), audit.site_tables(plan.inputs.knowledge):
-        source = replace(inputs.source_of(plan.inputs), stop=watcher.abort)
-        source = replace(source, chosen=tuple(named_hosts(source)))
-        if problems := [f"{planned.path}: {text}" for text in _refusals(verb, progress, named_hosts(source), aside)]:
+    """Apply, resume or roll back a plan, without the hosts `aside`. `confirm` is called before anything changes."""
+    plan = planned.plan
+    progress = controller.journal.progress
+    added_waivers = audit.load_waivers(waiver_paths)
+    with _in_the_plans_directory(planned), audit.site_tables(plan.inputs.knowledge):
+        source = replace(inputs.source_of(plan.inputs), stop=controller.abort)
+        hosts = named_hosts(source)
+        source = replace(source, chosen=tuple(hosts))
+        problems = [f"{planned.path}: {problem}" for problem in _refusals(verb, progress, hosts, aside)]
+        if problems:
             raise InputError(*problems)
-        policies, accepted = inputs.policies_of(plan), [*audit.load_waivers(plan.inputs.waivers), *added]
-        by_policy = {
-            one.name: drain_for(one, policy, plan.id) for one, policy in zip(plan.policies, policies, strict=True)
-        }
-        drains = Drains({host.host: by_policy[host.policy or ""] for host in plan.hosts if host.action == "change"})
-        machine = Machine(progress, watcher, AnsibleNodes(plan, source, policies, accepted), drains, watcher)
+        policies = inputs.policies_of(plan)
+        waivers = [*audit.load_waivers(plan.inputs.waivers), *added_waivers]
+        drains = _drains(plan, policies)
+        machine = Machine(progress, controller, AnsibleNodes(plan, source, policies, waivers), drains, controller)
         confirm()
+
         if verb == "apply":
             machine.start(settings)
         elif verb == "rollback" and progress.phase == "apply":
-            machine.turn_back(settings, progress.why if progress.state == "halted" else None, aside)
+            halted_for = None
+            if progress.state == "halted":
+                halted_for = progress.why
+            machine.turn_back(settings, halted_for, aside)
         else:
             machine.resume(settings, aside)
         with contextlib.closing(drains):
             machine.run()
+
+
+@contextlib.contextmanager
+def _in_the_plans_directory(planned: PlanFile) -> Iterator[None]:
+    """Work in the directory where the plan was made. Its paths start there, and Ansible finds ansible.cfg there."""
+    previous = os.getcwd()
+    plan_folder = os.path.dirname(os.path.realpath(planned.path))
+    directory = os.path.join(plan_folder, planned.plan.inputs.directory)
+    try:
+        os.chdir(directory)
+    except OSError:
+        message = f"{planned.path}: was made in {os.path.normpath(directory)}, which cannot be entered"
+        raise InputError(message) from None
+    try:
+        yield
+    finally:
+        os.chdir(previous)
+
+
+def _drains(plan: Plan, policies: Sequence[Policy]) -> Drains:
+    by_policy = {}
+    for planned, policy in zip(plan.policies, policies, strict=True):
+        by_policy[planned.name] = drain_for(planned, policy, plan.id)
+    return Drains({host.host: by_policy[host.policy or ""] for host in plan.hosts if host.action == "change"})
+
+
+def _refusals(verb: Verb, progress: Progress, hosts: Sequence[Host], aside: Sequence[str]) -> Iterator[str]:
+    """Yield why a command must not start.
+
+    Only `apply` compares the inventory with the plan. Once hosts are out of service, the operator may need to correct
+    a mirror or an address in the inventory.
+    """
+    is_rollback = verb == "rollback" or progress.phase == "rollback"
+    changes: list[str] = []
+    if not is_rollback:
+        changes += inputs.changed_policies(progress.plan)
+    advice = "put that back, or roll back and plan again"
+    if verb == "apply":
+        changes += inputs.changed_inventory(progress.plan, hosts)
+        advice = "plan again"
+    for change in changes:
+        yield f"{change} since the plan was made; {advice}"
+    for host in aside:
+        if host not in progress.records:
+            yield f"--skip: no change is planned for {host}"
+    if changes:
+        return
+
+    accounted_for = {host.name for host in hosts} | set(aside)
+    if verb != "rollback":
+        accounted_for.update(progress.at("aside"))
+    gone = [host for host in _needed_hosts(progress, is_rollback) if host not in accounted_for]
+    for host in gone[:5]:
+        yield f"{host} is no longer in the inventory; put it back, or give --skip {host}"
+
+
+def _needed_hosts(progress: Progress, is_rollback: bool) -> list[str]:
+    """Return the hosts that the rest of the rollout, or its rollback, may have to contact."""
+    if is_rollback:
+        return [host for host, record in progress.records.items() if record.before]
+    in_earlier_waves: set[str] = set()
+    for wave in progress.waves[: progress.wave]:
+        in_earlier_waves.update(wave)
+    finished = in_earlier_waves.intersection(progress.at("done"))
+    return [host for host in progress.records if host not in finished]

@@ -4,56 +4,85 @@ from __future__ import annotations
 
 from datetime import datetime, timezone
 
-from gpupolicy.model.rollout import Condition, HostStatus, PlannedHost, Status
+from gpupolicy.model.rollout import Fault, HostStatus, PlannedHost, Status
 from gpupolicy.rollout import gate
-from gpupolicy.rollout.progress import Progress
+from gpupolicy.rollout.progress import Progress, Record
 
 
-def moment(seconds: float) -> str:
+def timestamp(seconds: float) -> str:
+    """Return seconds since 1970 as a time in UTC, such as 2026-12-25T06:00:00Z."""
     return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def status(progress: Progress, is_watched: bool) -> Status:
-    """`is_watched`: a controller holds the journal."""
-    places = {host: number for number, wave in enumerate(progress.waves) for host in wave}
+def _timestamp_if_set(seconds: float) -> str | None:
+    if not seconds:
+        return None
+    return timestamp(seconds)
+
+
+def status(progress: Progress, has_controller: bool) -> Status:
+    """Return a rollout's status. A rollout that is running by its journal, but has no controller, was interrupted."""
+    wave_of = {}
+    for number, wave in enumerate(progress.waves):
+        for host in wave:
+            wave_of[host] = number
+    is_interrupted = progress.state == "running" and not has_controller
     return Status(
         plan=progress.plan.id,
         phase=progress.phase,
-        state="interrupted" if progress.state == "running" and not is_watched else progress.state,
+        state="interrupted" if is_interrupted else progress.state,
         why=progress.why,
         halted_for=progress.halted_for,
         wave=progress.wave,
         waves=len(progress.waves) - 1,
-        started_at=moment(progress.started) if progress.started else None,
-        updated_at=moment(progress.updated) if progress.updated else None,
+        started_at=_timestamp_if_set(progress.started),
+        updated_at=_timestamp_if_set(progress.updated),
         settings=progress.settings,
-        hosts=tuple(_host(progress, host, places.get(host.host)) for host in progress.plan.hosts),
+        hosts=tuple(_host_status(progress, host, wave_of.get(host.host)) for host in progress.plan.hosts),
     )
 
 
-def _host(progress: Progress, planned: PlannedHost, wave: int | None) -> HostStatus:
-    name, backwards = planned.host, progress.phase == "rollback"
+def _host_status(progress: Progress, planned: PlannedHost, wave: int | None) -> HostStatus:
+    is_rollback = progress.phase == "rollback"
     if planned.action != "change":
-        return HostStatus(name, "untouched") if backwards else HostStatus(name, planned.action, why=planned.why)
-    record = progress.records[name]
-    before, after = record.before, record.after
-    if backwards and before is None and not record.held:
-        return HostStatus(name, "untouched")
-    faults = (after or Condition()).faults
-    old = {(fault.rule, fault.subject) for fault in (before or Condition()).faults}
-    earlier = (fault for fault in faults if (fault.rule, fault.subject) in old and fault not in record.caused)
+        if is_rollback:
+            return HostStatus(planned.host, "untouched")
+        return HostStatus(planned.host, planned.action, why=planned.why)
+    record = progress.records[planned.host]
+    if is_rollback and record.before is None and not record.held:
+        return HostStatus(planned.host, "untouched")
+
+    fixed: tuple[Fault, ...] = ()
+    not_undone: tuple[str, ...] = ()
+    if is_rollback:
+        not_undone = record.notes
+    elif record.step == "done" and record.before and record.after:
+        fixed = gate.fixed(record.before, record.after)
+    is_restored = is_rollback and record.step == "done"
     return HostStatus(
-        host=name,
+        host=planned.host,
         step=record.step,
         wave=wave,
         why=record.why,
         out_of_service=record.held,
-        changed=before is not None and not (backwards and record.step == "done"),
+        changed=record.before is not None and not is_restored,
         rebooted=record.rebooted,
-        before=before,
-        after=after,
+        before=record.before,
+        after=record.after,
         caused=record.caused,
-        earlier=tuple(fault for fault in earlier if not fault.is_set),
-        fixed=gate.fixed(before, after) if before and after and record.step == "done" and not backwards else (),
-        not_undone=record.notes if backwards else (),
+        earlier=_earlier_faults(record),
+        fixed=fixed,
+        not_undone=not_undone,
     )
+
+
+def _earlier_faults(record: Record) -> tuple[Fault, ...]:
+    """Return the faults that a host had before its change and still has, except in what the rollout sets."""
+    if record.after is None:
+        return ()
+    old = {(fault.rule, fault.subject) for fault in record.baseline().faults}
+    earlier = []
+    for fault in record.after.faults:
+        if (fault.rule, fault.subject) in old and fault not in record.caused and not fault.is_set:
+            earlier.append(fault)
+    return tuple(earlier)

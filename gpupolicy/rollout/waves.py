@@ -10,66 +10,95 @@ from gpupolicy.model.policy import Amount
 from gpupolicy.model.rollout import PlannedHost, Waves
 from gpupolicy.model.version import natural_order
 
-DEFAULT = (Amount("10%", 10, True), Amount("50%", 50, True))
-
 
 def count(amount: Amount, total: int) -> int:
-    """A share is rounded down, and is at least one host."""
-    return max(1, math.floor(amount.value * total / 100 + 1e-9) if amount.is_share else int(amount.value))
+    """Return an amount as a number of hosts, which is at least 1. A percentage of `total` is rounded down."""
+    hosts = amount.value
+    if amount.is_share:
+        hosts = amount.value * total / 100 + 1e-9  # so that a rounding error does not lose a host
+    return max(1, math.floor(hosts))
 
 
 def arrange(hosts: Sequence[PlannedHost], canaries: Mapping[str, int], sizes: Collection[Sequence[Amount]]) -> Waves:
-    """`canaries` is by policy. Where policies give several lists of `sizes`, each wave takes the smallest."""
-    first = _canaries(hosts, canaries)
+    """Return the canaries, and then the waves.
+
+    `canaries` has each policy's number of canaries for a hardware class. `sizes` has each policy's list of wave sizes,
+    of which the last one repeats. Where the policies differ, a wave takes the smallest size.
+    """
+    ordered = sorted(hosts, key=lambda host: natural_order(host.host))
+    first = _canaries(ordered, canaries)
     chosen = set(first)
-    rest, waves = _spread([host for host in hosts if host.host not in chosen]), [tuple(first)]
+    rest = _spread_over_racks([host for host in ordered if host.host not in chosen])
+    waves = [tuple(first)]
     start = 0
     while start < len(rest):
-        size = min(count(amounts[min(len(waves), len(amounts)) - 1], len(hosts)) for amounts in sizes)
+        size = min(_size_of_wave(len(waves), amounts, len(hosts)) for amounts in sizes)
         waves.append(tuple(rest[start : start + size]))
         start += size
     return tuple(waves)
 
 
+def _size_of_wave(number: int, amounts: Sequence[Amount], total: int) -> int:
+    if number > len(amounts):
+        return count(amounts[-1], total)
+    return count(amounts[number - 1], total)
+
+
 def drawbacks(host: PlannedHost) -> tuple[int, ...]:
-    """The best canary undergoes the most of the change, can be rolled back, and is healthy and idle."""
-    faults = sum(not fault.is_set for fault in host.condition.faults)
-    return not host.reboot, not host.packages, bool(host.irreversible), faults, host.busy
+    """Return a sort key that puts the best canary first.
+
+    The best canary gets the most of the change, can be rolled back, and is healthy and idle.
+    """
+    other_faults = [fault for fault in host.condition.faults if not fault.is_set]
+    return not host.reboot, not host.packages, bool(host.irreversible), len(other_faults), host.busy
 
 
 def _canaries(hosts: Sequence[PlannedHost], wanted: Mapping[str, int]) -> list[str]:
-    """Among equals, in racks of their own."""
+    """Return the best hosts of each hardware class. Among equals, a rack with fewer canaries comes first."""
     classes: dict[str, list[PlannedHost]] = defaultdict(list)
-    for host in sorted(hosts, key=lambda host: natural_order(host.host)):
+    for host in hosts:
         classes[host.hardware_class].append(host)
-    chosen, racks = [], Counter[str | None]()
-
+    chosen = []
+    in_rack: Counter[str | None] = Counter()
     for members in classes.values():
-        for _ in range(min(wanted[members[0].policy or ""], len(members))):
-            members.remove(best := min(members, key=lambda host: (drawbacks(host), racks[host.rack])))
-            racks[best.rack] += 1
+        number = min(wanted[members[0].policy or ""], len(members))
+        for _ in range(number):
+            best = min(members, key=lambda host: (drawbacks(host), in_rack[host.rack]))
+            members.remove(best)
+            in_rack[best.rack] += 1
             chosen.append(best.host)
     return chosen
 
 
-def _spread(hosts: Sequence[PlannedHost]) -> list[str]:
-    """Any stretch of the result takes from each rack in proportion to its size."""
+def _spread_over_racks(hosts: Sequence[PlannedHost]) -> list[str]:
+    """Return the hosts in an order of which any stretch takes from each rack in proportion to the rack's size."""
     racks: dict[str | None, list[str]] = defaultdict(list)
-    for host in sorted(hosts, key=lambda host: natural_order(host.host)):
-        racks[host.rack].append(host.host)
-    places = {name: (index + 0.5) / len(names) for names in racks.values() for index, name in enumerate(names)}
-    return sorted(places, key=places.__getitem__)
-
-
-def narrowed(waves: Iterable[Sequence[str]], hosts: Collection[str], first: Sequence[str]) -> Waves:
-    """The same waves, of these hosts only, behind new canaries."""
-    rest = set(hosts) - set(first)
-    return (tuple(first), *filter(None, (tuple(host for host in wave if host in rest) for wave in waves)))
-
-
-def one_of_each(hosts: Iterable[str], classes: Mapping[str, str], covered: Iterable[str]) -> list[str]:
-    """The first of each class that none of the `covered` hosts belongs to."""
-    found: dict[str, str | None] = {classes[host]: None for host in covered}
     for host in hosts:
-        found.setdefault(classes[host], host)
-    return [host for host in found.values() if host]
+        racks[host.rack].append(host.host)
+    position = {}  # from 0 to 1 in each rack
+    for names in racks.values():
+        for index, name in enumerate(names):
+            position[name] = (index + 0.5) / len(names)
+    return sorted(position, key=lambda name: position[name])
+
+
+def narrowed(waves: Iterable[Sequence[str]], hosts: Collection[str], canaries: Sequence[str]) -> Waves:
+    """Return the same waves with only these hosts, after new canaries. Waves that become empty are dropped."""
+    rest = set(hosts) - set(canaries)
+    result = [tuple(canaries)]
+    for wave in waves:
+        members = tuple(host for host in wave if host in rest)
+        if members:
+            result.append(members)
+    return tuple(result)
+
+
+def one_of_each_class(hosts: Iterable[str], classes: Mapping[str, str], covered: Iterable[str]) -> list[str]:
+    """Return the first host of each hardware class that none of the `covered` hosts belongs to."""
+    seen = {classes[host] for host in covered}
+    chosen = []
+    for host in hosts:
+        if classes[host] not in seen:
+            seen.add(classes[host])
+            chosen.append(host)
+    return chosen

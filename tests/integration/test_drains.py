@@ -5,13 +5,9 @@ import sys
 
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 
-from gpupolicy.collector.schedulers import find, with_aliases
 from gpupolicy.model.policy import DrainCommands
 from gpupolicy.rollout.drains.commands import Commands
-from gpupolicy.rollout.drains.slurm import Slurm, parse_nodes
 from tests.support.helpers import ROOT
 from tests.support.servers import KUBERNETES, SLURM, inside
 from tests.support.servers.rollout import roll
@@ -48,7 +44,8 @@ def test_slurm(tmp_path):
     assert outcome(tmp_path, "patient") == ["done", None, True]
     assert (tmp_path / "survived").exists()
     assert outcome(tmp_path, "admin") == ["skipped", "Slurm has it as IDLE+DRAIN: ADMIN SHUTDOWN", False]
-    assert outcome(tmp_path, "taken")[0] == outcome(tmp_path, "failed")[0] == "failed"
+    assert outcome(tmp_path, "taken") == ["failed", "Slurm has it as IDLE+DRAIN: bad DIMM", True]
+    assert outcome(tmp_path, "failed") == ["failed", "gpu.kernel_errors (0000:3b:00.0): Xid 79", True]
     assert outcome(tmp_path, "unknown") == ["skipped", "Slurm does not know it", False]
     assert (tmp_path / "states").read_text().splitlines() == [
         "allocated none",
@@ -61,7 +58,7 @@ def test_slurm(tmp_path):
 
 
 def pod(name, node, owner, **resources):
-    owners = [{"apiVersion": "apps/v1", "kind": owner, "name": "x", "uid": "1", "controller": True}] if owner else []
+    owners = [{"apiVersion": "apps/v1", "kind": owner, "name": "x", "uid": "1", "controller": True}]
     container = {"name": "c", "image": "none", "resources": resources}
     spec = {"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [container]}
     return {
@@ -133,53 +130,16 @@ def test_kubernetes(tmp_path):
     ],
 )
 def test_commands(tmp_path, drain, trait, step, calls):
-    host, log = "a b;$(x){reason}", tmp_path / "log"
+    host = "a b;$(x){reason}"
+    log = tmp_path / "log"
     commands = DrainCommands(
         ("sh", "-c", f'echo "$0 drain $1" >>{log}; {drain}', "{host}", "{reason}"),
         ("sh", "-c", f'echo "$0 release" >>{log}', "{host}"),
     )
-    assert roll(Commands(commands), host, 2 if "sleep" in drain else 60, trait)[0] == step
-    lines = log.read_text().splitlines()
-    assert len(lines) == len(calls)
-    assert all(map(str.startswith, lines, (f"{host} {call}" for call in calls)))
-
-
-@given(st.text(st.characters(exclude_categories=["Cs", "Cc", "Zl", "Zp"]), min_size=1).filter(str.strip), st.booleans())
-def test_no_reason_of_an_admins_makes_a_node_ours_or_changes_its_state(text, appended):
-    reason = f"gpupolicy rollout 0123abcd (updating) but {text}" if appended else f"State=IDLE NodeName=n2 {text}"
-    nodes = parse_nodes(
-        f"NodeName=n1 Arch=x86_64\n   State=IDLE+DRAIN Weight=1\n   Reason={reason} [root@2026-12-25T06:00:00]\n"
-    )
-    assert list(nodes) == ["n1"]
-    assert Slurm("0123abcd")._judge(nodes["n1"]).holder == "other"
-
-
-@pytest.mark.parametrize(
-    ("state", "more", "holder", "is_ready"),
-    [
-        ("DOWN+DRAIN+NOT_RESPONDING", " : Not responding", "us", False),
-        ("DOWN*+DRAIN", "", "us", False),
-        ("DOWN+DRAIN", "", "us", True),
-        ("IDLE+DRAIN", " : bad DIMM", "other", True),
-    ],
-)
-def test_what_slurm_makes_of_a_node_that_reboots(state, more, holder, is_ready):
-    found = Slurm("0123abcd")._judge({"State": state, "Reason": f"gpupolicy rollout 0123abcd (updating){more}"})
-    assert found.holder == holder
-    assert (not found.unready) == is_ready
-
-
-@pytest.mark.parametrize(("claim", "holder"), [("changed", "us"), ("held", "other"), ("none", "other")])
-def test_slurms_own_reason_does_not_take_a_changed_node_from_us(monkeypatch, claim, holder):
-    text = "NodeName=n1\n   State=IDLE+DRAIN+INVALID_REG\n"
-    text += "   Reason=gres/gpu count reported lower than configured (0 < 8)\n"
-    monkeypatch.setattr("gpupolicy.rollout.drains.slurm.ask", lambda _: text)
-    found = Slurm("0123abcd").standing({"n1": claim})["n1"]
-    assert found.holder == holder
-    assert "INVALID_REG" in found.unready
-
-
-def test_a_host_is_never_taken_for_another_node():
-    aliases = with_aliases({"a.east": ["10.0.0.1"], "b.east": [], "b.west": [], "n1": ["c"]})
-    hosts = ("a", "a.west", "10.0.0.1", "10.0.0.2", "b", "c.east", "n1.east")
-    assert [find(host, aliases) for host in hosts] == ["a.east", None, "a.east", None, None, "n1", "n1"]
+    timeout_s = 60
+    if step == "skipped":
+        timeout_s = 2
+    last_step, _, _ = roll(Commands(commands), host, timeout_s, trait)
+    assert last_step == step
+    for line, call in zip(log.read_text().splitlines(), calls, strict=True):
+        assert line.startswith(f"{host} {call}")

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from gpupolicy.rollout import remote_calls
 from tests.support.helpers import ROOT, require
+from tests.support.node_programs import ROLE_PROGRAMS
 from tests.support.nodes.settable import gpu
-
-PROGRAMS = {path.stem: path for path in ROOT.glob("roles/*/files/*.py")}
 
 
 @pytest.fixture
 def node(tmp_path, monkeypatch, capsys):
-    """Runs a program whose absolute paths lead into a folder, and gives its output or its last words."""
+    """A made-up node. `run` runs a program with its absolute paths in a folder, and returns its output or error."""
     (tmp_path / "nvidia-smi").symlink_to(ROOT / "tests/support/lab/tools/nvidia-smi")
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.setenv("LAB_GPUS", str(tmp_path / "gpus.json"))
@@ -38,7 +38,7 @@ def node(tmp_path, monkeypatch, capsys):
             return [one[name] for one in json.loads((tmp_path / "gpus.json").read_text())]
 
         def run(self, program, *arguments):
-            main = runpy.run_path(PROGRAMS[program])["main"]
+            main = runpy.run_path(ROLE_PROGRAMS[program])["main"]
             main.__globals__["Path"] = lambda path: Path(f"{tmp_path}{path}")
             monkeypatch.setattr(sys, "argv", [program, *arguments])
             try:
@@ -52,10 +52,15 @@ def node(tmp_path, monkeypatch, capsys):
     return Node()
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("program", ROLE_PROGRAMS)
 def test_each_loads_on_python_3_6(program):
-    code = "import runpy, sys; print(len(runpy.run_path(sys.argv[1])['__doc__']) > 0)"
-    assert subprocess.check_output([require("python3.6"), "-c", code, PROGRAMS[program]], text=True) == "True\n"
+    code = "import runpy, sys; runpy.run_path(sys.argv[1])"
+    subprocess.run([require("python3.6"), "-c", code, ROLE_PROGRAMS[program]], check=True)
+
+
+def test_a_rollouts_program_loads_on_python_3_6():
+    script = remote_calls.script_for({}).replace(b"main(REQUEST)", b"print(REQUEST['vendors']['modules'][0])")
+    assert subprocess.check_output([require("python3.6"), "-I", "-S", "-"], input=script) == b"nvidia\n"
 
 
 def test_a_cap_reaches_every_device_but_the_ignored(node):
@@ -80,15 +85,14 @@ def test_a_cap_that_does_not_hold_or_finds_no_device_is_an_error(node):
 
 
 def test_caps_through_sysfs(node):
-    amd, intel = "0000:05:00.0/hwmon/hwmon1/", "0000:29:00.0/hwmon/hwmon2/"
+    amd = "0000:05:00.0/hwmon/hwmon1/"
+    intel = "0000:29:00.0/hwmon/hwmon2/"
     node.put({amd + "name": "amdgpu", amd + "power1_cap_min": 0, intel + "name": "i915", intel + "power1_max": 0})
     node.put({amd + f"power1_cap{end}": 750_000_000 for end in ("", "_default", "_max")})
     node.put({intel + "power1_rated_max": 600_000_000})
     node.run("power_cap", "70%")
-    assert [(node.pci / name).read_text() for name in (amd + "power1_cap", intel + "power1_max")] == [
-        "525000000",
-        "420000000",
-    ]
+    assert (node.pci / amd / "power1_cap").read_text() == "525000000"
+    assert (node.pci / intel / "power1_max").read_text() == "420000000"
 
 
 def test_an_intel_card_with_only_a_burst_limit_and_no_default(node):
@@ -133,3 +137,27 @@ def test_amd_partitions(node):
     assert node.run("amd_setup", "--compute=CPX", "--check") == "change: 0000:05:00.0 SPX -> CPX\n"
     assert node.run("amd_setup", "--compute=CPX") == "change: 0000:05:00.0 SPX -> CPX\n"
     assert node.run("amd_setup", "--compute=CPX") == ""
+
+
+def printed(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def test_the_role_gets_nvidias_changes_as_json(node):
+    node.nvidia(gpu(0x19))
+    assert printed(node.run("nvidia_setup", "--json", "--ecc=disabled")) == [
+        {"change": "0000:19:00.0 ECC enabled -> disabled", "setting": "ecc"},
+        {"pending": "ECC will be disabled on 0000:19:00.0", "setting": "ecc"},
+    ]
+
+
+def test_the_role_gets_amds_changes_as_json(node):
+    node.put({"0000:05:00.0/device": "0x74a1", "0000:05:00.0/current_compute_partition": "SPX"})
+    output = node.run("amd_setup", "--json", "--compute=CPX")
+    assert printed(output) == [{"change": "0000:05:00.0 SPX -> CPX", "setting": "compute"}]
+
+
+def test_the_role_gets_a_changed_cap_as_json(node):
+    node.nvidia(gpu(0x19))
+    output = node.run("power_cap", "--json", "500")
+    assert printed(output) == [{"change": "0000:19:00.0 700 W -> 500 W", "setting": "cap"}]

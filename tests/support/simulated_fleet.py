@@ -1,4 +1,4 @@
-"""A made-up fleet, scheduler and clock for the rollout's state machine. It keeps its own books, and objects to harm."""
+"""A made-up fleet, scheduler and clock for the rollout's state machine. It asserts that no host or job is harmed."""
 
 from dataclasses import dataclass, field
 
@@ -6,7 +6,7 @@ from gpupolicy.model.policy import Amount
 from gpupolicy.model.rollout import Condition, Fault, Inputs, Plan, PlannedHost, PlannedPolicy, PolicyFile, Settings
 from gpupolicy.rollout import waves
 from gpupolicy.rollout.machine import Machine
-from gpupolicy.rollout.ports import Emptiness, Glance, Outcome, SchedulerError, Standing
+from gpupolicy.rollout.ports import DrainProgress, DrainState, LiveStatus, Outcome, SchedulerError
 from gpupolicy.rollout.progress import Progress
 
 OLD = Fault("golden.current", "fail", "the node does not run the golden versions", is_set=True)
@@ -14,7 +14,7 @@ ECC = Fault("gpu.ecc", "fail", "1 uncorrectable error", "0000:19:00.0")
 XID = Fault("gpu.kernel_errors", "fail", "Xid 79", "0000:3b:00.0")
 UNKNOWN = Fault("pcie.link", "unknown", "could not be read")
 SMOKE = Fault("smoke.nccl", "fail", "it ended with exit status 1", is_set=True)
-# What a host may have, and what it may do once it runs the new version.
+# A host's traits. Most harmful ones show only under the new version, and a "late" one only after the host's release.
 HARMLESS = ("long job", "endless job", "old fault", "admin", "deaf once", "no reboot")
 HARMFUL = (
     "mirror",
@@ -29,10 +29,13 @@ HARMFUL = (
     "slurmd",
     "late unready",
 )
+_JOB_SECONDS = {"long job": 900, "endless job": 1e9}
 
 
 @dataclass
 class Node:
+    """One made-up host."""
+
     trait: str = ""
     installed: str = "old"
     running: str = "old"
@@ -41,39 +44,60 @@ class Node:
     reason: str | None = None  # why the scheduler gives it no job
     busy_until: float = 0
     released_at: float = 0
-    passed_at: float = -1  # of its last audit without a new fault
+    passed_at: float = -1  # the time of its last audit without a new fault
     touched: bool = False
-    reboots: list = field(default_factory=list)  # the version that each booted
+    reboots: list = field(default_factory=list)  # the version that each reboot started
+
+    def shows(self, trait):
+        """Say whether the host has a trait of the new version, and shows it now."""
+        if self.trait != trait or self.running != "new":
+            return False
+        return self.reason is None or not trait.startswith("late")
 
 
 def plan_for(nodes, classes=1, racks=1, sizes=("50%",), canary=1, **settings):
-    hosts = [
-        PlannedHost(name, "change", "p", f"class {number % classes}", f"rack {number * racks // len(nodes)}")
-        for number, name in enumerate(nodes)
-    ]
+    """Return a plan that changes all these hosts."""
+    hosts = []
+    for number, name in enumerate(nodes):
+        rack = number * racks // len(nodes)
+        hosts.append(PlannedHost(name, "change", "p", f"class {number % classes}", f"rack {rack}"))
     amounts = [Amount(size, float(size.rstrip("%")), size.endswith("%")) for size in sizes]
-    policies = (PlannedPolicy("p", "none", (PolicyFile("p.yaml", "version: 1"),)),)
-    arranged = waves.arrange(hosts, {"p": canary}, [amounts])
     return Plan(
-        "0123abcd", "0", "2026-12-25T06:00:00Z", Settings(**settings), arranged, Inputs(), {}, policies, tuple(hosts)
+        id="0123abcd",
+        tool_version="0",
+        created_at="2026-12-25T06:00:00Z",
+        settings=Settings(**settings),
+        waves=waves.arrange(hosts, {"p": canary}, [amounts]),
+        inputs=Inputs(),
+        digests={},
+        policies=(PlannedPolicy("p", "none", (PolicyFile("p.yaml", "version: 1"),)),),
+        hosts=tuple(hosts),
     )
 
 
 class World:
+    """All the machine's ports in one object, with one host for each trait."""
+
     def __init__(self, traits, **options):
         self.nodes = {f"gpu{number:05}": Node(trait) for number, trait in enumerate(traits)}
         self.plan = plan_for(self.nodes, **options)
-        self.time, self.stop_at, self.outages = 1e9, float("inf"), 0
-        self.limit, self.out, self.peak, self.entries = self.plan.settings.max_unavailable, set(), 0, []
+        self.time = 1e9
+        self.stop_at = float("inf")
+        self.outages = 0  # how many more times the scheduler does not answer
+        self.limit = self.plan.settings.max_unavailable
+        self.out = set()  # the hosts that the rollout has drained
+        self.peak = 0
+        self.entries = []
         for node in self.nodes.values():
-            node.reason = "ADMIN SHUTDOWN" if node.trait == "admin" else None
+            if node.trait == "admin":
+                node.reason = "ADMIN SHUTDOWN"
 
     def machine(self):
-        """A new controller, which knows only the journal."""
+        """Return a new controller, which knows only the journal."""
         return Machine(Progress(self.plan, self.entries), self, self, self, self)
 
     def effect(self):
-        """Called after each change to the world."""
+        """Do nothing. It is called after each change to the world, for subclasses."""
 
     def with_trait(self, trait):
         return [name for name, node in self.nodes.items() if node.trait == trait]
@@ -97,24 +121,26 @@ class World:
 
     # The scheduler
 
-    def standing(self, hosts):
+    def states(self, hosts):
         if self.outages:
             self.outages -= 1
             raise SchedulerError("scontrol: Unable to contact slurm controller")
-        reasons = {host: self.nodes[host].reason for host in hosts}
-        return {
-            host: Standing("us")
-            if host in self.out
-            else Standing("other", why)
-            if why
-            else Standing("nobody", "", "NotReady" * self._has(self.nodes[host], "late unready"))
-            for host, why in reasons.items()
-        }
+        return {host: self._state(host) for host in hosts}
 
-    def hold(self, host, reason):
+    def _state(self, host):
+        node = self.nodes[host]
+        if host in self.out:
+            return DrainState("us")
+        if node.reason:
+            return DrainState("other", node.reason)
+        if node.shows("late unready"):
+            return DrainState("nobody", unready="NotReady")
+        return DrainState("nobody")
+
+    def hold(self, host, reason, is_last=False):
         node = self.nodes[host]
         if node.reason is None:
-            node.busy_until = self.time + {"long job": 900, "endless job": 1e9}.get(node.trait, 0)
+            node.busy_until = self.time + _JOB_SECONDS.get(node.trait, 0)
             self.out.add(host)
             self.peak = max(self.peak, len(self.out))
             assert self.peak <= self.limit
@@ -123,81 +149,117 @@ class World:
         self.effect()
 
     def take_over(self, host):
+        """Drain a host as an administrator would."""
         self.out.discard(host)
         self.nodes[host].reason = "ADMIN SHUTDOWN"
 
     def empty(self, hosts):
-        return {host: Emptiness("a job" if self.nodes[host].busy_until > self.time else None) for host in hosts}
+        def answer(node):
+            if node.busy_until > self.time:
+                return DrainProgress("a job")
+            return DrainProgress()
+
+        return self._each(hosts, 0, answer)
 
     def release(self, host):
         node = self.nodes[host]
         assert host in self.out
-        assert not node.touched or (node.passed_at >= node.up_at and node.installed == node.running)
+        if node.touched:
+            assert node.passed_at >= node.up_at
+            assert node.installed == node.running
         self.out.remove(host)
-        node.reason, node.released_at = None, self.time
+        node.reason = None
+        node.released_at = self.time
         self.effect()
 
     # The hosts
 
-    def _has(self, node, trait):
-        is_late = not trait.startswith("late") or node.reason is None
-        return node.trait == trait and node.running == "new" and is_late
-
-    def _silence(self, node):
-        is_away = self.time < node.up_at or self._has(node, "dead") or node.trait == "silent"
-        return "unreachable: Connection timed out" if is_away else None
+    def _connection_error(self, node):
+        if self.time < node.up_at or node.shows("dead") or node.trait == "silent":
+            return "unreachable: Connection timed out"
+        return None
 
     def _each(self, hosts, seconds, answer):
         self.time += seconds
         return {host: answer(self.nodes[host]) for host in hosts}
 
     def _must_be_empty(self, hosts):
-        assert all(host in self.out and self.nodes[host].busy_until <= self.time for host in hosts)
+        for host in hosts:
+            assert host in self.out
+            assert self.nodes[host].busy_until <= self.time
 
-    def glance(self, hosts):
-        def one(node):
-            boot = f"{node.boots}{' crashed' * self._has(node, 'late crash')}"
-            system = "stopping" if node.trait == "stuck" and node.installed == "new" else "running"
-            return Glance(boot, system, ("slurmd",) * (not self._has(node, "slurmd")), (), self._silence(node))
+    def live_status(self, hosts):
+        def answer(node):
+            boot = str(node.boots)
+            if node.shows("late crash"):
+                boot += " crashed"
+            system = "running"
+            if node.trait == "stuck" and node.installed == "new":
+                system = "stopping"
+            services = ("slurmd",)
+            if node.shows("slurmd"):
+                services = ()
+            return LiveStatus(boot, system, services, (), self._connection_error(node))
 
-        return self._each(hosts, 2, one)
+        return self._each(hosts, 2, answer)
 
     def audit(self, hosts):
-        def one(node):
-            new = (XID,) * (self._has(node, "xid") or self._has(node, "late xid"))
-            new += (UNKNOWN,) * self._has(node, "unknown")
-            node.passed_at = -1 if new or self._silence(node) else self.time
-            faults = (OLD,) * (node.running == "old") + (ECC,) * (node.trait == "old fault") + new
-            return Condition({"driver": node.running}, faults, 8, 8, self._silence(node))
+        def answer(node):
+            faults = []
+            if node.running == "old":
+                faults.append(OLD)
+            if node.trait == "old fault":
+                faults.append(ECC)
+            if node.shows("xid") or node.shows("late xid"):
+                faults.append(XID)
+            if node.shows("unknown"):
+                faults.append(UNKNOWN)
+            error = self._connection_error(node)
+            node.passed_at = self.time
+            if error or XID in faults or UNKNOWN in faults:
+                node.passed_at = -1
+            return Condition({"driver": node.running}, tuple(faults), gpus=8, nics=8, error=error)
 
-        return self._each(hosts, 5, one)
+        return self._each(hosts, 5, answer)
 
     def smoke(self, hosts):
-        def one(node):
-            node.passed_at = -1 if self._has(node, "smoke") else node.passed_at
-            return (SMOKE,) * self._has(node, "smoke")
+        def answer(node):
+            if not node.shows("smoke"):
+                return ()
+            node.passed_at = -1
+            return (SMOKE,)
 
         self._must_be_empty(hosts)
-        return self._each(hosts, 20, one)
+        return self._each(hosts, 20, answer)
 
     def rehearse(self, hosts, phase):
-        return self._each(
-            hosts, 5, lambda node: Outcome(self._silence(node) or (node.trait == "mirror" and "404") or None)
-        )
+        def answer(node):
+            if node.trait == "mirror":
+                return Outcome("404")
+            return Outcome(self._connection_error(node))
 
-    def record(self, hosts):
-        return self._each(hosts, 2, lambda node: Outcome(self._silence(node)))
+        return self._each(hosts, 5, answer)
+
+    def save_baseline(self, hosts):
+        return self._each(hosts, 2, lambda node: Outcome(self._connection_error(node)))
 
     def change(self, hosts, phase):
-        def one(node):
-            node.touched, node.passed_at, node.installed = True, -1, "new" if phase == "apply" else "old"
-            node.running = node.installed if node.trait == "no reboot" else node.running
+        def answer(node):
+            node.touched = True
+            node.passed_at = -1
+            node.installed = {"apply": "new", "rollback": "old"}[phase]
+            if node.trait == "no reboot":
+                node.running = node.installed
             self.effect()
-            error = "dpkg failed" if node.trait == "install" and phase == "apply" else self._silence(node)
-            return Outcome(error, "another driver is loaded" if node.running != node.installed else None)
+            error = self._connection_error(node)
+            if node.trait == "install" and phase == "apply":
+                error = "dpkg failed"
+            if node.running == node.installed:
+                return Outcome(error)
+            return Outcome(error, reboot="another driver is loaded")
 
         self._must_be_empty(hosts)
-        return self._each(hosts, 120, one)
+        return self._each(hosts, 120, answer)
 
     def reboot(self, boots):
         self._must_be_empty(boots)
@@ -205,8 +267,10 @@ class World:
             node = self.nodes[host]
             if node.trait == "deaf once":
                 node.trait = ""
-            elif boot == str(node.boots) and not self._silence(node):
-                node.boots, node.running, node.up_at = node.boots + 1, node.installed, self.time + 200
+            elif boot == str(node.boots) and not self._connection_error(node):
+                node.boots += 1
+                node.running = node.installed
+                node.up_at = self.time + 200
                 node.reboots.append(node.running)
                 self.effect()
         return dict.fromkeys(boots, Outcome())

@@ -1,3 +1,5 @@
+"""The lab's fixtures, and the order of its tests."""
+
 import json
 import os
 import uuid
@@ -6,45 +8,43 @@ from subprocess import PIPE, STDOUT, run
 import pytest
 
 from gpupolicy.collector.source import Source
-from gpupolicy.rollout import nodes
+from gpupolicy.rollout import remote_calls
 from tests.support.helpers import cli, require
 from tests.support.lab import ROOT, standins
 from tests.support.lab.container import Container
 
+TOOLS = ("podman", "runc", "mmdebstrap", "qemu-system-x86_64", "rpmsign", "createrepo_c", "apt-ftparchive", "gpg")
+
 
 @pytest.fixture(autouse=True)
 def _tools():
-    for tool in (
-        "podman",
-        "runc",
-        "mmdebstrap",
-        "qemu-system-x86_64",
-        "rpmsign",
-        "createrepo_c",
-        "apt-ftparchive",
-        "gpg",
-    ):
+    for tool in TOOLS:
         require(tool)
     assert os.geteuid() == 0, "the lab needs root"
 
 
 class Node(Container):
+    """A container, with the three ways in which gpupolicy changes a host."""
+
     def ask(self, action, **request):
-        """One step of the program that a rollout runs on a node."""
+        """Run one action of a rollout's program, and return its result."""
         source = Source(inventories=(str(self.folder / "inventory.ini"),))
-        return dict(nodes.ask(source, 300, action=action, plan="0123abcd", **request))[self.name]
+        return dict(remote_calls.ask(source, 300, action=action, plan="0123abcd", **request))[self.name]
 
     def enforce(self, policy, *flags, **variables):
+        """Run `gpupolicy enforce`."""
         (self.folder / "policy.yaml").write_text(policy)
         (self.folder / "variables.json").write_text(json.dumps(standins.VARIABLES | variables))
         target = ("-i", self.folder / "inventory.ini", "-e", f"@{self.folder}/variables.json")
         return cli("enforce", "-p", self.folder / "policy.yaml", *target, *flags)
 
     def play(self, *roles, check=False, **variables):
-        """A plain playbook, without gpupolicy."""
+        """Run roles in a plain playbook, without gpupolicy."""
         play = {"hosts": "all", "gather_facts": False, "vars": standins.VARIABLES | variables, "roles": roles}
         (self.folder / "play.json").write_text(json.dumps([play]))
-        command = [ROOT / ".venv/bin/ansible-playbook", "-i", "inventory.ini", "play.json", *["--check"] * check]
+        command = [ROOT / ".venv/bin/ansible-playbook", "-i", "inventory.ini", "play.json"]
+        if check:
+            command.append("--check")
         environment = os.environ | {
             "ANSIBLE_ROLES_PATH": str(ROOT / "roles"),
             "ANSIBLE_INTERNAL_POLL_INTERVAL": "0.005",
@@ -69,7 +69,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """The longest start first. A worker is dealt two tests at once, so a short one follows the virtual machine."""
+    """Start the longest tests first. A worker gets two tests at once, so a short one follows the virtual machine."""
     order = {"test_vm.py": 0, "test_restore.py": 1, "test_rollout.py": 2, "test_enforce.py": 3, "test_molecule.py": 4}
     items.sort(key=lambda item: order.get(item.path.name, 5))
     if config.getoption("quick"):

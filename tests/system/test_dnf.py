@@ -45,7 +45,8 @@ def test_the_set_moves_up_and_down_is_locked_and_rolls_back(node):
     node.sh("cd /etc/yum.repos.d; sed 's/gpupolicy-nvidia]/cuda]/; /hotfixes/d' gpupolicy-nvidia.repo >cuda.repo")
     state = "rpm -qa | sort; grubby --info=DEFAULT | tr ' \"' '\\n' | sort; cat " + LOCKS
     before = node.sh(state)
-    assert [node.ask("before", sysctl=[]), node.ask("opening")] == [{}, {}]
+    assert node.ask("save_baseline", sysctl=[]) == {}
+    assert node.ask("begin_change") == {}
     built("580.178.04", OLD, nvidia_module="proprietary")
     assert "changed=0" in built("580.178.04", OLD, nvidia_module="proprietary")
     assert node.sh("ls /etc/yum.repos.d").split() == ["base.repo", "cuda.repo"]

@@ -28,8 +28,9 @@ def test_check_then_install_then_set_the_devices(node):
     assert check.returncode == 1
     assert document["format"] == "gpupolicy.changes/1"
     assert document["hosts"][0]["error"] is None
-    diffs = {change["task"]: change["diff"] for change in document["hosts"][0]["changes"]}
-    assert "nvidia-fabricmanager none -> 595.91.07-1" in diffs["Change packages"]  # it has an NVSwitch
+    diffs = {change["kind"]: change["diff"] for change in document["hosts"][0]["changes"]}
+    assert "nvidia-fabricmanager none -> 595.91.07-1" in diffs["packages"]  # it has an NVSwitch
+    assert document["hosts"][0]["settings"] == ["mig", "persistence", "profiles"]
     assert node.state() == before
 
     first = node.enforce(POLICY, "--yes")
@@ -66,8 +67,10 @@ def test_image_mode_inside_the_image_ends_with_an_image_audit(start, tmp_path):
         "gpus: {vendor: aws}\ngolden: {driver: 2.30.2.0}\nkernel: {args: {forbid: [mitigations]}}"
     )
     (tmp_path / "mirror.json").write_text(json.dumps(standins.VARIABLES))
-    python = [f"{sys.base_prefix}:{sys.base_prefix}"] * (sys.base_prefix != "/usr")
-    node = start(volumes=[f"{ROOT}:{ROOT}", f"{tmp_path}:/mnt/site", *python])
+    volumes = [f"{ROOT}:{ROOT}", f"{tmp_path}:/mnt/site"]
+    if sys.base_prefix != "/usr":
+        volumes.append(f"{sys.base_prefix}:{sys.base_prefix}")
+    node = start(volumes=volumes)
     said = node.sh(
         f"cd /mnt/site; {ROOT}/.venv/bin/gpupolicy enforce -p policy.yaml -e @mirror.json "
         "--image-mode --seal -y --format json"

@@ -10,11 +10,13 @@ SITE_SOURCE = f"echo 'deb [signed-by={BASE}/key.asc] file://{BASE}/deb/nvidia /'
 
 
 def stopped(node, *words, roles=("nvidia",), **variables):
+    """Assert that the roles stop with these words, and change nothing."""
     before = node.state()
     done = node.play(*roles, **DRIVER | variables)
     assert done.returncode == 2, done.stdout[-3000:]
     assert "Stopped before" in done.stdout, done.stdout[-3000:]
-    assert [word for word in words if word not in done.stdout] == [], done.stdout[-3000:]
+    for word in words:
+        assert word in done.stdout, done.stdout[-3000:]
     assert node.state() == before
 
 
@@ -77,7 +79,9 @@ def test_the_sites_container_and_jupyter_settings_stay(node):
     assert json.loads(node.sh("cat /etc/docker/daemon.json")) == docker
     assert node.sh("stat -c %a /etc/docker/daemon.json; head -1 /etc/containerd/config.toml") == "600\n# ours\n"
     in_effect = node.sh("containerd config dump")
-    assert all(text in in_effect for text in ("/scratch/containerd", "runtimes.runc]", "runtimes.nvidia]"))
+    assert "/scratch/containerd" in in_effect
+    assert "runtimes.runc]" in in_effect
+    assert "runtimes.nvidia]" in in_effect
     jupyter = json.loads(node.sh("cat /etc/jupyter/jupyter_server_config.json"))["ServerApp"]
     assert jupyter["ip"] == "10.0.0.5"
     assert jupyter["allow_root"] is False
@@ -101,5 +105,17 @@ def test_a_busy_node_keeps_its_device_modes(node):
     node.sh("touch /dev/nvidia0; sleep 600 </dev/nvidia0 >/dev/null 2>&1 &")
     done = node.play("nvidia", nvidia_mig="enabled")
     assert done.returncode == 2, done.stdout[-3000:]
-    assert "modes stay while sleep" in done.stdout, done.stdout[-3000:]
+    assert "using the accelerators: sleep (" in done.stdout, done.stdout[-3000:]
     assert json.loads(node.sh("cat /run/gpus.json")) == [gpu(0x19)]
+
+
+def test_the_proprietary_module_is_refused_for_a_gpu_that_needs_the_open_one(node):
+    node.cover("/sys/bus/pci/devices", {"0009:01:00.0/vendor": "0x10de", "0009:01:00.0/device": "0x2342"})  # GH200
+    stopped(node, "the proprietary module cannot drive 10de:2342", nvidia_module="proprietary")
+
+
+def test_a_job_on_a_gaudi_stops_a_reboot(node):
+    node.sh("mkdir /dev/accel; touch /dev/accel/accel0; sleep 600 </dev/accel/accel0 >/dev/null 2>&1 &")
+    done = node.play("reboot", gpupolicy_reboot=True, gpupolicy_reboot_reasons=["a reason"])
+    assert done.returncode == 2, done.stdout[-3000:]
+    assert "Not rebooting: these processes are using the GPUs: sleep (" in done.stdout

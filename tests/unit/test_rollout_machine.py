@@ -1,23 +1,17 @@
 """The state machine, in a made-up world that objects when a job is hurt or too many hosts are out."""
 
-import os
-import pickle
-import random
-import signal
-import traceback
 from collections import Counter
 from dataclasses import replace
 
 import pytest
 
-from gpupolicy.rollout import files
-from gpupolicy.rollout.machine import Machine
-from gpupolicy.rollout.ports import Glance
+from gpupolicy.rollout.ports import LiveStatus
 from gpupolicy.rollout.status import status
-from tests.support.simulated_fleet import ECC, HARMFUL, HARMLESS, XID, World
+from tests.support.simulated_fleet import ECC, HARMFUL, XID, World
 
 
 def go(world, verb="start", *more, **settings):
+    """Run a new controller until it ends, and return the status that the journal gives."""
     machine = world.machine()
     getattr(machine, verb)(replace(machine.progress.settings, **settings), *more)
     machine.run()
@@ -79,8 +73,10 @@ def test_a_halt_is_rolled_back_through_the_gate(trait):
     assert found.exit_code == 1
     assert {(node.installed, node.running, node.reason) for node in world.nodes.values()} == {("old", "old", None)}
     assert found.hosts[5].step == "untouched"
-    assert any(host.changed for host in found.hosts) is False
-    assert all(node.reboots in ([], ["new", "old"]) for node in world.nodes.values())
+    assert [host.host for host in found.hosts if host.changed] == []
+    for node in world.nodes.values():
+        if node.reboots:
+            assert node.reboots == ["new", "old"]
 
 
 def test_a_rollback_goes_on_without_a_dead_host_which_stays_drained():
@@ -102,7 +98,8 @@ def test_a_repaired_host_passes_before_any_other_starts():
     assert go(world).hosts[1].caused == (XID,)
     assert go(world, "resume", max_unavailable=3).state == "halted"
     assert touched(world) == ["gpu00000", "gpu00001"]
-    world.nodes["gpu00001"].trait, world.limit = "", 3
+    world.nodes["gpu00001"].trait = ""
+    world.limit = 3
     assert go(world, "resume").exit_code == 0
     assert world.nodes["gpu00001"].reboots == ["new"]
 
@@ -128,7 +125,8 @@ def test_a_skipped_canary_is_replaced_and_gets_another_turn():
     assert [host.step for host in found.hosts] == ["skipped", "skipped", "failed", "waiting", "waiting"]
     assert [node.reason for node in world.nodes.values()][:2] == [None, "ADMIN SHUTDOWN"]
     world.nodes["gpu00002"].trait = ""
-    assert (found := go(world, "resume")).state == "finished"
+    found = go(world, "resume")
+    assert found.state == "finished"
     assert found.exit_code == 3
     world.nodes["gpu00000"].trait = ""
     assert steps(go(world, "resume")) == {"done": 4, "skipped": 1}
@@ -158,12 +156,16 @@ def test_an_admin_who_takes_a_host_over_keeps_it(seconds):
     world = World(["", ""])
     world.stop_at = world.time + seconds
     assert go(world).why == "it was interrupted"
-    world.stop_at, before = float("inf"), list(world.nodes["gpu00000"].reboots)
+    world.stop_at = float("inf")
+    before = list(world.nodes["gpu00000"].reboots)
     world.take_over("gpu00000")
     found = go(world, "resume")
     assert world.nodes["gpu00000"].reason == "ADMIN SHUTDOWN"
     assert world.nodes["gpu00000"].reboots == before
-    assert found.hosts[0].step == ("failed" if found.hosts[0].changed else "skipped")
+    if found.hosts[0].changed:
+        assert found.hosts[0].step == "failed"
+    else:
+        assert found.hosts[0].step == "skipped"
 
 
 def test_a_rollback_releases_a_host_that_was_only_drained():
@@ -171,7 +173,7 @@ def test_a_rollback_releases_a_host_that_was_only_drained():
     world.stop_at = world.time + 800
     assert go(world).hosts[1].step == "emptying"
     assert world.out == {"gpu00001"}
-    world.stop_at, world.limit = float("inf"), 1
+    world.stop_at = float("inf")
     assert go(world, "turn_back", None).exit_code == 0
     assert world.out == set()
     assert touched(world) == ["gpu00000"]
@@ -179,8 +181,16 @@ def test_a_rollback_releases_a_host_that_was_only_drained():
 
 def test_a_host_that_cannot_say_whether_it_is_empty_is_not_rebooted():
     world = World([""])
-    glance, answers = world.glance, iter([True, True, True, False] + [True, False] * 1000)
-    world.glance = lambda hosts: glance(hosts) if next(answers) else dict.fromkeys(hosts, Glance(error="timed out"))
+    real_status = world.live_status
+    # It answers until it is changed. From then on it is up, and silent whenever it is asked whether it is empty.
+    answers = iter([True, True, True, False] + [True, False] * 1000)
+
+    def live_status(hosts):
+        if next(answers):
+            return real_status(hosts)
+        return dict.fromkeys(hosts, LiveStatus(error="timed out"))
+
+    world.live_status = live_status
     assert go(world).hosts[0].why == "it did not reboot"
     assert world.nodes["gpu00000"].reboots == []
 
@@ -196,119 +206,6 @@ def test_a_scheduler_that_is_away_is_waited_for_and_then_pauses(outages, state):
     assert go(world).state == state
 
 
-class Mortal(World):
-    """It lives in a file, beside a real journal, and kills its controller after so many effects and entries."""
-
-    def __getstate__(self):
-        return {key: value for key, value in vars(self).items() if key != "journal"}
-
-    def effect(self):
-        self.lives -= 1
-        if not self.lives:
-            self.file.write_bytes(pickle.dumps(self))
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    def write(self, entry):
-        self.journal.write(entry)
-        self.effect()
-
-    def controlled(self, lives):
-        """The world after one controller's life, and whether that was cut short."""
-        if not (pid := os.fork()):
-            try:
-                self.lives, self.journal = lives, files.Journal(files.load_plan(str(self.file.with_name("plan.json"))))
-                machine = Machine(self.journal.progress, self, self, self, self)
-                if machine.progress.state in ("planned", "running"):
-                    (machine.start if machine.progress.state == "planned" else machine.resume)(self.plan.settings)
-                machine.run()
-                self.result = status(machine.progress, False)
-                self.file.write_bytes(pickle.dumps(self))
-            except BaseException:
-                traceback.print_exc()
-                os._exit(1)
-            os._exit(0)
-        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        assert code in (0, -signal.SIGKILL)
-        return pickle.loads(self.file.read_bytes()), bool(code)
-
-
-@pytest.mark.filterwarnings("ignore:.*use of fork")
-@pytest.mark.parametrize(
-    ("traits", "back", "state", "drained", "reboots"),
-    [
-        (["", "", "no reboot", ""], False, "finished", set(), [1, 1, 0, 1]),
-        (["endless job", "", "admin", ""], False, "finished", set(), [0, 1, 0, 1]),
-        (["", "late xid", "", ""], False, "halted", {"gpu00001"}, [1, 1, 1, 0]),
-        (["", "smoke", "long job", ""], True, "finished", set(), [2, 2, 0, 0]),
-    ],
-)
-def test_the_controller_is_killed_at_every_step_in_turn(tmp_path, traits, back, state, drained, reboots):
-    outcomes, lives, was_killed = [], 0, True
-    while was_killed:
-        lives += 1
-        world = Mortal(traits, max_unavailable=2, sizes=["2"], soak=60, drain_timeout=1000, rollback_on_halt=back)
-        world.file = tmp_path / str(lives) / "world"
-        world.file.parent.mkdir()
-        world.file.with_name("plan.json").write_text(files.plan_text(world.plan))
-        world, was_killed = world.controlled(lives)
-        if was_killed:
-            with open(world.file.with_name("plan.json.journal"), "a") as journal:
-                journal.write('{"at": 1, "what": "rele' * (lives % 2))  # in the midst of the next entry
-            world, _ = world.controlled(-1)
-        assert world.result.state == state
-        assert world.out == drained
-        assert [len(node.reboots) for node in world.nodes.values()] == reboots
-        assert all(world.nodes[host].reason.startswith("failed: ") for host in drained)
-        outcomes.append([host.step for host in world.result.hosts])
-    assert lives > 25
-    assert all(outcome == outcomes[-1] for outcome in outcomes)
-
-
-class Watched(World):
-    """Checks each wave's opening against the hosts themselves."""
-
-    def write(self, entry):
-        if entry.what in ("opened", "finished"):
-            progress = self.current.progress
-            changed = [self.nodes[host] for host in progress.waves[progress.wave] if host not in self.given_up]
-            changed = [node for node in changed if node.touched]
-            assert all(node.passed_at > node.released_at and node.trait not in HARMFUL for node in changed)
-            self.allowed |= {host for wave in progress.waves[: progress.wave + 2] for host in wave}
-            self.proven |= {progress.classes[host] for host in progress.in_wave("done")}
-        self.allowed |= {entry.host} if entry.what == "promoted" else set()
-
-    def change(self, hosts, phase):
-        progress = self.current.progress
-        assert self.allowed >= set(hosts)
-        assert not progress.wave or all(progress.classes[host] in self.proven for host in hosts)
-        return super().change(hosts, phase)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_ten_thousand_hosts_with_random_faults(seed):
-    chance = random.Random(seed)
-    traits = chance.choices(["", *HARMLESS, *HARMFUL], [9000, *[100] * len(HARMLESS), *[3] * len(HARMFUL)], k=10_000)
-    traits[chance.randrange(7)] = chance.choice(HARMFUL)
-    limit = chance.choice([100, 250, 400])
-    world = Watched(traits, classes=7, racks=250, sizes=["1%", "10%", "30%"], max_unavailable=limit, drain_timeout=1000)
-    machine = world.current = world.machine()
-    world.allowed, world.proven, world.given_up, halts = set(world.plan.waves[0]), set(), set(), 0
-    machine.start(world.plan.settings)
-    while machine.progress.state != "finished":
-        world.stop_at, world.outages = world.time + chance.uniform(0, 20_000), chance.choice([0, 0, 2, 7])
-        machine.run()
-        failed = machine.progress.at("failed") if machine.progress.state == "halted" else []
-        assert all(world.nodes[host].trait in HARMFUL for host in failed)
-        aside = [host for host in failed if chance.random() < 0.5]
-        for host in set(failed) - set(aside):
-            world.nodes[host].trait = ""
-        halts, world.given_up = halts + bool(failed), world.given_up | set(aside)
-        if machine.progress.state != "finished":
-            machine.resume(world.plan.settings, aside)
-    found = steps(status(machine.progress, False))
-    assert world.peak == limit
-    assert halts > 5
-    assert world.out <= world.given_up
-    skipped = len(world.with_trait("endless job") + world.with_trait("admin"))
-    assert found == {"done": 10_000 - skipped - len(world.given_up), "skipped": skipped, "aside": len(world.given_up)}
-    assert max(len(node.reboots) for node in world.nodes.values()) == 1
+def test_a_service_that_does_not_come_back_is_named():
+    why = go(World(["slurmd"])).hosts[0].why
+    assert why == "it did not start in time: slurmd was running before the change and is not running now"

@@ -1,3 +1,5 @@
+"""`gpupolicy rollout` and its commands."""
+
 from __future__ import annotations
 
 import click
@@ -19,5 +21,8 @@ def command() -> None:
     """
 
 
-for one in (plan.command, run.apply, status.command, run.resume, run.rollback):
-    command.add_command(one)
+command.add_command(plan.command)
+command.add_command(run.apply)
+command.add_command(status.command)
+command.add_command(run.resume)
+command.add_command(run.rollback)

@@ -1,3 +1,5 @@
+"""`gpupolicy rollout plan`."""
+
 from __future__ import annotations
 
 import os
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", required=True, type=click.Path(readable=False), metavar="PLAN", help="The plan's file.")
 @options.extra_vars
 @options.waivers
-@settings.overrides(settings.OF_A_PLAN)
+@settings.overrides(settings.PLAN_OPTIONS)
 @click.option("-v", "--verbose", is_flag=True, help="Show the lines that change in each file.")
 def command(
     names: tuple[str, ...],
@@ -41,7 +43,8 @@ def command(
     Example:
       gpupolicy rollout plan -p next.yaml -i inventory.yml --become -o plan.json
     """
-    from gpupolicy.cli import output as out
+    from gpupolicy.cli.output import note, screen, write, write_lines
+    from gpupolicy.enforce import variables
     from gpupolicy.model.rollout import Inputs
     from gpupolicy.report import rollout_plan
     from gpupolicy.rollout import files, inputs, planner
@@ -55,27 +58,47 @@ def command(
         extra_vars=extra_vars,
         waivers=waivers,
         knowledge=click.get_current_context().params["tables"],
-        **{name: getattr(source, name) for name in inputs.OF_THE_SOURCE},
+        **{name: getattr(source, name) for name in inputs.SOURCE_FIELDS},
     )
-    plan = planner.make(given, source, overrides, out.note if sys.stderr.isatty() else lambda _: None)
-    _check_output(output)
-    out.write(files.plan_text(plan), output)
-    out.write_lines(rollout_plan.lines(plan, out.screen(None, verbose)))
-    out.note(f"Saved {output}." + f" To start: gpupolicy rollout apply {shlex.quote(output)}" * any(plan.waves))
+    plan = planner.make(given, source, overrides, _show_progress)
+    _check_output(output)  # again, because planning can take minutes
+    write(files.plan_text(plan), output)
+    write_lines(rollout_plan.lines(plan, screen(None, verbose)))
+    in_use = {host.policy for host in plan.hosts if host.action == "change"}
+    for text in variables.not_enforced(policy for policy in inputs.policies_of(plan) if policy.name in in_use):
+        note(text)
+    if any(plan.waves):
+        note(f"Saved {output}. To start: gpupolicy rollout apply {shlex.quote(output)}")
+    else:
+        note(f"Saved {output}.")
     raise SystemExit(plan.exit_code)
 
 
+def _show_progress(text: str) -> None:
+    from gpupolicy.cli.output import note
+
+    if sys.stderr.isatty():
+        note(text)
+
+
+def _has_content(path: str) -> bool:
+    return os.path.exists(path) and os.path.getsize(path) > 0
+
+
 def _check_output(path: str) -> None:
-    """A plan that was started is the only way to resume or roll back, and any other file may be an input."""
+    """Raise InputError unless the path is free, or has a plan that was never started.
+
+    A plan that was started is the only way to resume or roll back, and any other file may be an input.
+    """
     from gpupolicy.cli.output import check_writable
     from gpupolicy.rollout import files
 
     if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
         raise InputError(f"{path}: a plan needs a file, beside which its journal is kept")
     check_writable(path)
-    if os.path.exists(journal := files.journal_of(path)) and os.path.getsize(journal):
+    if _has_content(files.journal_of(path)):
         raise InputError(f"{path}: has a journal, which its status and rollback need; give the new plan another name")
-    if os.path.exists(path) and os.path.getsize(path):
+    if _has_content(path):
         try:
             files.load_plan(path)
         except InputError:

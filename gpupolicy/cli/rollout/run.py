@@ -1,4 +1,4 @@
-"""apply, resume and rollback."""
+"""`gpupolicy rollout apply`, `resume` and `rollback`."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import contextlib
 import signal
 import sys
 import time
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -18,7 +19,7 @@ from gpupolicy.model.errors import InputError
 if TYPE_CHECKING:
     from gpupolicy.model.rollout import Entry, Settings
     from gpupolicy.rollout.progress import Progress
-    from gpupolicy.rollout.session import Verb, Watcher
+    from gpupolicy.rollout.session import Controller, Verb
 
 _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 _skip = click.option(
@@ -29,7 +30,7 @@ _skip = click.option(
 @click.command("apply", short_help="Carry out a plan.")
 @plan_argument
 @_yes
-@settings.overrides(settings.OF_A_RUN)
+@settings.overrides(settings.RUN_OPTIONS)
 @options.output_format
 def apply(**given: Any) -> None:
     """Carry out a plan. Each host is drained, changed, rebooted at most once, audited, tested and released.
@@ -49,12 +50,12 @@ def apply(**given: Any) -> None:
 @click.option("-y", "--yes", is_flag=True, expose_value=False, hidden=True)
 @_skip
 @options.waivers
-@settings.overrides(settings.OF_A_RUN)
+@settings.overrides(settings.RUN_OPTIONS)
 @options.output_format
 def resume(**given: Any) -> None:
     """Go on with a rollout or its rollback: after a pause, which this approves, a halt, Ctrl-C or a crash.
 
-    After a halt the failed hosts are judged again, before any other starts. After the end, skipped hosts get another
+    After a halt the failed hosts are audited again, before any other starts. After the end, skipped hosts get another
     turn. The exit codes are those of apply.
 
     \b
@@ -70,7 +71,7 @@ def resume(**given: Any) -> None:
 @_yes
 @_skip
 @options.waivers
-@settings.overrides(settings.OF_A_ROLLBACK)
+@settings.overrides(settings.ROLLBACK_OPTIONS)
 @options.output_format
 def rollback(**given: Any) -> None:
     """Restore each changed host's packages, settings, kernel arguments and caps, through the same drains and gate.
@@ -93,49 +94,66 @@ def _run(
     skip: tuple[str, ...] = (),
     waivers: tuple[str, ...] = (),
 ) -> None:
-    from gpupolicy.collector.inventory import expand
-    from gpupolicy.rollout import files, planner, session
+    from gpupolicy.rollout import files, session
+    from gpupolicy.rollout.settings import overridden
 
     planned = files.load_plan(path)
-    names = {host.host for host in planned.plan.hosts}
-    aside = [
-        name for text in skip for name in ([text] if text in names else (host.name for host in expand(text, "--skip")))
-    ]
+    host_names = {host.host for host in planned.plan.hosts}
+    aside = _hosts_to_skip(skip, host_names)
     with contextlib.closing(files.Journal(planned)) as journal:
-        progress, watcher = journal.progress, session.Watcher(journal, _show, _say)
-        chosen = planner.overridden(progress.settings, overrides, len(names))
+        progress = journal.progress
+        controller = session.Controller(journal, _show_entry, _say)
+        run_settings = overridden(progress.settings, overrides, len(host_names))
 
         def confirm() -> None:
             if not yes:
-                _ask(verb, progress, chosen)
-            _stop_on_signals(watcher)
+                _confirm(verb, progress, run_settings)
+            _stop_on_signals(controller)
 
         if session.has_work(verb, progress, path):
             try:
-                session.run(verb, planned, watcher, chosen, aside, waivers, confirm)
+                session.run(verb, planned, controller, run_settings, aside, waivers, confirm)
             except KeyboardInterrupt:
-                if not watcher.abort.is_set():
+                if not controller.abort.is_set():
                     raise
             _say("")
-    raise SystemExit(show(progress, False, path, output_format).exit_code)
+    status = show(progress, False, path, output_format)
+    raise SystemExit(status.exit_code)
+
+
+def _hosts_to_skip(skip: Sequence[str], host_names: Collection[str]) -> list[str]:
+    """Return the hosts that --skip names. A value that is not a host's exact name may be a list with ranges."""
+    from gpupolicy.collector.inventory import expand
+
+    hosts = []
+    for text in skip:
+        if text in host_names:
+            hosts.append(text)
+        else:
+            hosts += [host.name for host in expand(text, "--skip")]
+    return hosts
 
 
 def _say(text: str) -> None:
-    """The terminal may be gone, and the step under way must still be finished."""
+    """Show a line after the time. If the terminal is gone that is no error, as the step under way must be finished."""
     from gpupolicy.cli.output import note
 
+    if text:
+        text = f"{time.strftime('%H:%M:%S')} {text}"
     with contextlib.suppress(OSError):
-        note(text and f"{time.strftime('%H:%M:%S')} {text}")
+        note(text)
 
 
-def _show(entry: Entry) -> None:
-    from gpupolicy.report.rollout_status import told
+def _show_entry(entry: Entry) -> None:
+    from gpupolicy.report.rollout_status import describe_entry
 
-    if text := told(entry):
+    text = describe_entry(entry)
+    if text:
         _say(text)
 
 
-def _ask(verb: Verb, progress: Progress, chosen: Settings) -> None:
+def _confirm(verb: Verb, progress: Progress, run_settings: Settings) -> None:
+    """Show what is about to happen, and end the command unless the operator agrees."""
     from dataclasses import replace
 
     from gpupolicy.cli.output import ask, screen
@@ -145,20 +163,25 @@ def _ask(verb: Verb, progress: Progress, chosen: Settings) -> None:
     if not sys.stdin.isatty():
         raise InputError("there is no terminal to ask on; give --yes to change the hosts")
     if verb == "apply":
-        click.echo("\n".join([*rollout_plan.lines(replace(progress.plan, settings=chosen), screen()), ""]), err=True)
-    changed = fold_names(host for host, record in progress.records.items() if record.before)
-    ask("Start this rollout?" if verb == "apply" else f"Drain, restore and reboot {changed or 'no host'}?")
+        plan = replace(progress.plan, settings=run_settings)
+        click.echo("\n".join([*rollout_plan.lines(plan, screen()), ""]), err=True)
+        ask("Start this rollout?")
+    else:
+        changed = fold_names(host for host, record in progress.records.items() if record.before)
+        ask(f"Drain, restore and reboot {changed or 'no host'}?")
 
 
-def _stop_on_signals(watcher: Watcher) -> None:
-    def stop(number: int, frame: Any) -> None:
-        if watcher.stop.is_set() and number != signal.SIGHUP:
-            watcher.abort.set()
-        elif not watcher.stop.is_set():
-            watcher.stop.set()
+def _stop_on_signals(controller: Controller) -> None:
+    """Make a first signal stop the rollout after the step under way, and a second one stop it at once."""
+
+    def stop(number: int, frame: object) -> None:
+        if not controller.stop.is_set():
+            controller.stop.set()
             with contextlib.suppress(RuntimeError):  # the signal came during another write
                 _say("stopping once the step under way has ended; a second Ctrl-C cuts it short")
+        elif number != signal.SIGHUP:
+            controller.abort.set()
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+        if signal.getsignal(number) is not signal.SIG_IGN:  # nohup has SIGHUP ignored
             signal.signal(number, stop)

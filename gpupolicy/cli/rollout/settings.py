@@ -13,7 +13,8 @@ from gpupolicy.cli.options import stacked
 Command = Callable[..., None]
 
 
-def _parsed(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+def _parse_as_key(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+    """Parse an option as the policy key of the same name. Commas separate the items of a list."""
     if text is None:
         return None
     from gpupolicy.policy.keys import ROLLOUT
@@ -29,7 +30,7 @@ def _parsed(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
 
 
 def _key(name: str, metavar: str, text: str) -> Callable[[Command], Command]:
-    return click.option(f"--{name.replace('_', '-')}", metavar=metavar, callback=_parsed, help=text)
+    return click.option(f"--{name.replace('_', '-')}", metavar=metavar, callback=_parse_as_key, help=text)
 
 
 _OPTIONS = {
@@ -42,26 +43,27 @@ _OPTIONS = {
     ),
     "max_unavailable": _key("max_unavailable", "N", "The most hosts out of service at once: 10, or 5%."),
     "drain_timeout": _key("drain_timeout", "TIME", "Skip a host that is not empty by then."),
-    "reboot_timeout": _key("reboot_timeout", "TIME", "Halt for a host that is not back by then."),
-    "services_timeout": _key("services_timeout", "TIME", "Halt for one whose services are not up this much later."),
+    "reboot_timeout": _key("reboot_timeout", "TIME", "Halt if a host is not back from its reboot by then."),
+    "services_timeout": _key("services_timeout", "TIME", "Halt if a host's services take longer than this to start."),
     "soak": _key("soak", "TIME", "How long the canaries run jobs before their second audit: 2h."),
     "pause": click.option("--pause/--no-pause", default=None, help="Stop after the canaries, until `rollout resume`."),
     "rollback_on_halt": click.option(
         "--rollback-on-halt/--no-rollback-on-halt", default=None, help="Roll back at once if it halts."
     ),
 }
-OF_A_PLAN = tuple(_OPTIONS)
-OF_A_RUN = OF_A_PLAN[3:]
-OF_A_ROLLBACK = OF_A_PLAN[3:7]
+ROLLBACK_OPTIONS = ("max_unavailable", "drain_timeout", "reboot_timeout", "services_timeout")
+RUN_OPTIONS = (*ROLLBACK_OPTIONS, "soak", "pause", "rollback_on_halt")
+PLAN_OPTIONS = ("canary", "waves", "drain", *RUN_OPTIONS)
 
 
 def overrides(names: tuple[str, ...]) -> Callable[[Command], Command]:
-    """The command gets them as one `overrides`, in which None means not given."""
+    """Return a decorator that adds these options. The command gets them in `overrides`, where None means not given."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_overrides(**options: Any) -> None:
-            command(overrides={name: options.pop(name) for name in names}, **options)
+            given = {name: options.pop(name) for name in names}
+            command(overrides=given, **options)
 
         return stacked([_OPTIONS[name] for name in names], with_overrides)
 

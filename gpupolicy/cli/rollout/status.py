@@ -1,3 +1,5 @@
+"""`gpupolicy rollout status`."""
+
 from __future__ import annotations
 
 import shlex
@@ -33,25 +35,31 @@ def command(path: str, output_format: str, output: str | None, verbose: bool) ->
     from gpupolicy.rollout import files
 
     refuse_overwrite(output, path, files.journal_of(path))
-    progress, is_watched = files.read_progress(files.load_plan(path))
-    raise SystemExit(show(progress, is_watched, path, output_format, output, verbose).exit_code)
+    progress, has_controller = files.read_progress(files.load_plan(path))
+    status = show(progress, has_controller, path, output_format, output, verbose)
+    raise SystemExit(status.exit_code)
 
 
 def show(
-    progress: Progress, is_watched: bool, path: str, form: str, output: str | None = None, verbose: bool = False
+    progress: Progress,
+    has_controller: bool,
+    path: str,
+    output_format: str,
+    output: str | None = None,
+    verbose: bool = False,
 ) -> Status:
+    """Write a rollout's status and return it. For a rollout that has not been applied, write its plan."""
     from gpupolicy.cli.output import screen, write_json, write_lines
     from gpupolicy.model.rollout import STATUS_FORMAT
     from gpupolicy.report import rollout_plan, rollout_status
     from gpupolicy.rollout.status import status
 
-    found = status(progress, is_watched)
-    if form == "json":
+    found = status(progress, has_controller)
+    if output_format == "json":
         write_json({"format": STATUS_FORMAT, **vars(found)}, output)
     elif found.state == "planned":
-        write_lines(
-            [*rollout_plan.lines(progress.plan, screen(output, verbose)), "", "It has not been applied."], output
-        )
+        plan_lines = rollout_plan.lines(progress.plan, screen(output, verbose))
+        write_lines([*plan_lines, "", "It has not been applied."], output)
     else:
         write_lines(rollout_status.lines(found, shlex.quote(path), screen(output, verbose)), output)
     return found

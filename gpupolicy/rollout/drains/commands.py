@@ -1,4 +1,4 @@
-"""The site's own commands, or none. Neither can be asked who holds a host, so the journal's word is taken."""
+"""Drains with the site's own commands, or not at all. Neither can tell who drained a host, so the journal decides."""
 
 from __future__ import annotations
 
@@ -8,72 +8,102 @@ from threading import Event, Thread
 
 from gpupolicy.collector.transports import process
 from gpupolicy.model.policy import DrainCommands
-from gpupolicy.rollout.ports import Claim, Emptiness, SchedulerError, Standing
+from gpupolicy.rollout.ports import Claim, DrainProgress, DrainState, SchedulerError
 
-_SECONDS = 600  # for a release
+_RELEASE_TIMEOUT_S = 600
+_LAST_HOLD_WAIT_S = 30
+_POLL_WAIT_S = 0.2
 
 
-class _Run(Thread):
-    def __init__(self, argv: Sequence[str], host: str, reason: str, seconds: float) -> None:
+class _Command(Thread):
+    """One of the site's commands, which starts at once and runs in the background."""
+
+    def __init__(self, argv: Sequence[str], host: str, reason: str, timeout_s: float) -> None:
         super().__init__(daemon=True)
         values = {"host": host, "reason": reason}
-        self.argv = [re.sub(r"\{(host|reason)\}", lambda found: values[found[1]], word) for word in argv]
-        self.seconds, self.stop = seconds, Event()
+        # In one pass, so that a host's name that contains "{reason}" stays as it is.
+        self._argv = [re.sub(r"\{(host|reason)\}", lambda found: values[found[1]], word) for word in argv]
+        self._timeout_s = timeout_s
+        self._cancelled = Event()
         self.error: str | None = "it did not finish"
         self.start()
 
     def run(self) -> None:
-        self.error = process.complaint(self.argv[0], process.run(self.argv, b"", self.seconds, self.stop))
+        answer = process.run(self._argv, b"", self._timeout_s, self._cancelled)
+        self.error = process.complaint(self._argv[0], answer)
 
-    def end(self) -> None:
-        self.stop.set()
+    def cancel(self) -> None:
+        self._cancelled.set()
         self.join()
 
 
 class Commands:
+    """The `Drain` for a policy's own commands. With None for the commands, every host is empty at once."""
+
     def __init__(self, commands: DrainCommands | None) -> None:
         self._commands = commands
-        self._runs: dict[str, _Run] = {}
+        self._draining: dict[str, _Command] = {}
 
-    def standing(self, hosts: Mapping[str, Claim]) -> Mapping[str, Standing]:
-        return {host: Standing("nobody" if claim == "none" else "us") for host, claim in hosts.items()}
+    def states(self, hosts: Mapping[str, Claim]) -> Mapping[str, DrainState]:
+        """Return what the journal says of each host."""
+        states = {}
+        for host, claim in hosts.items():
+            if claim == "none":
+                states[host] = DrainState("nobody")
+            else:
+                states[host] = DrainState("us")
+        return states
 
-    def _drain(self, commands: DrainCommands, host: str, reason: str) -> _Run:
-        self._forget(host)
-        self._runs[host] = _Run(commands.drain, host, _harmless(f"gpupolicy: {reason}"), float("inf"))
-        return self._runs[host]
+    def hold(self, host: str, reason: str, is_last: bool = False) -> None:
+        """Start the drain command. If the controller is about to end, give the command some time first."""
+        if not self._commands:
+            return
+        command = self._start_drain(self._commands, host, reason)
+        if is_last:
+            command.join(_LAST_HOLD_WAIT_S)
 
-    def _forget(self, host: str) -> None:
-        if run := self._runs.pop(host, None):
-            run.end()
-
-    def hold(self, host: str, reason: str) -> None:
-        if self._commands:
-            self._drain(self._commands, host, reason).join(30 if reason.startswith("failed") else 0)
-
-    def empty(self, hosts: Sequence[str]) -> Mapping[str, Emptiness]:
-        """A command that an earlier controller started is run again."""
-        found = dict.fromkeys(hosts, Emptiness())
-        for host in hosts if self._commands else ():
-            assert self._commands
-            run = self._runs.get(host) or self._drain(self._commands, host, "updating")
-            run.join(0.2)
-            error = run.error and f"its drain command failed, and may have left it drained: {run.error}"
-            found[host] = Emptiness("its drain command is still running") if run.is_alive() else Emptiness(None, error)
-        return found
+    def empty(self, hosts: Sequence[str]) -> Mapping[str, DrainProgress]:
+        """Return how far each host's drain command is. A command that an earlier controller started is run again."""
+        return {host: self._progress(host) for host in hosts}
 
     def release(self, host: str) -> None:
-        self._forget(host)
-        if self._commands:
-            (run := _Run(self._commands.release, host, "", _SECONDS)).join()
-            if run.error:
-                raise SchedulerError(f"the release command failed for {host}: {run.error}")
+        """Run the release command, and wait for it."""
+        self._cancel_drain(host)
+        if not self._commands:
+            return
+        command = _Command(self._commands.release, host, "", _RELEASE_TIMEOUT_S)
+        command.join()
+        if command.error:
+            raise SchedulerError(f"the release command failed for {host}: {command.error}")
 
     def close(self) -> None:
-        for host in list(self._runs):
-            self._forget(host)
+        """End the drain commands that are still running."""
+        for host in list(self._draining):
+            self._cancel_drain(host)
+
+    def _progress(self, host: str) -> DrainProgress:
+        if not self._commands:
+            return DrainProgress()
+        command = self._draining.get(host) or self._start_drain(self._commands, host, "updating")
+        command.join(_POLL_WAIT_S)
+        if command.is_alive():
+            return DrainProgress(remaining="its drain command is still running")
+        if command.error:
+            return DrainProgress(error=f"its drain command failed, and may have left it drained: {command.error}")
+        return DrainProgress()
+
+    def _start_drain(self, commands: DrainCommands, host: str, reason: str) -> _Command:
+        self._cancel_drain(host)
+        safe_reason = _without_shell_characters(f"gpupolicy: {reason}")
+        self._draining[host] = _Command(commands.drain, host, safe_reason, float("inf"))
+        return self._draining[host]
+
+    def _cancel_drain(self, host: str) -> None:
+        if host in self._draining:
+            self._draining.pop(host).cancel()
 
 
-def _harmless(reason: str) -> str:
-    """A reason quotes what a node said, and a site's command may hand it to a shell."""
-    return " ".join(re.sub(r"[^A-Za-z0-9 .,:/=%+_-]", " ", reason).split())[:200]
+def _without_shell_characters(reason: str) -> str:
+    """Return a short reason that is safe in a shell. It quotes what a node said, and a site's command may use it."""
+    words = re.sub(r"[^A-Za-z0-9 .,:/=%+_-]", " ", reason).split()
+    return " ".join(words)[:200]

@@ -1,4 +1,4 @@
-"""Kubernetes. Pods leave only through the Eviction API, which respects disruption budgets."""
+"""Drains through Kubernetes. Pods leave only through the Eviction API, which respects disruption budgets."""
 
 from __future__ import annotations
 
@@ -7,113 +7,163 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gpupolicy.collector.schedulers import find, kubernetes_names, with_aliases
-from gpupolicy.rollout.drains.tool import ask
-from gpupolicy.rollout.ports import Claim, Emptiness, SchedulerError, Standing
+from gpupolicy.knowledge import vendors
+from gpupolicy.rollout.drains.tool import run_tool
+from gpupolicy.rollout.ports import Claim, DrainProgress, DrainState, SchedulerError
 
-PLAN, REASON, MANAGER = "gpupolicy/rollout", "gpupolicy/reason", "gpupolicy"
-# Their controllers start a replacement elsewhere. Any other pod is taken for a job, which an eviction would end.
-_SERVICES = ("ReplicaSet", "ReplicationController", "StatefulSet")
-_ACCELERATORS = ("nvidia.com/", "amd.com/", "gpu.intel.com/", "aws.amazon.com/neuron", "google.com/tpu")
 Json = dict[str, Any]
+_PLAN_ANNOTATION = "gpupolicy/rollout"
+_REASON_ANNOTATION = "gpupolicy/reason"
+_FIELD_MANAGER = "gpupolicy"
+# Their controllers start a replacement elsewhere. Any other pod is taken for a job, which an eviction would end.
+_SERVICE_OWNERS = ("ReplicaSet", "ReplicationController", "StatefulSet")
+_MOST_PODS_NAMED = 3
 
 
-def _kubectl(*words: str, stdin: str = "") -> str:
-    return ask(["kubectl", *words], stdin)
+class Kubernetes:
+    """The `Drain` that cordons a node and evicts its pods."""
+
+    def __init__(self, plan_id: str, evicts_all: bool) -> None:
+        self._plan_id = plan_id
+        self._evicts_all = evicts_all
+        self._node_names: dict[str, str] = {}  # by host
+
+    def states(self, hosts: Mapping[str, Claim]) -> Mapping[str, DrainState]:
+        """Return who has cordoned each host, and whether it is ready."""
+        return {host: self._state_of(node) for host, node in self._nodes(list(hosts)).items()}
+
+    def hold(self, host: str, reason: str, is_last: bool = False) -> None:
+        """Cordon a host, and note this rollout and the reason on it."""
+        node = self._nodes([host])[host]
+        if node and self._state_of(node).holder != "other":
+            _patch(node, True, {_PLAN_ANNOTATION: self._plan_id, _REASON_ANNOTATION: reason[:1000]})
+
+    def release(self, host: str) -> None:
+        """Uncordon a host that this rollout has cordoned."""
+        node = self._nodes([host])[host]
+        if node and self._state_of(node).holder == "us":
+            _patch(node, None, {_PLAN_ANNOTATION: None, _REASON_ANNOTATION: None})
+
+    def empty(self, hosts: Sequence[str]) -> Mapping[str, DrainProgress]:
+        """Evict the pods that may be evicted, and return those that remain."""
+        return {host: self._empty_node(self._node_names[host]) for host in hosts}
+
+    def _nodes(self, hosts: Sequence[str]) -> dict[str, Json | None]:
+        """Return each host's node. All nodes are listed only to learn a name, or for several hosts."""
+        if len(hosts) == 1 and hosts[0] in self._node_names:
+            listing = _get("nodes", f"--field-selector=metadata.name={self._node_names[hosts[0]]}")
+        else:
+            listing = _get("nodes")
+        by_name = {node["metadata"]["name"]: node for node in listing["items"]}
+        aliases = with_aliases({name: kubernetes_names(node) for name, node in by_name.items()})
+        nodes = {}
+        for host in hosts:
+            name = self._node_names.get(host) or find(host, aliases)
+            if name:
+                self._node_names[host] = name
+            nodes[host] = by_name.get(name or "")
+        return nodes
+
+    def _state_of(self, node: Json | None) -> DrainState:
+        if node is None:
+            return DrainState("other", "Kubernetes does not know it")
+        unready = None
+        for condition in node.get("status", {}).get("conditions", ()):
+            if condition["type"] == "Ready" and condition["status"] != "True":
+                unready = "Kubernetes has it as NotReady"
+        if not node.get("spec", {}).get("unschedulable"):
+            return DrainState("nobody", unready=unready)
+        # Our annotation outlives an uncordon by hand, so the cordon itself must be ours too.
+        has_our_annotation = node["metadata"].get("annotations", {}).get(_PLAN_ANNOTATION) == self._plan_id
+        if has_our_annotation and _cordon_managers(node) <= {_FIELD_MANAGER}:
+            return DrainState("us", unready=unready)
+        return DrainState("other", "somebody else has cordoned it", unready)
+
+    def _empty_node(self, name: str) -> DrainProgress:
+        reasons = []
+        for pod in _get("pods", "--all-namespaces", f"--field-selector=spec.nodeName={name}")["items"]:
+            reason = self._move_pod(pod)
+            if reason:
+                reasons.append(reason)
+        if not reasons:
+            return DrainProgress()
+        remaining = "; ".join(reasons[:_MOST_PODS_NAMED])
+        if len(reasons) > _MOST_PODS_NAMED:
+            remaining += f"; and {len(reasons) - _MOST_PODS_NAMED} more pods"
+        return DrainProgress(remaining)
+
+    def _move_pod(self, pod: Json) -> str | None:
+        """Evict a pod if that is allowed. Return why the pod keeps its node from being empty, or None."""
+        metadata = pod["metadata"]
+        name = f"pod {metadata['namespace']}/{metadata['name']}"
+        owner = _owner_kind(pod)
+        if pod.get("status", {}).get("phase") in ("Succeeded", "Failed"):
+            return None
+        if owner == "DaemonSet" or "kubernetes.io/config.mirror" in metadata.get("annotations", {}):
+            if uses_an_accelerator(pod):
+                return f"{name} belongs to the node, and holds an accelerator"
+            return None
+        if metadata.get("deletionTimestamp"):
+            return f"{name} is ending"
+        if owner not in _SERVICE_OWNERS and not self._evicts_all:
+            return f"{name} is a job, which is left to finish"
+        try:
+            _evict(metadata)
+        except SchedulerError as error:  # mostly a disruption budget. It is tried again until the drain times out
+            return f"{name}: {str(error).rpartition('): ')[2]}"
+        return f"{name} is ending"
+
+
+def uses_an_accelerator(pod: Json) -> bool:
+    """Say whether a pod has a limit for any vendor's extended resource, such as nvidia.com/gpu."""
+    prefixes: tuple[str, ...] = ()
+    for vendor in vendors.entries():
+        prefixes += vendor.kubernetes.prefixes
+    for container in pod["spec"]["containers"]:
+        limits = container.get("resources", {}).get("limits", ())
+        if any(resource.startswith(prefixes) for resource in limits):
+            return True
+    return False
+
+
+def _owner_kind(pod: Json) -> str | None:
+    for owner in pod["metadata"].get("ownerReferences", ()):
+        if owner.get("controller"):
+            return str(owner["kind"])
+    return None
+
+
+def _cordon_managers(node: Json) -> set[str]:
+    """Return the clients that have set the node's `spec.unschedulable`."""
+    managers = set()
+    for entry in node["metadata"].get("managedFields", ()):
+        if "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {}):
+            managers.add(entry["manager"])
+    return managers
 
 
 def _get(*words: str) -> Json:
+    output = run_tool(["kubectl", "get", *words, "--output=json", "--show-managed-fields"])
     try:
-        return dict(json.loads(_kubectl("get", *words, "--output=json", "--show-managed-fields")))
+        return dict(json.loads(output))
     except (ValueError, TypeError):
         raise SchedulerError("kubectl: its output is cut short or damaged") from None
 
 
-class Kubernetes:
-    def __init__(self, plan_id: str, evicts_all: bool) -> None:
-        self._plan_id, self._evicts_all = plan_id, evicts_all
-        self._names: dict[str, str] = {}
+def _patch(node: Json, unschedulable: bool | None, annotations: Mapping[str, str | None]) -> None:
+    """Change a node, where None removes a field. The server refuses this if the node has changed since it was read."""
+    metadata = {"resourceVersion": node["metadata"]["resourceVersion"], "annotations": annotations}
+    patch = json.dumps({"metadata": metadata, "spec": {"unschedulable": unschedulable}})
+    name = node["metadata"]["name"]
+    run_tool(["kubectl", "patch", "node", name, "--type=merge", f"--field-manager={_FIELD_MANAGER}", f"-p={patch}"])
 
-    def _nodes(self, hosts: Sequence[str]) -> dict[str, Json | None]:
-        """All nodes are listed only to learn a name, or for many hosts."""
-        names = [self._names.get(host, "") for host in hosts]
-        if all(names) and len(names) == 1:
-            items = _get("nodes", f"--field-selector=metadata.name={names[0]}")["items"]
-        else:
-            items = _get("nodes")["items"]
-        known = {node["metadata"]["name"]: node for node in items}
-        aliases = with_aliases({name: kubernetes_names(node) for name, node in known.items()})
-        self._names |= {host: name for host in hosts if host not in self._names and (name := find(host, aliases))}
-        return {host: known.get(self._names.get(host, "")) for host in hosts}
 
-    def _judge(self, node: Json | None) -> Standing:
-        if node is None:
-            return Standing("other", "Kubernetes does not know it")
-        about, conditions = node["metadata"], node.get("status", {}).get("conditions", ())
-        is_unready = any(one["type"] == "Ready" and one["status"] != "True" for one in conditions)
-        unready = "Kubernetes has it as NotReady" if is_unready else None
-        if not node.get("spec", {}).get("unschedulable"):
-            return Standing("nobody", "", unready)
-        # Our note outlives an uncordon by hand, so the cordon itself must be ours too.
-        managers = {
-            one["manager"]
-            for one in about.get("managedFields", ())
-            if "f:unschedulable" in one.get("fieldsV1", {}).get("f:spec", {})
-        }
-        if about.get("annotations", {}).get(PLAN) == self._plan_id and managers <= {MANAGER}:
-            return Standing("us", "", unready)
-        return Standing("other", "somebody else has cordoned it", unready)
-
-    def standing(self, hosts: Mapping[str, Claim]) -> Mapping[str, Standing]:
-        return {host: self._judge(node) for host, node in self._nodes(list(hosts)).items()}
-
-    def _patch(self, host: str, holders: Sequence[str], reason: str | None) -> None:
-        """The server refuses it if the node has changed since it was read."""
-        node = self._nodes([host])[host]
-        if node and self._judge(node).holder in holders:
-            notes = {PLAN: reason and self._plan_id, REASON: reason}
-            about = {"resourceVersion": node["metadata"]["resourceVersion"], "annotations": notes}
-            patch = json.dumps({"metadata": about, "spec": {"unschedulable": reason and True}})
-            _kubectl("patch", "node", self._names[host], "--type=merge", f"--field-manager={MANAGER}", f"-p={patch}")
-
-    def hold(self, host: str, reason: str) -> None:
-        self._patch(host, ("nobody", "us"), reason[:1000])
-
-    def release(self, host: str) -> None:
-        self._patch(host, ("us",), None)
-
-    def empty(self, hosts: Sequence[str]) -> Mapping[str, Emptiness]:
-        found = {}
-        for host in hosts:
-            pods = _get("pods", "--all-namespaces", f"--field-selector=spec.nodeName={self._names[host]}")["items"]
-            staying = list(filter(None, map(self._move, pods)))
-            more = f"; and {len(staying) - 3} more pods" * (len(staying) > 3)
-            found[host] = Emptiness("; ".join(staying[:3]) + more or None)
-        return found
-
-    def _move(self, pod: Json) -> str | None:
-        """Why the pod still keeps the node from being empty."""
-        about = pod["metadata"]
-        name = f"pod {about['namespace']}/{about['name']}"
-        owner = next((one["kind"] for one in about.get("ownerReferences", ()) if one.get("controller")), None)
-        if pod.get("status", {}).get("phase") in ("Succeeded", "Failed"):
-            return None
-        if owner == "DaemonSet" or "kubernetes.io/config.mirror" in about.get("annotations", {}):
-            limits = (key for one in pod["spec"]["containers"] for key in one.get("resources", {}).get("limits", ()))
-            holds = any(key.startswith(_ACCELERATORS) for key in limits)
-            return f"{name} belongs to the node, and holds an accelerator" if holds else None
-        if about.get("deletionTimestamp"):
-            return f"{name} is ending"
-        if owner not in _SERVICES and not self._evicts_all:
-            return f"{name} is a job, which is left to finish"
-        eviction = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {"name": about["name"], "namespace": about["namespace"]},
-            "deleteOptions": {"preconditions": {"uid": about["uid"]}},
-        }
-        address = f"/api/v1/namespaces/{about['namespace']}/pods/{about['name']}/eviction"
-        try:
-            _kubectl("create", f"--raw={address}", "--filename=-", stdin=json.dumps(eviction))
-        except SchedulerError as error:  # a budget, mostly. It is asked again until the drain times out
-            return f"{name}: {str(error).rpartition('): ')[2]}"
-        return f"{name} is ending"
+def _evict(metadata: Json) -> None:
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": metadata["name"], "namespace": metadata["namespace"]},
+        "deleteOptions": {"preconditions": {"uid": metadata["uid"]}},
+    }
+    address = f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}/eviction"
+    run_tool(["kubectl", "create", f"--raw={address}", "--filename=-"], stdin=json.dumps(eviction))

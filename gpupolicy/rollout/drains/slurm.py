@@ -1,4 +1,7 @@
-"""Slurm. A node is ours while its reason is one that this plan wrote. No job is cancelled, requeued or signalled."""
+"""Drains through Slurm. No job is cancelled, requeued or signalled.
+
+A node is ours while its reason is one that this plan wrote.
+"""
 
 from __future__ import annotations
 
@@ -7,89 +10,148 @@ import re
 from collections.abc import Mapping, Sequence
 
 from gpupolicy.collector.schedulers import find, with_aliases
-from gpupolicy.rollout.drains.tool import ask
-from gpupolicy.rollout.ports import Claim, Emptiness, SchedulerError, Standing
+from gpupolicy.rollout.drains.tool import run_tool
+from gpupolicy.rollout.ports import Claim, DrainProgress, DrainState, SchedulerError
 
-_OUT = {"DRAIN", "DOWN", "FAIL", "FUTURE", "REBOOT_REQUESTED", "REBOOT_ISSUED"}
+Node = dict[str, str]
+_OUT_OF_SERVICE = {"DRAIN", "DOWN", "FAIL", "FUTURE", "REBOOT_REQUESTED", "REBOOT_ISSUED"}
 _BUSY = {"ALLOCATED", "MIXED", "COMPLETING"}
 _UNREADY = {"NOT_RESPONDING", "INVALID_REG"}
-# Since 23.11 Slurm puts one of these in place of the reason when a node registers with less than it should have.
-_REGISTRATION = (
+# Since 23.11 Slurm replaces the reason when a node registers with less than it should have:
+# "gres/gpu count reported lower than configured (0 < 8)"
+_REGISTRATION_FAULT = re.compile(
     r"gres/\S+ (count (too low|reported lower)|type \(\S+ reported but)|Low (RealMemory|CPUs|TmpDisk|socket\*)"
 )
+# "   Reason=bad DIMM [root@2026-12-25T06:00:00]". A long reason goes on in lines that are indented further.
+_REASON = re.compile(r"(?m)^ *Reason=(.*?)(?: \[[^\[\]]*@[^\[\]]*\])?$((?:\n {7,}.*)*)")
 
 
 class Slurm:
+    """The `Drain` that sets a node to DRAIN and waits for its jobs."""
+
     def __init__(self, plan_id: str) -> None:
         self._mark = f"gpupolicy rollout {plan_id}"
-        self._names: dict[str, str] = {}
-        self._changed: set[str] = set()  # by Slurm's names
+        self._node_names: dict[str, str] = {}  # by host
+        self._changed_nodes: set[str] = set()
 
-    def _show(self, *name: str) -> dict[str, dict[str, str]]:
-        return parse_nodes(ask(["scontrol", "--all", "show", "node", *name]))
-
-    def _judge(self, node: Mapping[str, str] | None) -> Standing:
-        if node is None:
-            return Standing("other", "Slurm does not know it")
-        state, reason = node["State"], node.get("Reason", "")
-        flags = set(re.findall("[A-Z_]+", state.replace("*", "+NOT_RESPONDING")))
-        unready = f"Slurm has it as {state}" if flags & _UNREADY else None
-        if "DRAIN" in flags and node.get("NodeName") in self._changed and re.match(_REGISTRATION, reason):
-            return Standing("us", "", unready and f"{unready}: {reason}", bool(flags & _BUSY))
-        # Slurm adds to the reason of a node that is away for long.
-        if flags & _OUT and re.fullmatch(rf"{self._mark} \([^()]*\)(?: : Not responding| : reboot complete)*", reason):
-            return Standing("us", "", unready, bool(flags & _BUSY))
-        if flags & _OUT or reason:
-            return Standing("other", f"Slurm has it as {state}" + f": {reason}" * bool(reason), unready)
-        return Standing("nobody", "", unready, bool(flags & _BUSY))
-
-    def _nodes(self, hosts: Sequence[str]) -> dict[str, dict[str, str] | None]:
-        known = self._show()
-        names = with_aliases({name: [node.get("NodeHostName", name)] for name, node in known.items()})
-        self._names |= {host: name for host in hosts if (name := find(host, names))}
-        return {host: known.get(self._names.get(host, "")) for host in hosts}
-
-    def standing(self, hosts: Mapping[str, Claim]) -> Mapping[str, Standing]:
+    def states(self, hosts: Mapping[str, Claim]) -> Mapping[str, DrainState]:
+        """Return who has drained each host, and whether it is ready and busy."""
         nodes = self._nodes(list(hosts))
         for host, claim in hosts.items():
-            (self._changed.add if claim == "changed" else self._changed.discard)(self._names.get(host, ""))
-        return {host: self._judge(node) for host, node in nodes.items()}
+            name = self._node_names.get(host, "")
+            if claim == "changed":
+                self._changed_nodes.add(name)
+            else:
+                self._changed_nodes.discard(name)
+        return {host: self.state_of(node) for host, node in nodes.items()}
 
-    def _holder(self, host: str) -> str:
-        """Read just before a change, since Slurm has no conditional update."""
-        name = self._names.get(host)
-        return self._judge(self._show(name).get(name) if name else self._nodes([host])[host]).holder
-
-    def hold(self, host: str, reason: str) -> None:
+    def hold(self, host: str, reason: str, is_last: bool = False) -> None:
+        """Drain a host, with this rollout and `reason` as Slurm's reason."""
         if self._holder(host) != "other":
-            text = " ".join(re.sub(r"[^ -~]|[\"|]", " ", reason).replace("(", "[").replace(")", "]").split())[:200]
-            ask(["scontrol", "update", f"NodeName={self._names[host]}", "State=DRAIN", f"Reason={self._mark} ({text})"])
+            self._update(host, "State=DRAIN", f"Reason={self._mark} ({_safe_reason(reason)})")
 
-    def empty(self, hosts: Sequence[str]) -> Mapping[str, Emptiness]:
-        return {host: Emptiness(self._left(node)) for host, node in self._nodes(hosts).items()}
-
-    def _left(self, node: Mapping[str, str] | None) -> str | None:
-        """A node with a suspended job counts as drained, so the queue is asked too."""
-        if node is None or self._judge(node).busy:
-            return "Slurm is still draining it"
-        filters = (f"--unset={name}" for name in os.environ if name.startswith("SQUEUE_"))
-        argv = ["env", *filters, "squeue", "--all", "--noheader", "--format=%i", f"--nodelist={node['NodeName']}"]
-        jobs = ask([*argv, "--states=RUNNING,SUSPENDED,STOPPED,COMPLETING,CONFIGURING"]).split()
-        return f"Slurm has job {', '.join(jobs[:5])} on it" if jobs else None
+    def empty(self, hosts: Sequence[str]) -> Mapping[str, DrainProgress]:
+        """Return the jobs that remain on each host."""
+        return {host: self._progress(node) for host, node in self._nodes(hosts).items()}
 
     def release(self, host: str) -> None:
+        """Resume a host that this rollout has drained."""
         if self._holder(host) == "us":
-            ask(["scontrol", "update", f"NodeName={self._names[host]}", "State=RESUME"])
+            self._update(host, "State=RESUME")
+
+    def state_of(self, node: Mapping[str, str] | None) -> DrainState:
+        """Return the state of one of the nodes that `parse_nodes` returns."""
+        if node is None:
+            return DrainState("other", "Slurm does not know it")
+        reason = node.get("Reason", "")
+        flags = set(re.findall("[A-Z_]+", node["State"].replace("*", "+NOT_RESPONDING")))
+        busy = bool(flags & _BUSY)
+        description = f"Slurm has it as {node['State']}"
+        unready = None
+        if flags & _UNREADY:
+            unready = description
+
+        # After our change, a fault in the registration is ours to report, and no sign of another holder.
+        if "DRAIN" in flags and node.get("NodeName") in self._changed_nodes and _REGISTRATION_FAULT.match(reason):
+            if unready:
+                unready += f": {reason}"
+            return DrainState("us", unready=unready, busy=busy)
+        if flags & _OUT_OF_SERVICE and self._is_our_reason(reason):
+            return DrainState("us", unready=unready, busy=busy)
+        if reason:
+            return DrainState("other", f"{description}: {reason}", unready)
+        if flags & _OUT_OF_SERVICE:
+            return DrainState("other", description, unready)
+        return DrainState("nobody", unready=unready, busy=busy)
+
+    def _is_our_reason(self, reason: str) -> bool:
+        """Say whether `hold` wrote a reason. Slurm adds to the reason of a node that is away for long."""
+        return bool(re.fullmatch(rf"{self._mark} \([^()]*\)(?: : Not responding| : reboot complete)*", reason))
+
+    def _nodes(self, hosts: Sequence[str]) -> dict[str, Node | None]:
+        by_name = _show_nodes()
+        aliases = with_aliases({name: [node.get("NodeHostName", name)] for name, node in by_name.items()})
+        for host in hosts:
+            name = find(host, aliases)
+            if name:
+                self._node_names[host] = name
+        return {host: by_name.get(self._node_names.get(host, "")) for host in hosts}
+
+    def _holder(self, host: str) -> str:
+        """Return who has drained a host now. It is read just before a change, as Slurm has no conditional update."""
+        name = self._node_names.get(host)
+        if name:
+            node = _show_nodes(name).get(name)
+        else:
+            node = self._nodes([host])[host]
+        return self.state_of(node).holder
+
+    def _update(self, host: str, *settings: str) -> None:
+        run_tool(["scontrol", "update", f"NodeName={self._node_names[host]}", *settings])
+
+    def _progress(self, node: Node | None) -> DrainProgress:
+        if node is None or self.state_of(node).busy:
+            return DrainProgress("Slurm is still draining it")
+        jobs = _jobs_on(node["NodeName"])  # a node with a suspended job counts as drained
+        if jobs:
+            return DrainProgress(f"Slurm has job {', '.join(jobs[:5])} on it")
+        return DrainProgress()
 
 
-def parse_nodes(text: str) -> dict[str, dict[str, str]]:
-    """From `scontrol show node`. The first of each key counts, as free text comes last."""
+def _show_nodes(*names: str) -> dict[str, Node]:
+    return parse_nodes(run_tool(["scontrol", "--all", "show", "node", *names]))
+
+
+def _jobs_on(node_name: str) -> list[str]:
+    """Return the ids of a node's jobs. The operator's SQUEUE_ variables are unset, as they could hide some."""
+    unset = [f"--unset={name}" for name in os.environ if name.startswith("SQUEUE_")]
+    squeue = ["squeue", "--all", "--noheader", "--format=%i", f"--nodelist={node_name}"]
+    return run_tool(["env", *unset, *squeue, "--states=RUNNING,SUSPENDED,STOPPED,COMPLETING,CONFIGURING"]).split()
+
+
+def _safe_reason(reason: str) -> str:
+    """Return a short reason in printable ASCII, without the round brackets that end our mark."""
+    text = re.sub(r"[^ -~]|[\"|]", " ", reason).replace("(", "[").replace(")", "]")
+    return " ".join(text.split())[:200]
+
+
+def parse_nodes(text: str) -> dict[str, Node]:
+    """Return the name, host name, state and reason of each node in the output of `scontrol show node`:
+
+    NodeName=n1 Arch=x86_64
+       NodeAddr=n1 NodeHostName=n1.example
+       State=IDLE+DRAIN Weight=1
+       Reason=bad DIMM [root@2026-12-25T06:00:00]
+    """
     nodes = {}
     for block in re.split(r"(?m)^(?=NodeName=)", text)[1:]:
-        node = dict(reversed(re.findall(r"(?:^|\s)(NodeName|NodeHostName|State)=(\S+)", block)))
+        node: Node = {}
+        for key, value in re.findall(r"(?:^|\s)(NodeName|NodeHostName|State)=(\S+)", block):
+            node.setdefault(key, value)  # the first counts, because free text comes last
         if "State" not in node or "NodeName" not in node:
             raise SchedulerError("scontrol: its output is cut short or damaged")
-        if reason := re.search(r"(?m)^ *Reason=(.*?)(?: \[[^\[\]]*@[^\[\]]*\])?$((?:\n {7,}.*)*)", block):
-            node["Reason"] = " ".join("".join(reason.groups()).split())
+        reason = _REASON.search(block)
+        if reason:
+            node["Reason"] = " ".join((reason[1] + reason[2]).split())
         nodes[node["NodeName"]] = node
     return nodes

@@ -1,4 +1,4 @@
-"""A scheduler's command line tool."""
+"""Runs a scheduler's command line tool."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ from threading import Event
 from gpupolicy.collector.transports import process
 from gpupolicy.rollout.ports import SchedulerError
 
-_SECONDS, _LIMIT = 60, 512 << 20
+_TIMEOUT_S = 60
+_OUTPUT_LIMIT = 512 << 20
 
 
-def ask(argv: Sequence[str], stdin: str = "") -> str:
-    answer = process.run(argv, stdin.encode(), _SECONDS, Event(), _LIMIT)
-    if trouble := process.complaint(argv[0], answer):
-        raise SchedulerError(trouble)
+def run_tool(argv: Sequence[str], stdin: str = "") -> str:
+    """Return what a tool prints. Raise SchedulerError if it fails."""
+    answer = process.run(argv, stdin.encode(), _TIMEOUT_S, Event(), _OUTPUT_LIMIT)
+    error = process.complaint(argv[0], answer)
+    if error:
+        raise SchedulerError(error)
     return answer.stdout

@@ -2,19 +2,20 @@
 
 import os
 import shutil
-from typing import Iterator, List, Optional
+from typing import Iterator, List, Optional, Set
 
 import host_state
-from plan_packages import StopError, output
+from plan_packages import StopError, run_command
 
-from .record import Json, boot_entry, replace
+from .record import ROLLBACK_DROP_IN, Json, default_boot_entry, running_kernel, write_atomically
 
-_OLD_KERNEL = "/etc/default/grub.d/zzzz-gpupolicy-rollback.cfg"
-_CHOICE = """# Written by a gpupolicy rollback, which removes it once no newer kernel of the rollout's is left.
+# From `if` on, this is the same script as in the kernel role's drop-in.
+DEFAULT_KERNEL_SCRIPT = """\
+# Written by a gpupolicy rollback, which removes it once no newer kernel of the rollout's is left.
 if command -v grub_get_device_id >/dev/null; then
     gpupolicy_disk=$(grub_get_device_id "$GRUB_DEVICE")
-    GRUB_DEFAULT="gnulinux-{}-advanced-$gpupolicy_disk"
-    case ${{GRUB_DISABLE_SUBMENU-}} in
+    GRUB_DEFAULT="gnulinux-@RELEASE@-advanced-$gpupolicy_disk"
+    case ${GRUB_DISABLE_SUBMENU-} in
     y | true) ;;
     *) GRUB_DEFAULT="gnulinux-advanced-$gpupolicy_disk>$GRUB_DEFAULT" ;;
     esac
@@ -22,66 +23,102 @@ fi
 """
 
 
-def rebuild_initramfs(old: str) -> None:
-    kernels = host_state.kernels()
-    for release in sorted({old, *kernels[-1:]}.intersection(kernels)):
-        debian = ["update-initramfs", "-u", "-k", release]
-        output(debian if shutil.which(debian[0]) else ["dracut", "--force", "--kver", release])
+def rebuild_initramfs(old_kernel: str) -> None:
+    """Rebuild the initramfs of the kernel that ran before, of the kernel that boots next, and of the newest."""
+    installed = host_state.kernels()
+    releases = {old_kernel, host_state.next_kernel(), *installed[-1:]}
+    for release in sorted(releases.intersection(installed)):
+        if shutil.which("update-initramfs"):
+            run_command(["update-initramfs", "-u", "-k", release])
+        else:
+            run_command(["dracut", "--force", "--kver", release])
 
 
-def restore_entry(old: Optional[Json], new: Optional[Json]) -> None:
-    """grubby replaces every argument of a name that it is given, so all of that name are given again."""
-    if old and new and set(old["args"]) != set(new["args"]):
-        names = {word.partition("=")[0] for word in set(old["args"]) ^ set(new["args"])}
-        added = [word for word in new["args"] if word not in old["args"]]
-        given = [word for word in old["args"] if word.partition("=")[0] in names]
-        output(["grubby", "--update-kernel=ALL", "--remove-args=" + " ".join(added), "--args=" + " ".join(given)])
+def _name_of(argument: str) -> str:
+    return argument.partition("=")[0]
 
 
-def choose_kernel(host: Json, entry: Optional[Json], insist: bool, menu_changed: bool) -> None:
-    """With `insist`, the kernel that ran boots next, whatever newer one is there. Without, the choice is as it was."""
-    insist = insist and host["running"] in host_state.kernels()
-    if entry:
-        image = "/boot/vmlinuz-" + host["running"] if insist else entry["kernel"]
-        if os.path.exists(image) and (boot_entry() or {}).get("kernel") != image:
-            output(["grubby", "--set-default=" + image])
-    elif host["has_grub"] and (insist or menu_changed or os.path.exists(_OLD_KERNEL)):
-        os.makedirs(os.path.dirname(_OLD_KERNEL), exist_ok=True)
-        replace(_OLD_KERNEL, _CHOICE.format(host["running"]).encode() * insist, 0o644)
-        output(["update-grub"])
-        if not insist:  # only now, so that a run that is cut short is made good by the next
-            os.unlink(_OLD_KERNEL)
+def restore_arguments(old_entry: Optional[Json], new_entry: Optional[Json]) -> None:
+    """Set the kernel arguments back with grubby.
+
+    grubby replaces every argument of a name that it is given, so all the old arguments of that name are given again.
+    """
+    if not old_entry or not new_entry:
+        return
+    old = old_entry["args"]
+    new = new_entry["args"]
+    changed_names = {_name_of(argument) for argument in set(old) ^ set(new)}
+    if not changed_names:
+        return
+    to_remove = " ".join(argument for argument in new if argument not in old)
+    to_add = " ".join(argument for argument in old if _name_of(argument) in changed_names)
+    run_command(["grubby", "--update-kernel=ALL", f"--remove-args={to_remove}", f"--args={to_add}"])
 
 
-def _is_built(info: Optional[Json]) -> bool:
-    return info is not None and info["intree"] != "Y"
+def set_grubby_default(image: str) -> None:
+    """Make a kernel image the default, if it still exists."""
+    if not os.path.exists(image):
+        return
+    entry = default_boot_entry()
+    if not entry or entry["kernel"] != image:
+        run_command(["grubby", f"--set-default={image}"])
 
 
-def check_modules(host: Json) -> None:
+def set_grub_default(script: bytes) -> None:
+    """Regenerate GRUB's menu with `script` as the rollback's drop-in. An empty script removes the drop-in."""
+    os.makedirs(os.path.dirname(ROLLBACK_DROP_IN), exist_ok=True)
+    write_atomically(ROLLBACK_DROP_IN, script, 0o644)
+    run_command(["update-grub"])
+    if not script:  # only now, so that the next run repeats a run that was cut short
+        os.unlink(ROLLBACK_DROP_IN)
+
+
+def _missing_modules(host: Json, vendors: Json) -> List[str]:
+    """Return the out-of-tree modules that the old kernel had, and no longer has."""
+    missing = []
+    for module, before in host["on_disk"].items():
+        if not host_state.is_out_of_tree(before):
+            continue
+        if not host_state.is_out_of_tree(host_state.module_on_disk(module, host["running"], vendors)):
+            missing.append(module)
+    return missing
+
+
+def ensure_modules(host: Json, vendors: Json) -> None:
+    """Build the modules that the old kernel has lost. Raise StopError if one is still missing."""
     release = host["running"]
-
-    def lacking() -> List[str]:
-        had = (name for name, info in host["on_disk"].items() if _is_built(info))
-        return [name for name in had if not _is_built(host_state.on_disk(name, release))]
-
-    if lacking() and shutil.which("dkms"):
-        output(["dkms", "autoinstall", "-k", release])
-    if lacking():
-        raise StopError("{} has no {} module now; do not reboot".format(release, ", ".join(lacking())))
+    if _missing_modules(host, vendors) and shutil.which("dkms"):
+        run_command(["dkms", "autoinstall", "-k", release])
+    missing = ", ".join(_missing_modules(host, vendors))
+    if missing:
+        raise StopError(f"{release} has no {missing} module now; do not reboot")
 
 
-def differences(host: Json, arguments_changed: bool) -> Iterator[str]:
-    """What only a reboot sets back."""
-    now = host_state.state(host["running"])
-    if now["running"] != host["running"] and host["running"] in host_state.kernels():
-        yield "it runs {}, and ran {}".format(now["running"], host["running"])
-    words = {word for word in set(now["arguments"]) ^ set(host["arguments"]) if "BOOT_IMAGE=" not in word}
-    if arguments_changed and words:  # by name only: a value may be a secret
-        yield "its kernel arguments differ in " + ", ".join(sorted({word.partition("=")[0] for word in words}))
-    for module, info in {} if host["operator"] else now["on_disk"].items():
-        loaded, was = now["loaded"].get(module), host["loaded"].get(module)
-        is_right = not _is_built(info) if loaded is None else loaded == (info or {}).get("version")
-        if loaded != was and not is_right:
-            yield "the loaded {} module is not the one on disk".format(module)
-    if "nvidia" in set(host["loaded"]) & set(now["loaded"]) and now["nvidia_is_open"] != host["nvidia_is_open"]:
+def _changed_argument_names(host: Json, now: Json) -> Set[str]:
+    changed = set(now["arguments"]) ^ set(host["arguments"])
+    return {_name_of(argument) for argument in changed if "BOOT_IMAGE=" not in argument}
+
+
+def _is_loaded_from_disk(loaded_version: Optional[str], on_disk: Optional[Json]) -> bool:
+    """Say whether a reboot would leave a module as it is. `loaded_version` is None if the module is not loaded."""
+    if loaded_version is None:
+        return not host_state.is_out_of_tree(on_disk)
+    return on_disk is not None and loaded_version == on_disk["version"]
+
+
+def reboot_reasons(host: Json, vendors: Json, arguments_changed: bool) -> Iterator[str]:
+    """Yield the differences from the old state that only a reboot sets back."""
+    old_kernel = host["running"]
+    now = host_state.state(vendors, pinned=old_kernel)
+    if running_kernel() != old_kernel and old_kernel in host_state.kernels():
+        yield f"it runs {running_kernel()}, and ran {old_kernel}"
+    names = _changed_argument_names(host, now)
+    if arguments_changed and names:  # by name only, because a value may be a secret
+        yield "its kernel arguments differ in " + ", ".join(sorted(names))
+    if not host["operator"]:
+        for module, on_disk in now["on_disk"].items():
+            loaded = now["loaded"].get(module)
+            if loaded != host["loaded"].get(module) and not _is_loaded_from_disk(loaded, on_disk):
+                yield f"the loaded {module} module is not the one on disk"
+    if "nvidia" in host["loaded"] and "nvidia" in now["loaded"] and now["nvidia_is_open"] != host["nvidia_is_open"]:
         yield "the other flavour of the nvidia module is loaded"

@@ -1,22 +1,33 @@
-"""One request in, one result out."""
+"""Takes one request, and prints one result."""
 
 import os
 import site
 import subprocess
 import sys
-from typing import Any, Callable, Dict, Mapping
+from typing import Callable, Dict, List
 
 import host_state
-from plan_packages import StopError, output
+from plan_packages import StopError, run_command
 
 from ...probe import frame
 from . import packages, record, restore
 from .identity import this_boot
+from .record import Json, Request
 
-Json = Dict[str, Any]
-# Jobs depend on these, so one that ran before the change must run after it.
-SERVICES = ("slurmd", "kubelet", "k3s", "k3s-agent", "rke2-agent", "containerd", "crio", "docker")
-SERVICES_OF_GPUS = ("nvidia-fabricmanager", "nvidia-imex", "nvidia-dcgm")
+# Jobs depend on these, so a service that ran before the change must run after it.
+SERVICES = (
+    "slurmd",
+    "kubelet",
+    "k3s",
+    "k3s-agent",
+    "rke2-agent",
+    "containerd",
+    "crio",
+    "docker",
+    "nvidia-fabricmanager",
+    "nvidia-imex",
+    "nvidia-dcgm",
+)
 
 
 def _systemctl(*words: str) -> str:
@@ -24,51 +35,71 @@ def _systemctl(*words: str) -> str:
     return subprocess.run(argv, stdout=subprocess.PIPE, universal_newlines=True, timeout=20, check=False).stdout
 
 
-def glance(request: Mapping[str, Any]) -> Json:
-    """A service that was started by hand, or by its socket, is not expected back after a reboot."""
-    units = [name + ".service" for name in SERVICES + SERVICES_OF_GPUS]
+def _system_state() -> str:
+    return _systemctl("is-system-running").strip()
+
+
+def _running_services() -> List[str]:
+    """Return the SERVICES that run and are enabled. One that was started by hand or by its socket may not come back."""
+    units = [f"{name}.service" for name in SERVICES]
     blocks = _systemctl("show", "--property=ActiveState,UnitFileState", *units).split("\n\n")
-    wanted = {"ActiveState=active", "UnitFileState=enabled"}
+    running = []
+    for name, block in zip(SERVICES, blocks):
+        properties = block.split()
+        if "ActiveState=active" in properties and "UnitFileState=enabled" in properties:
+            running.append(name)
+    return running
+
+
+def live_status(request: Request) -> Json:
+    """Return the fields of the controller's LiveStatus."""
     return {
         "boot": this_boot(),
-        "system": _systemctl("is-system-running").strip(),
-        "services": [unit[: -len(".service")] for unit, block in zip(units, blocks) if wanted <= set(block.split())],
-        "users": host_state.users(),
+        "system": _system_state(),
+        "services": _running_services(),
+        "users": host_state.device_users(request["vendors"]),
     }
 
 
-def reboot(request: Mapping[str, Any]) -> Json:
-    if this_boot() in request["boots"] and _systemctl("is-system-running").strip() != "stopping":
-        try:
-            output(["systemctl", "reboot"])
-        except StopError:
-            if _systemctl("is-system-running").strip() in ("running", "degraded"):  # else the shutdown cut it off
-                raise
+def reboot(request: Request) -> Json:
+    """Reboot, if the host is still in one of the request's `boots`."""
+    if this_boot() not in request["boots"] or _system_state() == "stopping":
+        return {}
+    try:
+        run_command(["systemctl", "reboot"])
+    except StopError:
+        if _system_state() in ("running", "degraded"):  # in any other state, the shutdown cut the command off
+            raise
     return {}
 
 
-ACTIONS: Dict[str, Callable[[Mapping[str, Any]], Json]] = {
-    "glance": glance,
+def offers(request: Request) -> Json:
+    """Return the versions that the repositories offer of the request's `names`."""
+    return {"offers": packages.offered_versions(request["names"])}
+
+
+ACTIONS: Dict[str, Callable[[Request], Json]] = {
+    "live_status": live_status,
     "reboot": reboot,
-    "offers": lambda request: {"offers": packages.offers(request["names"])},
-    "before": record.before,
-    "opening": record.opening,
-    "closing": record.closing,
+    "offers": offers,
+    "save_baseline": record.save_baseline,
+    "begin_change": record.begin_change,
+    "end_change": record.end_change,
     "restore": restore.restore,
 }
 
 
-def main(request: Mapping[str, Any]) -> None:
-    site.main()  # for dnf
+def main(request: Request) -> None:
+    """Run the request's `action`, and print its result in a snapshot's frame, which the transport can carry."""
+    site.main()  # so that dnf can be imported
     os.environ["PATH"] = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
     os.environ.update(DEBIAN_FRONTEND="noninteractive", NEEDRESTART_SUSPEND="1")
     os.umask(0o022)
     try:
-        if os.geteuid():
+        if os.geteuid() != 0:
             raise StopError("a rollout needs root on the host; plan it with --become")
         result = ACTIONS[request["action"]](request)
     except (StopError, OSError, subprocess.TimeoutExpired, SystemExit) as error:
         result = {"error": str(error)}
-    sys.stdout.write(
-        frame.encode({"format": "gpupolicy.snapshot/1", "host": "", "kind": "live", "evidence": {"result": result}})
-    )
+    snapshot = {"format": "gpupolicy.snapshot/1", "host": "", "kind": "live", "evidence": {"result": result}}
+    sys.stdout.write(frame.encode(snapshot))

@@ -1,140 +1,187 @@
-"""What is installed, what can be had, and the way back from one to the other."""
+"""Which packages are installed, which are offered, and how to get the earlier versions back."""
 
-import contextlib
-import os
 import re
 import shutil
-import tempfile
-from typing import Any, Dict, Iterator, List, Optional, Sequence
+from typing import Dict, List, Optional, Sequence
 
-from plan_packages import Apt, Dnf, StopError, Versions, among, output
+from plan_packages import (
+    Package,
+    StopError,
+    Versions,
+    dpkg_packages,
+    held_packages,
+    matches_any,
+    package_manager,
+    run_command,
+)
 
 Installed = Dict[str, Versions]  # by package manager
 _APT_REMOVE = ("apt-get", "remove", "--yes", "-oDPkg::Lock::Timeout=600", "-oAPT::Get::AutomaticRemove=no")
 _HEADERS = ("linux-headers-*", "kernel-devel*")
 
 
-def _rows(manager: str) -> List[List[str]]:
-    """A package that a failed transaction left half installed counts."""
-    if manager == "dnf":
-        return [
-            row.split()
-            for row in output(["rpm", "-qa", "--qf", "= %{NAME} %{EPOCHNUM}:%{VERSION}-%{RELEASE}\n"]).splitlines()
-            if row.startswith("= ")
-        ]
-    rows = output(["dpkg-query", "-W", "-f", "${db:Status-Status} ${Package} ${Version}\n"]).splitlines()
-    return [row.split() for row in rows if not row.startswith(("not-installed", "config-files"))]
+def _rpm_packages() -> List[Package]:
+    """Return rpm's packages, from lines like "= bash 0:5.1.8-9.el9". The "=" tells them from rpm's warnings."""
+    listing = run_command(["rpm", "-qa", "--qf", "= %{NAME} %{EPOCHNUM}:%{VERSION}-%{RELEASE}\n"])
+    packages = []
+    for line in listing.splitlines():
+        words = line.split()
+        if len(words) == 3 and words[0] == "=" and words[1] != "gpg-pubkey":
+            packages.append(Package(words[1], words[2], is_complete=True))
+    return packages
+
+
+def _by_name(packages: List[Package]) -> Versions:
+    versions: Versions = {}
+    for package in packages:
+        versions.setdefault(package.name, []).append(package.version)
+    return versions
 
 
 def installed() -> Installed:
-    found: Installed = {}
-    for manager in filter(lambda name: shutil.which({"apt": "apt-get", "dnf": "dnf"}[name]), ("apt", "dnf")):
-        found[manager] = {}
-        for row in _rows(manager):
-            if len(row) == 3 and row[1] != "gpg-pubkey":
-                found[manager].setdefault(row[1], []).append(row[2])
+    """Return the installed packages, including those that a failed transaction left half installed."""
+    found = {}
+    if shutil.which("apt-get"):
+        found["apt"] = _by_name(dpkg_packages())
+    if shutil.which("dnf"):
+        found["dnf"] = _by_name(_rpm_packages())
     return found
 
 
-def differences(old: Installed, new: Installed) -> List[str]:
-    pairs = [(old.get(manager, {}), after) for manager, after in new.items()]
-    return sorted({name for a, b in pairs for name in {*a, *b} if set(a.get(name, ())) != set(b.get(name, ()))})
+def changed_names(old: Installed, new: Installed) -> List[str]:
+    """Return the packages that were added, removed or changed to another version."""
+    names = set()
+    for manager, after in new.items():
+        before = old.get(manager, {})
+        for name in {*before, *after}:
+            if set(before.get(name, ())) != set(after.get(name, ())):
+                names.add(name)
+    return sorted(names)
 
 
-@contextlib.contextmanager
-def _manager(name: str) -> Iterator[Any]:
-    with tempfile.TemporaryDirectory(prefix="gpupolicy-") as folder:
-        os.chmod(folder, 0o755)  # apt reads as a user of its own
-        yield {"apt": Apt, "dnf": Dnf}[name](folder)
-
-
-def offers(names: Sequence[str]) -> Versions:
-    """From the repositories that the host has now."""
+def offered_versions(names: Sequence[str]) -> Versions:
+    """Return the versions that the host's repositories offer now, for those of `names` that are installed."""
     found: Versions = {}
-    for name, present in installed().items():
-        own = set(names) & set(present)
-        if own:
-            with _manager(name) as manager:
-                offered = manager.load({}, own)
-                found.update({package: offered.get(package, []) for package in own})
+    for manager_name, versions in installed().items():
+        present = set(names) & set(versions)
+        if not present:
+            continue
+        with package_manager(manager_name) as manager:
+            offered = manager.load({}, present)
+        for name in present:
+            found[name] = offered.get(name, [])
     return found
 
 
-class WayBack:
-    """For one package manager. Packages that the rollout did not move are left as they are."""
+class PackageRollback:
+    """Undoes a rollout's changes to one package manager's packages. Other packages are left as they are."""
 
     def __init__(self, manager: str, before: Versions, moved: Sequence[str], new_kernel: Optional[str]) -> None:
-        """`new_kernel` is the release that runs, where that is not the one that ran."""
-        self.manager, self.moved = manager, moved
+        """`moved` names the packages that the rollout changed. `new_kernel` is the running kernel, if it is new."""
+        self.manager = manager
+        self.moved = moved
+        self.wanted: Dict[str, str] = {}  # the versions to get back
+        self.added: Versions = {}  # the versions to remove
+        self.running_kernel: List[str] = []  # the added packages that must stay until the reboot
         now = installed()[manager]
-        # Kernels lie side by side, and one that still has an earlier version needs none back.
-        self.wanted = {n: before[n][-1] for n in moved if n in before and not set(before[n]) & set(now.get(n, ()))}
-        self.added = {
-            name: [version for version in now[name] if version not in before.get(name, ())]
-            for name in moved
-            if name in now and name not in self.wanted and set(now[name]) - set(before.get(name, ()))
-        }
-        self.kernel = [
-            name for name, versions in self.added.items() if new_kernel and _is_kernel(name, versions, new_kernel)
-        ]
+        for name in moved:
+            old_versions = before.get(name, [])
+            versions = now.get(name, [])
+            new_versions = [version for version in versions if version not in old_versions]
+            # Kernels are installed side by side. A package that still has an old version needs none back.
+            if old_versions and not set(old_versions) & set(versions):
+                self.wanted[name] = old_versions[-1]
+            elif new_versions:
+                self.added[name] = new_versions
+                if new_kernel and _belongs_to_kernel(name, new_versions, new_kernel):
+                    self.running_kernel.append(name)
 
     def command(self, files: Dict[str, str]) -> List[str]:
-        """Simulated, with `files` in place of the host's."""
+        """Return the command that gets the old versions back, or [] if none is needed.
+
+        The command is simulated, with `files` in place of the host's. Raise StopError if it cannot work or does harm.
+        """
         if not self.wanted:
             return []
-        with _manager(self.manager) as manager:
+        removable = [name for name in self.added if name not in self.running_kernel]
+        with package_manager(self.manager) as manager:
             offered = manager.load(files, set(self.wanted))
-            gone = ["{} {}".format(*pair) for pair in self.wanted.items() if pair[1] not in offered.get(pair[0], ())]
+            gone = []
+            for name, version in self.wanted.items():
+                if version not in offered.get(name, ()):
+                    gone.append(f"{name} {version}")
             if gone:
-                raise StopError(
-                    "no repository has {} any more. {}".format(", ".join(gone[:8]), manager.warnings).strip()
-                )
-            move = manager.simulate(self.wanted, [name for name in self.added if name not in self.kernel])
-            held = [name for name in [*move.installs, *move.removes] if among(name, manager.held)]
-        others = [name for name in move.removes if name not in self.added or name in self.kernel]
-        if others or held:
-            what = "remove {}, which the rollout did not add" if others else "change {}, which somebody holds"
-            raise StopError("going back would " + what.format(", ".join(others or held)))
-        return list(move.command)
+                versions = ", ".join(gone[:8])
+                raise StopError(f"no repository has {versions} any more. {manager.warnings}".strip())
+            transaction = manager.simulate(self.wanted, removable)
+            held = ", ".join(held_packages(manager, transaction))
+        others = ", ".join(name for name in transaction.removes if name not in removable)
+        if others:
+            raise StopError(f"going back would remove {others}, which the rollout did not add")
+        if held:
+            raise StopError(f"going back would change {held}, which somebody holds")
+        return list(transaction.command)
 
     def remove_added(self, headers_only: bool = False) -> List[str]:
-        """Gives those that stay. dpkg and rpm themselves remove nothing that another package needs."""
-        names = [name for name in self.added if among(name, _HEADERS) or not headers_only]
-        groups = [names] * bool(names)
-        while groups:
-            group = groups.pop(0)
-            is_removed = self._remove(group)
-            names = [name for name in names if not (is_removed and name in group)]
-            groups = [[name] for name in names] if is_removed or len(group) > 1 else groups
+        """Remove the packages that the rollout added, and return those that stay because another package needs them."""
+        names = list(self.added)
+        if headers_only:
+            names = [name for name in names if matches_any(name, _HEADERS)]
+        if not names or self._remove(names):
+            return []
+        if len(names) == 1:
+            return names
+        # One at a time. Each removal may free a package that could not be removed before.
+        while self._remove_any(names):
+            pass
         return names
 
+    def _remove_any(self, names: List[str]) -> bool:
+        """Remove the first package that can be removed, from the host and from `names`. Say whether there was one."""
+        for name in names:
+            if self._remove([name]):
+                names.remove(name)
+                return True
+        return False
+
     def _remove(self, names: List[str]) -> bool:
-        """apt waits for the lock, which an automatic update often holds just after a boot."""
-        rpms = [name + "-" + version.partition(":")[2] for name in names for version in self.added[name]]
-        trial, removal = {
-            "apt": (["dpkg", "--dry-run", "--remove", *names], [*_APT_REMOVE, *names]),
-            "dnf": (["rpm", "--erase", "--test", *rpms], ["rpm", "--erase", *rpms]),
-        }[self.manager]
+        """Remove packages, unless dpkg or rpm says that another package needs one. Say whether they were removed."""
+        if self.manager == "apt":
+            trial = ["dpkg", "--dry-run", "--remove", *names]
+            # apt waits for the lock, which an automatic update often has just after a boot.
+            removal = [*_APT_REMOVE, *names]
+        else:
+            rpms = []
+            for name in names:
+                rpms += [name + "-" + _without_epoch(version) for version in self.added[name]]
+            trial = ["rpm", "--erase", "--test", *rpms]
+            removal = ["rpm", "--erase", *rpms]
         try:
-            output(trial)
+            run_command(trial)
         except StopError:
             return False
-        output(removal)
+        run_command(removal)
         return True
 
-    def configure(self) -> None:
-        """Finishes what a transaction that failed or was cut short left half installed."""
-        if self._unfinished():
-            output(["dpkg", "--force-confold", "--configure", "--pending"])
-        if self._unfinished():
-            raise StopError("{} are only half installed".format(", ".join(self._unfinished())))
+    def finish_installing(self) -> None:
+        """Finish what a transaction that failed or was cut short left half installed."""
+        if self._half_installed():
+            run_command(["dpkg", "--force-confold", "--configure", "--pending"])
+        names = ", ".join(self._half_installed())
+        if names:
+            raise StopError(f"{names} are only half installed")
 
-    def _unfinished(self) -> List[str]:
-        rows = _rows("apt") if self.manager == "apt" else []
-        return [row[1] for row in rows if row[0] != "installed" and row[1] in self.moved]
+    def _half_installed(self) -> List[str]:
+        if self.manager != "apt":
+            return []
+        return [package.name for package in dpkg_packages() if not package.is_complete and package.name in self.moved]
 
 
-def _is_kernel(name: str, versions: List[str], release: str) -> bool:
+def _without_epoch(rpm_version: str) -> str:
+    return rpm_version.partition(":")[2]
+
+
+def _belongs_to_kernel(name: str, versions: List[str], release: str) -> bool:
     if re.match("kernel(-core|-modules|$)", name):
-        return any(release.startswith(version.partition(":")[2] + ".") for version in versions)
+        return any(release.startswith(_without_epoch(version) + ".") for version in versions)
     return name.startswith(("linux-image-", "linux-modules-")) and name.endswith(release)

@@ -1,35 +1,49 @@
-"""Generates NVIDIA's CDI spec where it is not for the loaded driver, and the links in /dev/char. Python 3.6."""
+"""Generates NVIDIA's CDI spec if it is not for the loaded driver, and the links in /dev/char. It runs on Python 3.6."""
 
 import argparse
+import json
 import subprocess
 import time
 from pathlib import Path
+from typing import List
+
+_STDERR = 2
+
+
+def needed_commands(spec: Path, driver_version: str, at_boot: bool) -> List[List[str]]:
+    """Return the nvidia-ctk commands to run. At boot the spec is always generated, as the MIG instances are new."""
+    commands = []
+    for path in [spec, *Path("/etc/cdi").glob("nvidia.yaml")]:
+        if at_boot or not path.exists() or f".so.{driver_version}" not in path.read_text():
+            commands.append(["nvidia-ctk", "cdi", "generate", f"--output={path}"])
+    # Without these links a reload of systemd cuts running containers off from their GPUs.
+    if not Path("/dev/char/195:255").is_symlink():
+        commands.append(["nvidia-ctk", "system", "create-dev-char-symlinks", "--create-all", "--load-kernel-modules"])
+    return commands
 
 
 def main() -> None:
+    """Run the needed commands, if the driver is loaded."""
     parser = argparse.ArgumentParser()
     parser.add_argument("--spec", type=Path, required=True)
     parser.add_argument("--wait", type=float, default=0, help="seconds to wait for the driver")
     parser.add_argument("--check", action="store_true")
+    parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    loaded, deadline = Path("/sys/module/nvidia/version"), time.monotonic() + options.wait
-    while time.monotonic() < deadline and not loaded.exists():
+    version_file = Path("/sys/module/nvidia/version")
+    deadline = time.monotonic() + options.wait
+    while time.monotonic() < deadline and not version_file.exists():
         time.sleep(2)
-    if not loaded.exists():
+    if not version_file.exists():
         return
-    commands = [
-        ["cdi", "generate", "--output={}".format(spec)]
-        for spec in [options.spec, *Path("/etc/cdi").glob("nvidia.yaml")]
-        # At boot it is made in any case, since the MIG instances are new.
-        if options.wait or not spec.exists() or ".so." + loaded.read_text().strip() not in spec.read_text()
-    ]
-    # Without these links a reload of systemd cuts running containers off from their GPUs.
-    if not Path("/dev/char/195:255").is_symlink():
-        commands.append(["system", "create-dev-char-symlinks", "--create-all", "--load-kernel-modules"])
-    for command in commands:
-        print("change: nvidia-ctk " + " ".join(command))
+    for command in needed_commands(options.spec, version_file.read_text().strip(), at_boot=bool(options.wait)):
+        text = " ".join(command)
+        if options.json:
+            print(json.dumps({"change": text, "setting": "spec"}))
+        else:
+            print(f"change: {text}")
         if not options.check:
-            subprocess.run(["nvidia-ctk", *command], check=True, timeout=300)
+            subprocess.run(command, stdout=_STDERR, check=True, timeout=300)  # the role parses our standard output
 
 
 if __name__ == "__main__":

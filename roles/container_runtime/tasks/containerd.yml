@@ -21,7 +21,7 @@
     container_runtime_table: >-
       plugins."io.containerd.{{ 'grpc.v1.cri' if container_runtime_format | int < 3 else 'cri.v1.runtime' }}".containerd.runtimes
   block:
-    - name: Stop where the settings have the first format
+    - name: Stop where containerd's settings use version 1
       ansible.builtin.fail:
         msg: /etc/containerd/config.toml has no `version = 2` or later, so the NVIDIA runtime cannot be added to it.
       when: container_runtime_own is search('(?m)^ *[^#\s]') and container_runtime_own is not search('(?m)^version *= *[2-9]')

@@ -1,16 +1,16 @@
 ---
-- name: Plan
+- name: Work out the packages
   ansible.builtin.include_tasks: plan.yml
 
-- name: Move the packages
+- name: Install or change packages
   ansible.builtin.include_role:
     name: gpupolicy
     tasks_from: packages
 
-- name: Wire the engines to NVIDIA's runtime
+- name: Add NVIDIA's runtime to the container engines
   when: container_runtime_toolkit_version | length > 0
   block:
-    - name: Find the engines
+    - name: Find the container engines
       ansible.builtin.shell: command -v dockerd; command -v containerd; true
       register: container_runtime_engines
       changed_when: false

@@ -1,9 +1,9 @@
 ---
 # Every role plans before any runs, so that all packages move in one transaction, or nothing changes.
-- name: Plan
+- name: Work out the packages
   ansible.builtin.include_tasks: plan.yml
 
-- name: Apply
+- name: Run each role
   ansible.builtin.include_role:
     name: "{{ golden_role }}"
   loop: "{{ golden_roles + (['seal'] * (golden_seal | bool) if gpupolicy_image_mode | bool else ['reboot']) }}"

@@ -1,5 +1,5 @@
 ---
-- name: Plan each role
+- name: Work out each role's packages
   ansible.builtin.include_role:
     name: "{{ golden_role }}"
     tasks_from: plan

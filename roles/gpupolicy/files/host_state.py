@@ -1,130 +1,326 @@
-"""Prints what the roles need to know of this host, as JSON. It changes nothing, and runs on Python 3.6."""
+"""Prints what the roles need to know of this host, as JSON. It changes nothing, and runs on Python 3.6.
+
+Its one argument is a JSON object with the arguments of `state`.
+"""
 
 import contextlib
 import glob
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, List, Optional, Tuple
 
-DRIVERS = ("nvidia", "amdgpu", "i915", "xe", "neuron", "vfio_pci")
-DEVICE = re.compile(r"/dev/(nvidia\d+|kfd|neuron\d+|accel\d+|vfio/\d+|dri/renderD\d+)$")
-# Daemons that hold devices on an idle node, by the 15 characters that the kernel keeps of a name.
-IDLE = re.compile(
-    r"nvidia-(persist|imex|device-p|powerd)|nv-(fabricmanag|hostengine)|dcgm-exporter|nvsm|gpuagent|xpumd"
-)
+Json = Dict[str, Any]
 CERTIFICATES = ("/var/lib/dkms/mok.pub", "/var/lib/shim-signed/mok/MOK.der")
+GRUB_MENU = "/boot/grub/grub.cfg"
+GRUB_DROP_IN = "/etc/default/grub.d/zzz-gpupolicy.cfg"
 
 
-def data(pattern: str, limit: int = -1) -> bytes:
+def read_bytes(pattern: str, limit: int = -1) -> bytes:
+    """Return the content of the first readable file that matches a shell pattern, or nothing."""
     for path in glob.glob(pattern):
         with contextlib.suppress(OSError), open(path, "rb") as file:
             return file.read(limit)
     return b""
 
 
-def text(pattern: str) -> str:
-    return data(pattern).decode(errors="replace").strip()
+def read_text(pattern: str) -> str:
+    """Return what `read_bytes` returns as text, without the white space around it."""
+    return read_bytes(pattern).decode(errors="replace").strip()
+
+
+def _output(argv: List[str]) -> str:
+    return subprocess.run(argv, stdout=subprocess.PIPE, universal_newlines=True, check=False).stdout
+
+
+def version_order(release: str) -> List[Tuple[int, int, str]]:
+    """Return a sort key in the audit's order: a run of digits is a number, and is newer than letters."""
+    key = []
+    for part in re.findall(r"[0-9]{1,18}|[A-Za-z]+", release):
+        if part.isdigit():
+            key.append((1, int(part), ""))
+        else:
+            key.append((0, 0, part))
+    return key
+
+
+def _release_of(image: str) -> str:
+    """Return 6.1.0-50-amd64 for /boot/vmlinuz-6.1.0-50-amd64."""
+    return os.path.basename(image).partition("-")[2]
 
 
 def kernels() -> List[str]:
-    """Newest last."""
-    images = [os.path.basename(path).partition("-")[2] for path in glob.glob("/boot/vmlinu[xz]-*")]
-    releases = [release for release in images if os.path.isdir("/lib/modules/" + release)]
-    return sorted(releases, key=lambda release: [int(number) for number in re.findall(r"\d+", release)])
+    """Return the releases of the installed kernels, with the newest last."""
+    releases = [_release_of(image) for image in glob.glob("/boot/vmlinu[xz]-*")]
+    installed = [release for release in releases if os.path.isdir(f"/lib/modules/{release}")]
+    return sorted(installed, key=version_order)
 
 
-def on_disk(module: str, release: str) -> Optional[Dict[str, str]]:
-    """Debian names NVIDIA's files nvidia-current.ko and the like."""
-    name = r"nvidia(?:-current|-tesla(?:-\d+)?)?(?:-open)?" if module == "nvidia" else module.replace("_", "[-_]")
-    found = re.search(r"(?m)^([^:\n]*/{}\.ko[.\w]*):".format(name), text("/lib/modules/" + release + "/modules.dep"))
-    tool = shutil.which("modinfo", path="/usr/sbin:/sbin:/usr/bin")
-    if not found or not tool:
+class MenuEntry:
+    """An entry or a submenu of GRUB's menu."""
+
+    def __init__(self, names: List[str]) -> None:
+        self.names = names  # its title and its id
+        self.image = ""
+        self.children: List[MenuEntry] = []
+
+    def child(self, name: str) -> "MenuEntry":
+        """Return the entry with this position, title or id. Like GRUB, fall back to the first entry."""
+        if name.isdigit() and int(name) < len(self.children):
+            return self.children[int(name)]
+        for entry in self.children:
+            if name in entry.names:
+                return entry
+        return self.children[0]
+
+
+def _entry_names(line: str) -> List[str]:
+    """Return the title and the id in: menuentry 'Debian' --class os $menuentry_id_option 'gnulinux-simple-0a1b' {"""
+    try:
+        words = shlex.split(line)
+    except ValueError:
+        return []
+    names = words[1:2]
+    for option, value in zip(words, words[1:]):
+        if option in ("$menuentry_id_option", "--id"):
+            names.append(value)
+    return names
+
+
+def _parse_menu(script: str) -> MenuEntry:
+    """Return the menu of a grub.cfg, in which a line with `{` opens a block and a line with `}` closes it."""
+    menu = MenuEntry([])
+    open_blocks = [menu]
+    for line in script.splitlines():
+        words = line.split()
+        if not words or words[0].startswith("#"):
+            continue
+        if words[-1] == "{":
+            block = MenuEntry(_entry_names(line))
+            if words[0] in ("menuentry", "submenu"):
+                open_blocks[-1].children.append(block)
+            open_blocks.append(block)
+        elif words == ["}"] and len(open_blocks) > 1:
+            open_blocks.pop()
+        elif words[0] in ("linux", "linuxefi", "linux16") and len(words) > 1:
+            open_blocks[-1].image = words[1]
+    return menu
+
+
+def grub_default_image(script: str, grubenv: str) -> str:
+    """Return the kernel image that a grub.cfg starts, or "" if it has none.
+
+    This follows what update-grub writes, such as `set default="1>2"` or `set default="${saved_entry}"`. The audit
+    follows any script, so `enforce` and rollouts pass the audit's answer where they have one.
+    """
+    saved = {}
+    if grubenv.startswith("# GRUB Environment Block"):  # GRUB takes nothing from a file without this line
+        saved = dict(re.findall(r"(?m)^(\w+)=(.*)$", grubenv))
+    default = "0"
+    for value in re.findall(r"""(?m)^\s*set default=["']?(.*?)["']?\s*$""", script):
+        if value == "${next_entry}" and saved.get("next_entry"):  # grub-reboot chose an entry for one boot
+            default = saved["next_entry"]
+            break
+        default = value.replace("${saved_entry}", saved.get("saved_entry", ""))
+
+    path = default.split(">")
+    entry = _parse_menu(script)
+    while entry.children:
+        entry = entry.child(path[0])
+        path = path[1:] or ["0"]
+    return entry.image
+
+
+def parse_grubby_entry(info: str) -> Optional[Json]:
+    """Return the image and the arguments from `grubby --info`, which has lines like: kernel="/boot/vmlinuz-5.14.0"."""
+    fields = dict(re.findall(r'(?m)^(kernel|args)="(.*)"$', info))
+    if "kernel" not in fields:
         return None
-    path = os.path.join("/lib/modules", release, found.group(1))
-    said = subprocess.run([tool, path], stdout=subprocess.PIPE, universal_newlines=True, check=False).stdout
-    fields = dict(re.findall(r"(?m)^(version|license|intree): *(.*)", said))
-    return {key: fields.get(key, "") for key in ("version", "license", "intree")} if said else None
+    return {"kernel": fields["kernel"], "args": fields.get("args", "").split()}
 
 
-def users() -> List[str]:
+def _default_image() -> str:
+    grubby = shutil.which("grubby", path="/usr/sbin:/sbin:/usr/bin")
+    if grubby:
+        entry = parse_grubby_entry(_output([grubby, "--info=DEFAULT"]))
+        if entry:
+            return str(entry["kernel"])
+    return grub_default_image(read_text(GRUB_MENU), read_text("/boot/grub/grubenv"))
+
+
+def next_kernel(expected: str = "") -> str:
+    """Return the kernel that boots next: `expected`, or else the boot loader's default, or else the newest.
+
+    The first two count only if that kernel is installed.
+    """
+    installed = kernels()
+    if not installed:
+        return ""
+    if expected in installed:
+        return expected
+    default = _release_of(_default_image())
+    if default in installed:
+        return default
+    return installed[-1]
+
+
+def module_path(module: str, modules_dep: str, vendors: Json) -> Optional[str]:
+    """Return a module's file, from modules.dep. A line of that file is: updates/dkms/nvidia-current.ko.xz: drm.ko"""
+    file_name = vendors["module_aliases"].get(module, module).replace("_", "[-_]")
+    found = re.search(rf"(?m)^([^:\n]*/(?:{file_name})\.ko[.\w]*):", modules_dep)
+    if not found:
+        return None
+    return found.group(1)
+
+
+def module_on_disk(module: str, release: str, vendors: Json) -> Optional[Dict[str, str]]:
+    """Return the `version`, `license` and `intree` of a kernel's module, or None if the kernel has no such module."""
+    path = module_path(module, read_text(f"/lib/modules/{release}/modules.dep"), vendors)
+    modinfo = shutil.which("modinfo", path="/usr/sbin:/sbin:/usr/bin")
+    if not path or not modinfo:
+        return None
+    info = _output([modinfo, os.path.join("/lib/modules", release, path)])
+    if not info:
+        return None
+    fields = dict(re.findall(r"(?m)^(version|license|intree): *(.*)", info))
+    return {key: fields.get(key, "") for key in ("version", "license", "intree")}
+
+
+def is_out_of_tree(info: Optional[Json]) -> bool:
+    """Say whether a result of `module_on_disk` is a module that did not come with the kernel."""
+    return info is not None and info["intree"] != "Y"
+
+
+def _out_of_tree_drivers(vendors: Json) -> List[str]:
+    """Return the drivers that were built for any installed kernel."""
+    found = []
+    for module in vendors["modules"]:
+        if any(is_out_of_tree(module_on_disk(module, release, vendors)) for release in kernels()):
+            found.append(module)
+    return found
+
+
+def device_users(vendors: Json) -> List[str]:
+    """Return the processes that have an accelerator open, as "python (123)". Daemons of an idle host are left out."""
+    job_node = re.compile("/dev/(?:{})".format("|".join(vendors["job_nodes"])))
     found = set()
     for link in glob.glob("/proc/[0-9]*/fd/*"):
-        with contextlib.suppress(OSError):
-            if DEVICE.match(os.readlink(link)):
-                pid = link.split("/")[2]
-                name = text("/proc/" + pid + "/comm")
-                if not IDLE.match(name):
-                    found.add("{} ({})".format(name, pid))
+        try:
+            target = os.readlink(link)
+        except OSError:
+            continue
+        if not job_node.fullmatch(target):
+            continue
+        pid = link.split("/")[2]
+        name = read_text(f"/proc/{pid}/comm")
+        if not name.startswith(tuple(vendors["idle_daemons"])):
+            found.add(f"{name} ({pid})")
     return sorted(found)
 
 
-def enforces_signatures() -> bool:
-    return (
-        data("/sys/firmware/efi/efivars/SecureBoot-*")[4:5] == b"\1"
-        or text("/sys/module/module/parameters/sig_enforce") == "Y"
-        or bool(re.search(r"\[(integrity|confidentiality)\]", text("/sys/kernel/security/lockdown")))
-    )
+def _enforces_signatures() -> bool:
+    if read_bytes("/sys/firmware/efi/efivars/SecureBoot-*")[4:5] == b"\1":
+        return True
+    if read_text("/sys/module/module/parameters/sig_enforce") == "Y":
+        return True
+    return bool(re.search(r"\[(integrity|confidentiality)\]", read_text("/sys/kernel/security/lockdown")))
 
 
-def trusts_dkms_key() -> bool:
-    """It is an enrolled machine owner key. An empty .machine keyring shows that the kernel ignores those."""
-    settings = "\n".join(
-        map(text, ["/etc/dkms/framework.conf", *sorted(glob.glob("/etc/dkms/framework.conf.d/*.conf"))])
-    )
-    paths = re.findall(r"""(?m)^\s*mok_certificate=["']?([^"'\s]+)""", settings)[-1:] or CERTIFICATES
-    enrolled = data("/sys/firmware/efi/mok-variables/MokListRT") or data("/sys/firmware/efi/efivars/MokListRT-*")
-    certificates = list(filter(None, map(data, paths)))
-    return (
-        bool(certificates)
-        and all(one in enrolled for one in certificates)
-        and ".machine: empty" not in text("/proc/keys")
-    )
+def _dkms_certificates() -> List[bytes]:
+    """Return the certificates that DKMS may sign with. The last `mok_certificate=/root/mok.der` setting counts."""
+    paths = list(CERTIFICATES)
+    for settings in ["/etc/dkms/framework.conf", *sorted(glob.glob("/etc/dkms/framework.conf.d/*.conf"))]:
+        for path in re.findall(r"""(?m)^\s*mok_certificate=["']?([^"'\s]+)""", read_text(settings)):
+            paths = [path]
+    certificates = [read_bytes(path) for path in paths]
+    return [certificate for certificate in certificates if certificate]
 
 
-def state(pinned: str) -> Dict[str, Any]:
-    release = pinned or "".join(kernels()[-1:])
-    devices = {
-        path: text(path + "/vendor")[2:] + ":" + text(path + "/device")[2:]
-        for path in glob.glob("/sys/bus/pci/devices/*")
-    }
-    system = dict(re.findall(r"""(?m)^(\w+)=["']?([^"'\n]*)""", text("/etc/os-release")))
+def _trusts_dkms_key() -> bool:
+    """Say whether DKMS signs with an enrolled machine owner key, and the kernel accepts such keys."""
+    certificates = _dkms_certificates()
+    enrolled = read_bytes("/sys/firmware/efi/mok-variables/MokListRT")
+    if not enrolled:
+        enrolled = read_bytes("/sys/firmware/efi/efivars/MokListRT-*")
+    if not certificates or not all(certificate in enrolled for certificate in certificates):
+        return False
+    return ".machine: empty" not in read_text("/proc/keys")
+
+
+def _pci_ids() -> Dict[str, str]:
+    """Return the id of each PCI device, such as 10de:2330, by its folder."""
+    ids = {}
+    for folder in glob.glob("/sys/bus/pci/devices/*"):
+        ids[folder] = read_text(f"{folder}/vendor")[2:] + ":" + read_text(f"{folder}/device")[2:]
+    return ids
+
+
+def _loaded_modules() -> Dict[str, str]:
+    """Return the version of each loaded module, which is "" for most."""
+    versions = {}
+    for path in glob.glob("/sys/module/*/initstate"):
+        folder = os.path.dirname(path)
+        versions[os.path.basename(folder)] = read_text(f"{folder}/version")
+    return versions
+
+
+def _has_nvlink5() -> bool:
+    return any(b"SW_MNG" in read_bytes(path, 4096) for path in glob.glob("/sys/class/infiniband/*/device/vpd"))
+
+
+def _has_gpu_operator() -> bool:
+    if not os.path.exists("/run/nvidia/driver/usr/bin/nvidia-smi"):
+        return False
+    return not os.path.samefile("/run/nvidia/driver", "/")
+
+
+def state(vendors: Json, pinned: str = "", expected: str = "") -> Json:
+    """Return the host's state. A rollback record stores it, so no key may be renamed.
+
+    `vendors` is the roles' gpupolicy_vendor_table. `pinned` is the kernel that the roles are asked to install and
+    boot. Without it, the modules and headers are those of `next_kernel(expected)`.
+    """
+    release = pinned or next_kernel(expected)
+    out_of_tree = []
+    if pinned:
+        out_of_tree = _out_of_tree_drivers(vendors)
+    manager = "dnf"
+    if read_text("/etc/debian_version"):
+        manager = "apt"
+    pci_ids = _pci_ids()
+    driverless = {pci_id for folder, pci_id in pci_ids.items() if not os.path.exists(f"{folder}/driver")}
+    system = dict(re.findall(r"""(?m)^(\w+)=["']?([^"'\n]*)""", read_text("/etc/os-release")))
     return {
         "os": system.get("ID", ""),
         "os_version": system.get("VERSION_ID", ""),
         "codename": system.get("VERSION_CODENAME", ""),
-        "manager": "apt" if text("/etc/debian_version") else "dnf",
+        "manager": manager,
         "machine": os.uname().machine,
         "python": sys.executable,
-        "running": text("/proc/sys/kernel/osrelease"),
-        "arguments": text("/proc/cmdline").split(),
-        "boot_id": text("/proc/sys/kernel/random/boot_id"),
+        "running": read_text("/proc/sys/kernel/osrelease"),
+        "arguments": read_text("/proc/cmdline").split(),
+        "boot_id": read_text("/proc/sys/kernel/random/boot_id"),
         "kernel": release,
-        "has_grub": os.path.exists("/boot/grub/grub.cfg"),
-        "has_headers": os.path.isdir("/lib/modules/" + release + "/build"),
-        "on_disk": {module: on_disk(module, release) for module in DRIVERS},
-        "out_of_tree": [
-            module
-            for module in DRIVERS
-            if pinned and any((on_disk(module, other) or {"intree": "Y"})["intree"] != "Y" for other in kernels())
-        ],
-        "loaded": {
-            os.path.basename(folder): text(folder + "/version")
-            for folder in map(os.path.dirname, glob.glob("/sys/module/*/initstate"))
-        },
-        "nvidia_is_open": "Open Kernel Module" in text("/proc/driver/nvidia/version"),
-        "pci": sorted(set(devices.values())),
-        "driverless": sorted({devices[path] for path in devices if not os.path.exists(path + "/driver")}),
-        "nvlink5": any(b"SW_MNG" in data(path, 4096) for path in glob.glob("/sys/class/infiniband/*/device/vpd")),
-        "operator": os.path.exists("/run/nvidia/driver/usr/bin/nvidia-smi")
-        and not os.path.samefile("/run/nvidia/driver", "/"),
-        "users": users(),
-        "rejects_dkms": enforces_signatures() and not trusts_dkms_key(),
+        "kernels": kernels(),
+        "has_grub": os.path.exists(GRUB_MENU),
+        "drop_in_sets_default": "GRUB_DEFAULT=" in read_text(GRUB_DROP_IN),
+        "has_headers": os.path.isdir(f"/lib/modules/{release}/build"),
+        "on_disk": {module: module_on_disk(module, release, vendors) for module in vendors["modules"]},
+        "out_of_tree": out_of_tree,
+        "loaded": _loaded_modules(),
+        "nvidia_is_open": "Open Kernel Module" in read_text("/proc/driver/nvidia/version"),
+        "pci": sorted(set(pci_ids.values())),
+        "driverless": sorted(driverless),
+        "nvlink5": _has_nvlink5(),
+        "operator": _has_gpu_operator(),
+        "users": device_users(vendors),
+        "rejects_dkms": _enforces_signatures() and not _trusts_dkms_key(),
     }
 
 
 if __name__ == "__main__":
-    print(json.dumps(state(sys.argv[1])))
+    print(json.dumps(state(**json.loads(sys.argv[1]))))

@@ -30,3 +30,9 @@ argument_specs:
         type: list
         elements: str
         description: PCI addresses or ids, in lower case, whose settings stay as they are.
+      gpupolicy_next_kernel:
+        type: str
+        description: The kernel that boots next, as an audit found it. Empty asks grubby or GRUB's menu.
+      gpupolicy_vendor_table:
+        type: dict
+        description: Each vendor's modules, device nodes, daemons and packages, from gpupolicy's own tables.

@@ -23,6 +23,7 @@
 - name: Ask for a reboot where another module is loaded
   ansible.builtin.include_tasks: want_reboot.yml
   vars:
+    gpupolicy_is_for_driver: true
     gpupolicy_version: "{{ gpupolicy_host.on_disk[gpupolicy_module].version | default('') }}"
     gpupolicy_reason: >-
       {{ 'the new ' ~ gpupolicy_module ~ ' module' if gpupolicy_would_move else gpupolicy_module ~ ' ' ~ gpupolicy_version }}

@@ -1,11 +1,12 @@
 ---
 # One transaction for what every role has asked for so far, in gpupolicy_requests.
 # A rollout sets gpupolicy_reviewed to the removals that its plan shows.
-- name: Move the packages
+- name: Install or change packages
   when: gpupolicy_asked | length > 0 and gpupolicy_asked != gpupolicy_served | default({})
   vars:
     gpupolicy_asked: "{{ gpupolicy_requests | default({}) | dict2items | selectattr('value.sets') | items2dict }}"
     gpupolicy_plan: "{{ gpupolicy_planned.stdout | from_json }}"
+    gpupolicy_installs_kernel: "{{ gpupolicy_plan.installs | select('match', 'linux-image|kernel(-core)?$') | list | length > 0 }}"
     gpupolicy_site:
       repositories: []
       removable: "{{ gpupolicy_removable }}"
@@ -24,6 +25,11 @@
       register: gpupolicy_planned
       changed_when: false
       check_mode: false
+
+    # `enforce` and rollouts read this.
+    - name: Note the packages that change
+      ansible.builtin.set_fact:
+        gpupolicy_package_moves: "{{ gpupolicy_plan.moves | default([]) }}"
 
     - name: Stop where the transaction cannot be made
       ansible.builtin.fail:
@@ -50,8 +56,8 @@
     - name: Stop where jobs use the accelerators
       ansible.builtin.fail:
         msg: >-
-          Stopped before any package was changed: {{ gpupolicy_host.users[:5] | join(', ') }} would lose the
-          accelerators. Drain the node, or set gpupolicy_allow_busy.
+          Stopped before any package was changed: these processes are using the accelerators:
+          {{ gpupolicy_host.users[:5] | join(', ') }}. Drain the node, or set gpupolicy_allow_busy.
       when:
         - gpupolicy_live and not ansible_check_mode and not gpupolicy_allow_busy | bool
         - gpupolicy_host.users | length > 0 and gpupolicy_plan.changes | length > 0
@@ -78,7 +84,7 @@
         state: absent
       loop: "{{ gpupolicy_plan.delete }}"
 
-    - name: Make the transaction
+    - name: Run the transaction
       when: gpupolicy_plan.changes | length > 0
       block:
         - name: Change packages
@@ -98,6 +104,11 @@
 
         - name: Read the host again
           ansible.builtin.include_tasks: read.yml
+          when: not gpupolicy_installs_kernel
+
+        - name: Read the host and its boot loader again
+          ansible.builtin.include_tasks: read_boot_loader.yml
+          when: gpupolicy_installs_kernel
 
     - name: Remember the transaction
       ansible.builtin.set_fact:

@@ -9,7 +9,7 @@
   failed_when: false
   check_mode: false
 
-- name: Link the units # noqa: command-instead-of-module
+- name: Run systemctl enable # noqa: command-instead-of-module
   ansible.builtin.command:
     argv: [systemctl, enable, --no-reload, "{{ item }}"]
   loop: "{{ gpupolicy_enabled.results | select('changed') | map(attribute='item') }}"

@@ -1,13 +1,13 @@
 ---
-- name: Plan
+- name: Work out the packages
   ansible.builtin.include_tasks: plan.yml
 
-- name: Move the packages
+- name: Install or change packages
   ansible.builtin.include_role:
     name: gpupolicy
     tasks_from: packages
 
-- name: See that the new kernel has the drivers of the others
+- name: Build the installed drivers for the new kernel
   ansible.builtin.include_role:
     name: gpupolicy
     tasks_from: module
@@ -36,12 +36,12 @@
         {{ kernel_forbidden_modules | map('regex_replace', '^', 'blacklist ') | list
            + kernel_forbidden_modules | map('regex_replace', '^', 'install ') | map('regex_replace', '$', ' /bin/false') | list }}
 
-- name: Keep the initramfs current
+- name: Rebuild the initramfs if it is out of date
   ansible.builtin.include_role:
     name: gpupolicy
     tasks_from: initramfs
 
-- name: Keep automatic updates off the kernel and the driver
+- name: Exclude the kernel and the drivers from automatic updates
   ansible.builtin.include_tasks: updates.yml
   when: kernel_freeze_updates | bool
 

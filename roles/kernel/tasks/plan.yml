@@ -23,12 +23,18 @@
   ansible.builtin.set_fact: # noqa: var-naming[no-role-prefix]
     gpupolicy_kernel: "{{ kernel_release }}"
 
+# GRUB's usual default is the newest kernel. The real one is read once the menu has been regenerated.
+- name: Expect the newest kernel where this role stops choosing one
+  ansible.builtin.set_fact: # noqa: var-naming[no-role-prefix]
+    gpupolicy_next_kernel: "{{ gpupolicy_host.kernels | last | default('') }}"
+  when: kernel_release | length == 0 and kernel_was_chosen
+
 - name: Read the host for that kernel
   ansible.builtin.include_role:
     name: gpupolicy
     tasks_from: read
-  when: kernel_release | length > 0
+  when: kernel_release | length > 0 or kernel_was_chosen
 
-- name: Ask for the packages
+- name: Add the packages to the transaction
   ansible.builtin.set_fact: # noqa: var-naming[no-role-prefix]
     gpupolicy_requests: "{{ gpupolicy_requests | default({}) | combine({'kernel': kernel_request}) }}"

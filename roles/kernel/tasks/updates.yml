@@ -1,5 +1,5 @@
 ---
-- name: List them for unattended-upgrades
+- name: Exclude the kernel and the drivers from unattended-upgrades
   ansible.builtin.copy:
     dest: /etc/apt/apt.conf.d/99gpupolicy
     content: |
@@ -10,7 +10,7 @@
     mode: "0644"
   when: gpupolicy_manager == 'apt'
 
-- name: List them for dnf-automatic
+- name: Exclude the kernel and the drivers from dnf-automatic
   when: gpupolicy_manager == 'dnf'
   block:
     - name: Read dnf-automatic's settings
@@ -19,7 +19,7 @@
       register: kernel_automatic
       failed_when: false
 
-    - name: Add to its exclusions
+    - name: Add the kernel and the drivers to dnf-automatic's exclusions
       ansible.builtin.lineinfile:
         path: /etc/dnf/automatic.conf
         regexp: ^exclude(pkgs)?\s*=

@@ -25,6 +25,7 @@ kernel_dropped: >-
   {{ (kernel_own_names + kernel_own_names | map('regex_replace', '$', '=*') | list
       + kernel_forbidden_arguments + kernel_wanted) | unique }}
 kernel_dropped_regex: "({{ kernel_dropped | map('replace', '.', '[.]') | map('replace', '+', '[+]') | map('replace', '*', '.*') | join('|') }})$"
+kernel_was_chosen: "{{ gpupolicy_host.drop_in_sets_default }}"
 kernel_sysctl_lines: "{{ kernel_sysctl | dictsort | map('join', ' = ') | list }}"
 kernel_apt_sets:
   - install: ["linux-image-{{ kernel_release }}"]
@@ -41,8 +42,8 @@ kernel_request:
     {{ [] if not kernel_release else
        (kernel_apt_sets if gpupolicy_manager == 'apt' else kernel_dnf_sets) + (gpupolicy_headers if gpupolicy_host.out_of_tree else []) }}
 kernel_frozen:
-  apt: [linux-image-, linux-headers-, linux-modules-, linux-generic, nvidia-, libnvidia-, cuda-drivers, libcuda, amdgpu-, intel-i915-, aws-neuronx-]
-  dnf: [kernel*, kmod-nvidia*, nvidia-*, libnvidia-*, cuda-drivers*, amdgpu-*, intel-i915-*, aws-neuronx-*]
+  apt: "{{ ['linux-image-', 'linux-headers-', 'linux-modules-', 'linux-generic'] + gpupolicy_vendor_table.frozen_packages }}"
+  dnf: "{{ ['kernel*'] + gpupolicy_vendor_table.frozen_packages | map('regex_replace', '$', '*') | list }}"
 kernel_present: "{{ gpupolicy_host.arguments | select('match', kernel_dropped_regex) | list }}"
 kernel_intruders: "{{ kernel_forbidden_modules | map('replace', '-', '_') | select('in', gpupolicy_host.loaded) | list }}"
 kernel_differences: >-

@@ -1,13 +1,13 @@
 ---
-- name: Plan
+- name: Work out the packages
   ansible.builtin.include_tasks: plan.yml
 
-- name: Move the packages
+- name: Install or change packages
   ansible.builtin.include_role:
     name: gpupolicy
     tasks_from: packages
 
-- name: See to the module
+- name: Build the kernel module
   ansible.builtin.include_role:
     name: gpupolicy
     tasks_from: module

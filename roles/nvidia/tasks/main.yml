@@ -1,8 +1,8 @@
 ---
-- name: Plan
+- name: Work out the packages
   ansible.builtin.include_tasks: plan.yml
 
-- name: Move the packages
+- name: Install or change packages
   ansible.builtin.include_role:
     name: gpupolicy
     tasks_from: packages
@@ -10,7 +10,7 @@
 - name: Set up the driver
   when: nvidia_version | length > 0
   block:
-    - name: Keep nouveau out
+    - name: Block the nouveau driver
       ansible.builtin.include_role:
         name: gpupolicy
         tasks_from: files
@@ -19,7 +19,7 @@
           /etc/modprobe.d/gpupolicy-nvidia.conf: [blacklist nouveau, blacklist nova_core, options nouveau modeset=0]
           /etc/modules-load.d/gpupolicy-nvidia.conf: "{{ ['ib_umad'] * nvidia_has_nvlsm }}"
 
-    - name: See to the module
+    - name: Build the kernel module
       ansible.builtin.include_role:
         name: gpupolicy
         tasks_from: module
@@ -31,10 +31,11 @@
         name: gpupolicy
         tasks_from: want_reboot
       vars:
+        gpupolicy_is_for_driver: true
         gpupolicy_reason: the {{ nvidia_flavour }} module is not the loaded driver
       when: "'nvidia' in gpupolicy_host.loaded and gpupolicy_host.nvidia_is_open != (nvidia_flavour == 'open')"
 
-    - name: Keep the initramfs current
+    - name: Rebuild the initramfs if it is out of date
       ansible.builtin.include_role:
         name: gpupolicy
         tasks_from: initramfs

@@ -1,5 +1,5 @@
 ---
-- name: Stop where a GPU Operator owns the driver
+- name: Stop where a GPU Operator manages the driver
   ansible.builtin.fail:
     msg: "Stopped before any change: a GPU Operator owns the driver, in /run/nvidia/driver. Set the version there."
   when: gpupolicy_host.operator and nvidia_version | length > 0
@@ -9,6 +9,6 @@
     msg: "Stopped before any change: the {{ nvidia_flavour }} module cannot drive {{ nvidia_undriven[nvidia_flavour] | join(', ') }}."
   when: nvidia_version | length > 0 and nvidia_undriven[nvidia_flavour] | length > 0
 
-- name: Ask for the packages
+- name: Add the packages to the transaction
   ansible.builtin.set_fact: # noqa: var-naming[no-role-prefix]
     gpupolicy_requests: "{{ gpupolicy_requests | default({}) | combine({'nvidia': nvidia_request}) }}"

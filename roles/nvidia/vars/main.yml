@@ -12,11 +12,13 @@ nvidia_keys:
   rhel9: D42D0685
   amzn2023: D42D0685
   rhel10: CDF6BA43
-# The GPUs that a flavour cannot drive: Pascal and Volta, and Blackwell.
 nvidia_present: "{{ gpupolicy_host.pci | difference(gpupolicy_ignored_devices) if gpupolicy_live else [] }}"
+# The table of devices lists only some GPUs of these generations.
+nvidia_pascal_and_volta: "{{ nvidia_present | select('match', '10de:(15f|1[bcd])') | list }}"
+# The GPUs of this host that each flavour cannot drive.
 nvidia_undriven:
-  open: "{{ nvidia_present | select('match', '10de:(15f|1[bcd])') | list }}"
-  proprietary: "{{ nvidia_present | intersect(['10de:2901', '10de:2941', '10de:3182', '10de:31c2', '10de:31c3']) }}"
+  open: "{{ nvidia_present | intersect(gpupolicy_vendor_table.needs_flavour.proprietary) | union(nvidia_pascal_and_volta) | sort }}"
+  proprietary: "{{ nvidia_present | intersect(gpupolicy_vendor_table.needs_flavour.open) | sort }}"
 nvidia_flavour: >-
   {{ nvidia_module or
      ('proprietary' if nvidia_undriven.open or gpupolicy_host.on_disk.nvidia.license | default('') == 'NVIDIA' else 'open') }}

@@ -1,13 +1,13 @@
 ---
 # The reasons come from the host's state, through the roles that ran before. One set of reasons gets one reboot.
-- name: Reboot where the host's state calls for it
+- name: Reboot if the host needs it
   when: gpupolicy_live and reboot_reasons | length > 0
   vars:
     reboot_reasons: "{{ gpupolicy_reboot_reasons | default([]) | join('; ') }}"
     reboot_record: "{{ (reboot_last.content | default('') | b64decode).splitlines() }}"
     reboot_was_useless: "{{ reboot_record[1:] == [reboot_reasons] and reboot_record[0] != gpupolicy_host.boot_id }}"
   block:
-    - name: Read what the last reboot was for
+    - name: Read the reasons for the last reboot
       ansible.builtin.slurp:
         src: "{{ reboot_file }}"
       register: reboot_last
@@ -28,10 +28,12 @@
 
         - name: Stop where jobs use the accelerators
           ansible.builtin.fail:
-            msg: "Not rebooted: {{ gpupolicy_host.users[:5] | join(', ') }} would end. Drain the node, or set gpupolicy_allow_busy."
+            msg: >-
+              Not rebooting: these processes are using the GPUs: {{ gpupolicy_host.users[:5] | join(', ') }}.
+              Drain the node, or set gpupolicy_allow_busy.
           when: gpupolicy_host.users | length > 0 and not gpupolicy_allow_busy | bool
 
-        - name: Record what it is for
+        - name: Record the reasons for the reboot
           ansible.builtin.copy:
             dest: "{{ reboot_file }}"
             content: "{{ gpupolicy_host.boot_id }}\n{{ reboot_reasons }}\n"
@@ -59,11 +61,12 @@
             name: gpupolicy
             tasks_from: read
 
-        - name: Forget the reasons
+        - name: Clear the reasons for the reboot
           ansible.builtin.set_fact: # noqa: var-naming[no-role-prefix]
             gpupolicy_reboot_reasons: []
+            gpupolicy_driver_awaits_reboot: false
 
-- name: Forget the last reboot, which helped
+- name: Remove the record of a reboot that helped
   ansible.builtin.file:
     path: "{{ reboot_file }}"
     state: absent

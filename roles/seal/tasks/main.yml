@@ -4,7 +4,7 @@
     msg: Sealing removes the host's SSH keys and identity. It needs gpupolicy_image_mode.
   when: gpupolicy_live
 
-- name: Have the first boot make host keys
+- name: Install a unit that creates SSH host keys at the first boot
   ansible.builtin.copy:
     dest: /etc/systemd/system/gpupolicy-host-keys.service
     src: gpupolicy-host-keys.service

@@ -16,6 +16,8 @@ from tests.support.simulated_fleet import Node, World, plan_for
 
 
 class _Host(World):
+    """A world whose clock is the real one, and which leaves the drain to a real scheduler."""
+
     meanwhile = ()
     now = staticmethod(time.time)
 
@@ -33,9 +35,10 @@ class _Host(World):
 
 
 def roll(drain, host, seconds, trait="", *meanwhile):
-    """The host's last step, why, and whether it was changed."""
+    """Return the host's last step, the reason for that step, and whether the host was changed."""
     world = _Host([])
-    world.nodes, world.meanwhile = {host: Node(trait)}, meanwhile
+    world.nodes = {host: Node(trait)}
+    world.meanwhile = meanwhile
     plan = plan_for(world.nodes, drain_timeout=float(seconds))
     machine = Machine(Progress(plan), world, world, drain, world)
     machine.start(plan.settings)
@@ -45,5 +48,5 @@ def roll(drain, host, seconds, trait="", *meanwhile):
 
 
 if __name__ == "__main__":
-    real = Slurm("0123abcd") if sys.argv[1] == "slurm" else Kubernetes("0123abcd", evicts_all=False)
-    print(json.dumps(roll(real, *sys.argv[2:])))
+    drains = {"slurm": Slurm("0123abcd"), "kubernetes": Kubernetes("0123abcd", evicts_all=False)}
+    print(json.dumps(roll(drains[sys.argv[1]], *sys.argv[2:])))

@@ -1,0 +1,32 @@
+"""Writes the table of vendors into the roles' defaults, so that the roles also work without gpupolicy."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gpupolicy.enforce import vendor_table
+
+DEFAULTS = Path(__file__).parent.parent / "roles/gpupolicy/defaults/main.yml"
+_BEGIN = "# BEGIN generated"
+_NOTE = " by `make generate`, from vendors.yaml and devices.yaml in gpupolicy/knowledge."
+_END = "# END generated"
+
+
+class _IndentingDumper(yaml.SafeDumper):
+    """Indents the items of a list below their key, as ansible-lint requires."""
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> Any:
+        return super().increase_indent(flow, indentless=False)
+
+
+def texts() -> dict[Path, str]:
+    """Return the roles' defaults, with a new table between the two marks."""
+    variables = {"gpupolicy_vendor_table": vendor_table.for_nodes()}
+    table = yaml.dump(variables, Dumper=_IndentingDumper, sort_keys=False)
+    text = DEFAULTS.read_text()
+    before = text[: text.index(_BEGIN)]
+    after = text[text.index(_END) :]
+    return {DEFAULTS: f"{before}{_BEGIN}{_NOTE}\n{table}{after}"}
