@@ -2,15 +2,29 @@ PYTHON ?= python3
 BIN := .venv/bin
 # One more than there are cores, since many tests wait for a server.
 WORKERS ?= $(shell echo $$(($$(nproc) < 8 ? $$(nproc) + 1 : 8)))
+PYTEST := pytest -n $(WORKERS) --dist worksteal
 
-.PHONY: demo test test-lab test-dkms lint generate picture bench lock
+.PHONY: demo test test-unit test-integration test-lab test-dkms lint coverage generate picture bench lock
 
 demo: .venv/.runtime
 	$(BIN)/gpupolicy demo --save html
 
-test: lint
-	$(BIN)/pytest -n $(WORKERS) --dist worksteal
+test: lint test-unit test-integration
 	@echo "Left out: the roles and rollouts in containers and a virtual machine (make test-lab), and a real DKMS build (make test-dkms)."
+
+# Needs no root, no server and no tool besides Python.
+test-unit: .venv/.dev
+	$(BIN)/$(PYTEST) tests/unit
+
+test-integration: .venv/.dev
+	$(BIN)/$(PYTEST) tests/integration
+
+# Lines and branches that the unit and integration tests run, also in the commands that they start.
+coverage: .venv/.dev
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m $(PYTEST) tests/unit tests/integration
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
 
 # Both need root, and the packages that .ci/run names.
 test-lab: .venv/.dev
