@@ -1,104 +1,163 @@
-"""What the next boot will find: loader configuration, kernels and their driver modules."""
+"""Reads what the next boot will find: the loader's files, the kernels and their driver modules."""
 
 import os
 import re
 import stat
-from typing import Any, Dict, List, Sequence
+from typing import Any, Callable, Dict, List, Sequence
 
 from . import boot_loader, commands
 from .arguments import ArgumentFilter
-from .node import Node, ReadError
+from .node import Node, ReadError, first_line
 from .vendor_table import VendorTable
 
-_NETWORK_MODULES = re.compile(r"mlx5|ib_|efa$")
-_MODPROBE = ("/etc/modprobe.d", "/usr/lib/modprobe.d", "/lib/modprobe.d")
-_SIGNATURE = b"~Module signature appended~\n"
 MODULES = "/lib/modules"
+_INDEX_LIMIT = 32 << 20
+_NETWORK_MODULES = re.compile(r"mlx5|ib_|efa$")
+# A file in an earlier folder hides one of the same name in a later folder.
+_MODPROBE_FOLDERS = ("/etc/modprobe.d", "/usr/lib/modprobe.d", "/lib/modprobe.d")
+_SIGNATURE_TRAILER = b"~Module signature appended~\n"
+_MODINFO_FIELD = re.compile(
+    r"(?m)^(version|license|vermagic|intree|signer|sig_key|sig_id)"  # the fields that rules use
+    r": *(.*?) *$"
+)
+
+PathTest = Callable[[str], bool]
 
 
 def loader(node: Node, named: Sequence[str]) -> None:
-    """Read the kernel images and the loader's files. `named` are the kernel arguments that a policy asks about."""
-    keep = ArgumentFilter(named)
-    node.extract("kernel arguments asked", lambda _: keep.asked)
+    """Record the kernel images and the loader's files.
+
+    `named` are the kernel arguments that a policy asks about.
+    """
+    argument_filter = ArgumentFilter(named)
+    node.extract("kernel arguments asked", lambda _: argument_filter.asked)
     images = node.names("/boot", "vmlinu[xz]*", "initr*", "Image*")
-    node.extract("empty boot files", lambda _: [name for name in images if not _has_content(node, "/boot/" + name)])
+    node.extract("empty boot files", _empty_boot_files, images)
     node.link("/boot/vmlinuz")
-    boot_loader.collect(node, keep)
+    boot_loader.collect(node, argument_filter)
+
+
+def _empty_boot_files(node: Node, names: Sequence[str]) -> List[str]:
+    return [name for name in names if not _has_content(node, f"/boot/{name}")]
 
 
 def _has_content(node: Node, path: str) -> bool:
     return node.exists(path) and node.size(path) > 0
 
 
-def kernels(node: Node, table: VendorTable, drivers: Sequence[str], required: Sequence[str]) -> None:
-    """`drivers` are looked into. `required` are only looked up in each kernel's index."""
+def kernels(
+    node: Node,
+    table: VendorTable,
+    drivers: Sequence[str],
+    required: Sequence[str],
+) -> None:
+    """Record the modules of each installed kernel, and the rules that keep modules from loading.
+
+    modinfo is run on the modules in `drivers`. Those in `required` are only looked up in the index.
+    """
     node.extract("modprobe.d", _modprobe_rules)
     for release in node.names(MODULES):
-        node.start(_kernel, table, release, drivers, required)
+        node.start(_read_kernel, table, release, drivers, required)
 
 
-def _module_name(path: str) -> str:
-    return os.path.basename(path).partition(".ko")[0].replace("-", "_")
+def _read_kernel(
+    node: Node,
+    table: VendorTable,
+    release: str,
+    drivers: Sequence[str],
+    required: Sequence[str],
+) -> None:
+    folder = f"{MODULES}/{release}"
 
-
-def _kernel(node: Node, table: VendorTable, release: str, wanted: Sequence[str], required: Sequence[str]) -> None:
-    base = MODULES + "/" + release
-
-    def relevant(path: str) -> bool:
+    def is_relevant(path: str) -> bool:
         name = _module_name(path)
-        if name in wanted or name in required or table.driver_module(name):
+        if name in drivers or name in required or table.driver_module(name):
             return True
         return name.startswith(table.other_modules) or bool(_NETWORK_MODULES.match(name))
 
-    def index(_: Node) -> List[str]:
-        text = node.read(base + "/modules.dep", 32 << 20)
-        if text and not text.endswith("\n"):
-            raise ReadError("truncated", "is cut short")
-        paths = filter(relevant, re.findall(r"(?m)^([^:\n]+):", text))
-        # The index can outlive a file, or its contents.
-        return [path for path in paths if node.exists(os.path.join(base, path)) and node.size(os.path.join(base, path))]
-
-    node.extract(
-        base + "/modules.builtin", lambda _: list(filter(relevant, node.read(base + "/modules.builtin").split()))
-    )
-    for path in node.extract(base + "/modules.dep", index) or []:
+    node.extract(f"{folder}/modules.builtin", _built_in_modules, folder, is_relevant)
+    paths = node.extract(f"{folder}/modules.dep", _loadable_modules, folder, is_relevant)
+    for path in paths or []:
         name = _module_name(path)
-        if name in wanted or table.driver_module(name) in wanted:
-            file = os.path.join(base, path)
-            node.extract("modinfo " + file, _modinfo, file)
+        if name in drivers or table.driver_module(name) in drivers:
+            file = os.path.join(folder, path)
+            node.extract(f"modinfo {file}", _modinfo, file)
+
+
+def _module_name(path: str) -> str:
+    """Return vfio_pci for kernel/drivers/vfio/pci/vfio-pci.ko.zst."""
+    return os.path.basename(path).partition(".ko")[0].replace("-", "_")
+
+
+def _built_in_modules(node: Node, folder: str, is_relevant: PathTest) -> List[str]:
+    """Return the relevant lines of modules.builtin, such as `kernel/drivers/vfio/vfio.ko`."""
+    paths = node.read(f"{folder}/modules.builtin").split()
+    return [path for path in paths if is_relevant(path)]
+
+
+def _loadable_modules(node: Node, folder: str, is_relevant: PathTest) -> List[str]:
+    """Return the relevant files in lines such as `updates/nvidia-uvm.ko: updates/nvidia.ko`."""
+    index = node.read(f"{folder}/modules.dep", _INDEX_LIMIT)
+    if index and not index.endswith("\n"):
+        raise ReadError("truncated", "is cut short")
+    paths = []
+    for path in re.findall(r"(?m)^([^:\n]+):", index):
+        # The index can still list a file that was deleted or emptied.
+        if is_relevant(path) and _has_content(node, os.path.join(folder, path)):
+            paths.append(path)
+    return paths
 
 
 def modinfo_fields(text: str) -> Dict[str, str]:
     """Return the fields that rules use, from lines such as `version:        580.178.04`."""
-    return dict(re.findall(r"(?m)^(version|license|vermagic|intree|signer|sig_key|sig_id): *(.*?) *$", text))
+    return dict(_MODINFO_FIELD.findall(text))
 
 
 def _modinfo(node: Node, path: str) -> Dict[str, Any]:
-    if not stat.S_ISREG(os.stat(node.real(path)).st_mode):
-        raise ReadError("malformed", "is not a regular file")
-    with open(node.real(path), "rb") as module:
-        module.seek(max(0, os.fstat(module.fileno()).st_size - len(_SIGNATURE)))
-        trailer = module.read() == _SIGNATURE
+    """Return what modinfo says about a module, and whether a signature is appended to its file."""
+    has_trailer = _has_signature_trailer(node, path)
     tool = commands.reader(node, "modinfo")
     if not tool:
         raise ReadError("failed", "modinfo is not installed")
     result = commands.execute(node, [*tool, node.real(path)])
     info = modinfo_fields(result["stdout"])
     if result["status"] or "vermagic" not in info:
-        raise ReadError("malformed", result["stderr"].strip().partition("\n")[0][:200] or "is not a kernel module")
-    return {**info, "signature_trailer": trailer}
+        raise ReadError("malformed", first_line(result["stderr"])[:200] or "is not a kernel module")
+    return {**info, "signature_trailer": has_trailer}
+
+
+def _has_signature_trailer(node: Node, path: str) -> bool:
+    if not stat.S_ISREG(os.stat(node.real(path)).st_mode):
+        raise ReadError("malformed", "is not a regular file")
+    with open(node.real(path), "rb") as module:
+        size = os.fstat(module.fileno()).st_size
+        module.seek(max(0, size - len(_SIGNATURE_TRAILER)))
+        return module.read() == _SIGNATURE_TRAILER
 
 
 def _modprobe_rules(node: Node) -> List[List[str]]:
-    """Each is a verb, a module and the file. A file in /etc hides one of the same name further down."""
-    files: Dict[str, str] = {}
-    for path in (path for folder in _MODPROBE for path in node.glob(folder + "/*.conf")):
-        files.setdefault(os.path.basename(path), path)
+    """Return the verb, the module and the file of each rule that keeps a module from loading.
+
+    `blacklist nouveau` has the verb blacklist, and `install nouveau /bin/false` the verb disable.
+    """
     rules = []
-    for path in files.values():
-        for words in (line.split() for line in node.read_if_present(path).splitlines()):
-            if words[:1] == ["blacklist"] and words[1:]:
+    for path in _modprobe_files(node):
+        for line in node.read_if_present(path).splitlines():
+            words = line.split()
+            if len(words) >= 2 and words[0] == "blacklist":
                 rules.append(["blacklist", words[1], path])
-            elif words[:1] == ["install"] and len(words) == 3 and os.path.basename(words[2]) in ("false", "true"):
+            elif len(words) == 3 and words[0] == "install" and _does_nothing(words[2]):
                 rules.append(["disable", words[1], path])
     return rules
+
+
+def _does_nothing(program: str) -> bool:
+    return os.path.basename(program) in ("false", "true")
+
+
+def _modprobe_files(node: Node) -> List[str]:
+    paths_by_name: Dict[str, str] = {}
+    for folder in _MODPROBE_FOLDERS:
+        for path in node.glob(f"{folder}/*.conf"):
+            paths_by_name.setdefault(os.path.basename(path), path)
+    return list(paths_by_name.values())

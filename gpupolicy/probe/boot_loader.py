@@ -1,48 +1,67 @@
-"""The boot loader's files, reduced to what chooses the next kernel and its arguments."""
+"""Reads the boot loader's files, and reduces them to what chooses the next kernel and arguments."""
 
 import re
-from typing import Any, Dict, List
+from typing import Any, Dict, List, Tuple
 
-from . import grub_filter, host
+from . import host
 from .arguments import REDACTED, ArgumentFilter
+from .grub_filter import GrubFilter
+from .grub_values import local_path
 from .node import Node, ReadError, failure
 
-_VARIABLES = ("LoaderInfo", "LoaderEntryDefault", "LoaderEntryOneShot", "LoaderEntryLastBooted")
-_GUID = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
+Texts = Dict[str, str]  # the text of each file by its path, before secrets are removed
+
+_ENTRY_VARIABLES = ("LoaderEntryDefault", "LoaderEntryOneShot", "LoaderEntryLastBooted")
+_LOADER_GUID = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
 _SYSTEMD_BOOT = "systemd-boot".encode("utf-16-le").hex()
+_PARTITIONS = ("/boot", "/efi", "/boot/efi")
+# The path in `linux /vmlinuz-6.8.0` or in `initrd "/initrd.img"`.
+_LOADED_FILE = re.compile(r'(?m)^[ \t]*(?:linux|initrd)[ \t]+"?([^\s"]+)')
 
 
-def collect(node: Node, keep: ArgumentFilter) -> None:
-    found = {name: _variable(node, name) for name in _VARIABLES}
-    if found["LoaderInfo"]:
-        _variable(node, "LoaderEntryPreferred")
-    scripts: Dict[str, str] = {}
-    environments: Dict[str, str] = {}
-    efi = ["/boot/efi/EFI/" + name for name in node.names("/boot/efi/EFI")]
-    for folder in ("/boot/grub", "/boot/grub2", *efi):
-        if _read(node, folder + "/grub.cfg", scripts):
-            _read(node, folder + "/grubenv", environments)
-            _read(node, folder + "/custom.cfg", scripts)
-    entries = _entries(node)
+def collect(node: Node, argument_filter: ArgumentFilter) -> None:
+    """Record the EFI variables and the files of GRUB and of systemd-boot, without their secrets."""
+    is_systemd_boot = _read_efi_variables(node).startswith(_SYSTEMD_BOOT)
+    scripts, environments = _read_grub_files(node)
+    entries = _read_entries(node)
 
-    grub = grub_filter.GrubFilter(scripts, environments, keep)
-    for_grub = {}
-    if grub.reads_entries and not (found["LoaderInfo"] or "").startswith(_SYSTEMD_BOOT):
-        for_grub = {path: text for path, text in entries.items() if path.startswith("/boot/loader/")}
-    for path in entries.keys() - for_grub.keys():
-        node.evidence["file"][path] = _systemd_entry(entries[path], keep)
+    # The two loaders read the same entry in different ways, so each has its own filter.
+    grub = GrubFilter(scripts, environments, argument_filter)
+    grub_entries = {}
+    for path, text in entries.items():
+        if grub.reads_entries and not is_systemd_boot and path.startswith("/boot/loader/"):
+            grub_entries[path] = text
+        else:
+            node.evidence["file"][path] = _reduce_systemd_entry(text, argument_filter)
     try:
-        node.evidence["file"].update(sorted(grub.rewrite(for_grub).items()))
+        rewritten = grub.rewrite(grub_entries)
     except ReadError as error:
-        node.evidence["file"].update(dict.fromkeys([*scripts, *environments, *for_grub], failure(error)))
+        for path in [*scripts, *environments, *grub_entries]:
+            node.evidence["file"][path] = failure(error)
+    else:
+        node.evidence["file"].update(sorted(rewritten.items()))
 
 
-def _variable(node: Node, name: str) -> Any:
-    return node.extract("efi " + name, host.efi_variable, name + "-" + _GUID)
+def _read_efi_variables(node: Node) -> str:
+    """Record the loader's variables, and return its name in hexadecimal if it gives one."""
+    loader_info = _read_efi_variable(node, "LoaderInfo")
+    for name in _ENTRY_VARIABLES:
+        _read_efi_variable(node, name)
+    if not loader_info:
+        return ""
+    _read_efi_variable(node, "LoaderEntryPreferred")
+    return str(loader_info)
 
 
-def _read(node: Node, path: str, texts: Dict[str, str]) -> bool:
-    """Read a file into `texts`. Only a failure is recorded: the text must be reduced first."""
+def _read_efi_variable(node: Node, name: str) -> Any:
+    return node.extract(f"efi {name}", host.efi_variable, f"{name}-{_LOADER_GUID}")
+
+
+def _read_into(node: Node, path: str, texts: Texts) -> bool:
+    """Read a file into `texts`, and say whether that worked.
+
+    Only a failure is recorded, because the text must be reduced first.
+    """
     node.expect("file", path)
     try:
         texts[path] = node.read(path)
@@ -51,57 +70,87 @@ def _read(node: Node, path: str, texts: Dict[str, str]) -> bool:
     return path in texts
 
 
-def _entries(node: Node) -> Dict[str, str]:
-    entries: Dict[str, str] = {}
-    for partition in ("/boot", "/efi", "/boot/efi"):
-        node.file(partition + "/loader/loader.conf", _loader_conf)
-        node.names(partition + "/EFI/Linux", "*.efi")
-        for name in node.names(partition + "/loader/entries", "*.conf"):
-            path = "{}/loader/entries/{}".format(partition, name)
-            if _read(node, path, entries):
-                node.extract("files of " + path, _entry_files, partition, entries[path])
+def _read_grub_files(node: Node) -> Tuple[Texts, Texts]:
+    """Return GRUB's scripts and its environment blocks."""
+    folders = ["/boot/grub", "/boot/grub2"]
+    for name in node.names("/boot/efi/EFI"):
+        folders.append(f"/boot/efi/EFI/{name}")
+    scripts: Texts = {}
+    environments: Texts = {}
+    for folder in folders:
+        if _read_into(node, f"{folder}/grub.cfg", scripts):
+            _read_into(node, f"{folder}/grubenv", environments)
+            _read_into(node, f"{folder}/custom.cfg", scripts)
+    return scripts, environments
+
+
+def _read_entries(node: Node) -> Texts:
+    """Return the loader entries of every partition, and record what else is beside them."""
+    entries: Texts = {}
+    for partition in _PARTITIONS:
+        node.file(f"{partition}/loader/loader.conf", _reduce_loader_conf)
+        node.names(f"{partition}/EFI/Linux", "*.efi")
+        for name in node.names(f"{partition}/loader/entries", "*.conf"):
+            path = f"{partition}/loader/entries/{name}"
+            if _read_into(node, path, entries):
+                node.extract(f"files of {path}", _unusable_files, partition, entries[path])
     return entries
 
 
-def _entry_files(node: Node, partition: str, entry: str) -> Dict[str, List[str]]:
-    """Its paths start at its partition, or at the root if it was written while that was a plain folder."""
-    found: Dict[str, List[str]] = {"absent": [], "empty": []}
-    for name in re.findall(r'(?m)^[ \t]*(?:linux|initrd)[ \t]+"?([^\s"]+)', entry):
+def _unusable_files(node: Node, partition: str, entry: str) -> Dict[str, List[str]]:
+    """Return the kernels and initrds that an entry names and that are absent or empty.
+
+    An entry's paths start at its partition. They start at the root if the entry was written while
+    the partition was a plain folder.
+    """
+    absent = []
+    empty = []
+    for name in _LOADED_FILE.findall(entry):
         path = "/" + name.replace("\\", "/").lstrip("/")
         places = [partition + path]
         if path.startswith(partition + "/"):
             places.append(path)
         sizes = [node.size(place) for place in places if node.exists(place)]
-        if not any(sizes):
-            found["empty" if sizes else "absent"].append(grub_filter.path(name))
-    return found
+        if not sizes:
+            absent.append(local_path(name))
+        elif not any(sizes):
+            empty.append(local_path(name))
+    return {"absent": absent, "empty": empty}
 
 
-def _settings(text: str) -> List[List[str]]:
-    """Return the key and value of each line such as `title "Debian 12"`, as systemd-boot reads them."""
-    lines = re.findall(r"(?m)^[ \t]*([\w-]+)[ \t]+(\S.*)", text)
-    return [[key, re.sub(r'^"(.*)"$', r"\1", value.rstrip())] for key, value in lines]
+def _systemd_settings(text: str) -> List[Tuple[str, str]]:
+    """Return the key and value of each line such as `title "Debian 12"`, as systemd-boot does."""
+    settings = []
+    for key, value in re.findall(r"(?m)^[ \t]*([\w-]+)[ \t]+(\S.*)", text):
+        unquoted = re.sub(r'^"(.*)"$', r"\1", value.rstrip())
+        settings.append((key, unquoted))
+    return settings
 
 
-def _loader_conf(text: str) -> str:
+def _reduce_loader_conf(text: str) -> str:
+    """Return the lines of loader.conf that choose an entry, such as `default debian-*`."""
     kept = ""
-    for key, value in _settings(text):
+    for key, value in _systemd_settings(text):
         if key == "default":
-            kept += 'default "{}"\n'.format(value)
+            kept += f'default "{value}"\n'
         elif key == "preferred":
-            kept += "preferred {}\n".format(REDACTED)
+            kept += f"preferred {REDACTED}\n"
     return kept
 
 
-def _systemd_entry(text: str, keep: ArgumentFilter) -> str:
-    kept, options = "", []
-    for key, value in _settings(text):
+def _reduce_systemd_entry(text: str, argument_filter: ArgumentFilter) -> str:
+    """Return an entry's lines that give its kernel, its arguments and its place in the menu."""
+    kept = ""
+    options = []
+    for key, value in _systemd_settings(text):
         if key == "options":
             options.append(value)
         elif key in ("linux", "initrd", "version", "sort-key", "machine-id"):
-            kept += '{} "{}"\n'.format(key, grub_filter.path(value.partition(" ")[0]))
+            first_word = value.partition(" ")[0]
+            kept += f'{key} "{local_path(first_word)}"\n'
         elif key in ("efi", "uki", "uki-url"):
-            kept += "{} {}\n".format(key, REDACTED)
+            kept += f"{key} {REDACTED}\n"
     if options:
-        kept += 'options "{}"\n'.format(keep.line(" ".join(options)))
+        arguments = argument_filter.line(" ".join(options))
+        kept += f'options "{arguments}"\n'
     return kept

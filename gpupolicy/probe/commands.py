@@ -13,76 +13,154 @@ from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Set,
 from . import processes
 from .node import Node, ReadError
 
+Environment = Optional[Dict[str, str]]  # variables that are added to the probe's own
+Result = Dict[str, Any]  # status, stdout and stderr
+
 OUTPUT_LIMIT = 64 << 20
-KILL_GRACE = 1.0
-_SIGNALS = ((signal.SIGTERM, KILL_GRACE), (signal.SIGKILL, 0.2))
-_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+KILL_GRACE_S = 1.0
+_STDERR_LIMIT = 2000
+# Each signal, and how long to wait after it. TERM lets a tool release the driver. After KILL the
+# wait is short, because the tool may be in uninterruptible sleep.
+_STOP_SIGNALS = ((signal.SIGTERM, KILL_GRACE_S), (signal.SIGKILL, 0.2))
+_SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+
 _running: Set["subprocess.Popen[bytes]"] = set()
 _starting: Set[int] = set()  # threads whose process may exist, and not yet be in _running
-_leaving = threading.Event()
+_exiting = threading.Event()
 
 
 def find(node: Node, tool: str, more_folders: Sequence[str] = ()) -> Optional[str]:
-    """System folders come before PATH, so that the answer does not depend on who asks."""
-    own = (
-        []
-        if node.root or not node.live
-        else [folder for folder in os.environ.get("PATH", "").split(":") if folder.startswith("/")]
-    )
-    for folder in [*_FOLDERS, *more_folders, *own]:
-        path = folder + "/" + tool
+    """Return the path of a tool on the node, or None if it is not installed.
+
+    System folders come before PATH, so that the answer does not depend on who asks.
+    """
+    folders = [*_SYSTEM_FOLDERS, *more_folders]
+    if node.live and not node.root:
+        search_path = os.environ.get("PATH", "").split(":")
+        folders += [folder for folder in search_path if folder.startswith("/")]
+    for folder in folders:
+        path = f"{folder}/{tool}"
         with contextlib.suppress(OSError):
-            if os.path.isfile(node.real(path)) and (not node.live or os.access(node.real(path), os.X_OK)):
+            if _is_program(node, path):
                 return path
     return None
 
 
+def _is_program(node: Node, path: str) -> bool:
+    real = node.real(path)
+    if not os.path.isfile(real):
+        return False
+    return not node.live or os.access(real, os.X_OK)
+
+
 def reader(node: Node, tool: str) -> Optional[List[str]]:
-    """The start of a command for a tool that only reads files. An image's own programs are never run."""
+    """Return the start of a command for a tool that only reads files, such as modinfo.
+
+    An image's own programs are never run.
+    """
     if not node.live:
         return node.reader(tool)
     path = find(node, tool)
-    return [node.real(path)] if path else None
+    if not path:
+        return None
+    return [node.real(path)]
+
+
+def run(
+    node: Node,
+    argv: Sequence[str],
+    path: Optional[str] = None,
+    keep: Callable[[str], str] = str,
+    environment: Environment = None,
+) -> Optional[Result]:
+    """Run a tool, record the result under the command's words, and return the result.
+
+    `path` is the tool's path, if the caller has found it. `keep` reduces the output before it is
+    stored.
+    """
+
+    def run_tool() -> Result:
+        tool = path or find(node, argv[0])
+        if not tool or not node.live:
+            raise ReadError("absent", "is not installed")
+        result = execute(node, [node.root + tool, *argv[1:]], environment)
+        result["stdout"] = keep(result["stdout"])
+        return result
+
+    recorded: Optional[Result] = node.record("command", " ".join(argv), run_tool)
+    return recorded
+
+
+def run_vendor_tool(node: Node, argv: Sequence[str], **options: Any) -> Optional[Result]:
+    """Do as `run` does, unless an earlier run of the tool is still stuck in the driver."""
+    stuck_pid = processes.find_stuck(node, argv[0])
+    if stuck_pid is None:
+        return run(node, argv, **options)
+    detail = f"was not started, because process {stuck_pid} is already stuck in the driver"
+    node.evidence["command"][" ".join(argv)] = {"error": "timeout", "detail": detail}
+    return None
 
 
 def execute(
-    node: Node, argv: Sequence[str], environment: Optional[Dict[str, str]] = None, stdin: bytes = b""
-) -> Dict[str, Any]:
-    """`argv[0]` is a path on this machine. Raises when the deadline passes."""
+    node: Node,
+    argv: Sequence[str],
+    environment: Environment = None,
+    stdin: bytes = b"",
+) -> Result:
+    """Run a program and return its result, without recording it. Raise if the deadline passes.
+
+    `argv[0]` is a path on the machine that runs this code.
+    """
     if time.monotonic() >= node.deadline:
         raise ReadError("not_collected", "the deadline had already passed")
-    with contextlib.ExitStack() as stack:
-        source: Any = subprocess.DEVNULL
-        if stdin:
-            source = stack.enter_context(tempfile.TemporaryFile())
-            source.write(stdin)
-            source.seek(0)
-        process = start(argv, environment, source)
+    process = _start_with_input(argv, environment, stdin)
     assert process.stdout and process.stderr
-    buffers = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
+    stdout = bytearray()
+    stderr = bytearray()
+    buffers = {process.stdout.fileno(): stdout, process.stderr.fileno(): stderr}
     try:
-        for descriptor, chunk in chunks(process, node.deadline):
-            buffers[descriptor] += chunk
+        for descriptor, chunk in output_chunks(process, node.deadline):
+            buffers[descriptor].extend(chunk)
             if len(buffers[descriptor]) > OUTPUT_LIMIT:
-                raise ReadError("truncated", "printed more than {} bytes".format(OUTPUT_LIMIT))
+                raise ReadError("truncated", f"printed more than {OUTPUT_LIMIT} bytes")
     except TimeoutError:
-        raise ReadError("timeout", "did not answer within {:g} s".format(node.timeout)) from None
+        raise ReadError("timeout", f"did not answer within {node.timeout:g} s") from None
     finally:
         stop(process)
-    stdout, stderr = (buffer.decode("utf-8", "replace") for buffer in buffers.values())
-    return {"status": process.returncode, "stdout": stdout, "stderr": stderr[:2000]}
+    return {
+        "status": process.returncode,
+        "stdout": stdout.decode("utf-8", "replace"),
+        "stderr": stderr.decode("utf-8", "replace")[:_STDERR_LIMIT],
+    }
+
+
+def _start_with_input(
+    argv: Sequence[str],
+    environment: Environment,
+    stdin: bytes,
+) -> "subprocess.Popen[bytes]":
+    if not stdin:
+        return start(argv, environment)
+    with tempfile.TemporaryFile() as file:
+        file.write(stdin)
+        file.seek(0)
+        return start(argv, environment, file)
 
 
 def start(
     argv: Sequence[str],
-    environment: Optional[Dict[str, str]] = None,
+    environment: Environment = None,
     stdin: Any = subprocess.DEVNULL,
     stderr: int = subprocess.PIPE,
 ) -> "subprocess.Popen[bytes]":
-    """Not for the main thread, where a signal's handler would cut in and could not wait for it."""
+    """Start a program in a session of its own, and note it for `stop_all`.
+
+    Do not call this in the main thread. A signal's handler would interrupt the call there, and
+    could not wait for the process to be noted.
+    """
     _starting.add(threading.get_ident())
     try:
-        if _leaving.is_set():
+        if _exiting.is_set():
             raise ReadError("not_collected", "the probe was ending")
         process = subprocess.Popen(
             argv,
@@ -99,15 +177,28 @@ def start(
         _starting.discard(threading.get_ident())
 
 
-def chunks(process: "subprocess.Popen[bytes]", deadline: float) -> Iterator[Tuple[int, bytes]]:
-    """What it prints until it ends, with the descriptor. Raises TimeoutError."""
+def output_chunks(
+    process: "subprocess.Popen[bytes]",
+    deadline: float,
+) -> Iterator[Tuple[int, bytes]]:
+    """Yield what a process prints until it ends, each chunk with its pipe's descriptor.
+
+    Raise TimeoutError when the deadline passes.
+    """
     with selectors.DefaultSelector() as selector, contextlib.ExitStack() as stack:
-        for stream in filter(None, (process.stdout, process.stderr)):
-            selector.register(stack.enter_context(stream), selectors.EVENT_READ)
+        for pipe in (process.stdout, process.stderr):
+            if pipe:
+                selector.register(stack.enter_context(pipe), selectors.EVENT_READ)
         while True:
-            ended = process.poll() is not None
-            ready = selector.select(0 if ended else 0.1 if selector.get_map() else 0.001)
-            if ended and not ready:  # a daemon that it started may keep the pipes open
+            has_ended = process.poll() is not None
+            if has_ended:
+                wait_s = 0.0
+            elif selector.get_map():
+                wait_s = 0.1
+            else:
+                wait_s = 0.001  # it has closed its pipes, and is about to end
+            ready = selector.select(wait_s)
+            if has_ended and not ready:  # a daemon that it started may keep the pipes open
                 return
             if time.monotonic() > deadline:
                 raise TimeoutError
@@ -118,59 +209,41 @@ def chunks(process: "subprocess.Popen[bytes]", deadline: float) -> Iterator[Tupl
                 yield key.fd, chunk
 
 
+def signal_group(process: "subprocess.Popen[bytes]", signal_number: int) -> None:
+    """Send a signal to a process from `start` and to its children, if any of them still exists."""
+    with contextlib.suppress(OSError):
+        os.killpg(process.pid, signal_number)
+
+
 def stop(process: "subprocess.Popen[bytes]") -> None:
-    """TERM lets the tool release the driver. After KILL the wait is short: it may sleep uninterruptibly."""
-    for number, patience in _SIGNALS if process.returncode is None else ():
-        with contextlib.suppress(OSError):
-            os.killpg(process.pid, number)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(patience)
+    """Stop a process that is still running, first with TERM and then with KILL."""
+    if process.returncode is None:
+        for signal_number, wait_s in _STOP_SIGNALS:
+            signal_group(process, signal_number)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(wait_s)
     _running.discard(process)
 
 
 def stop_all() -> None:
-    """For good. All get one grace together, since whoever stops the probe will not wait for each in turn."""
-    _leaving.set()
-    _await(lambda: not _starting, 0.5)
-    for number, patience in _SIGNALS:
+    """Stop every running process, and refuse to start any more.
+
+    All processes share one grace period: whoever stops the probe will not wait for each in turn.
+    """
+    _exiting.set()
+    _wait_until(lambda: not _starting, 0.5)
+    for signal_number, wait_s in _STOP_SIGNALS:
         for process in list(_running):
             if process.returncode is None:
-                with contextlib.suppress(OSError):
-                    os.killpg(process.pid, number)
-        _await(lambda: all(process.poll() is not None for process in list(_running)), patience)
+                signal_group(process, signal_number)
+        _wait_until(_all_have_ended, wait_s)
 
 
-def _await(condition: Callable[[], bool], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
+def _all_have_ended() -> bool:
+    return all(process.poll() is not None for process in list(_running))
+
+
+def _wait_until(condition: Callable[[], bool], timeout_s: float) -> None:
+    deadline = time.monotonic() + timeout_s
     while not condition() and time.monotonic() < deadline:
         time.sleep(0.005)
-
-
-def run(
-    node: Node,
-    argv: Sequence[str],
-    path: Optional[str] = None,
-    keep: Callable[[str], str] = str,
-    environment: Optional[Dict[str, str]] = None,
-) -> Optional[Dict[str, Any]]:
-    """Record a command under its own words. `keep` reduces the output before it is stored."""
-
-    def output() -> Dict[str, Any]:
-        tool = path or find(node, argv[0])
-        if not tool or not node.live:
-            raise ReadError("absent", "is not installed")
-        result = execute(node, [node.root + tool, *argv[1:]], environment)
-        return {**result, "stdout": keep(result["stdout"])}
-
-    found: Optional[Dict[str, Any]] = node.record("command", " ".join(argv), output)
-    return found
-
-
-def run_vendor_tool(node: Node, argv: Sequence[str], **options: Any) -> Optional[Dict[str, Any]]:
-    """As `run`, but never adds a process to one that is already stuck in the driver."""
-    stuck = processes.stuck(node, argv[0])
-    if stuck is None:
-        return run(node, argv, **options)
-    detail = "was not started, because process {} is already stuck in the driver".format(stuck)
-    node.evidence["command"][" ".join(argv)] = {"error": "timeout", "detail": detail}
-    return None

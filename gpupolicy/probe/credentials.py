@@ -1,4 +1,7 @@
-"""Credentials and machine identity in an image. No value, part, length or hash of a secret is kept."""
+"""Finds credentials and machine identity in an image.
+
+No value, part, length or hash of a secret is kept: only the path, owner and mode of its file.
+"""
 
 import base64
 import binascii
@@ -6,37 +9,64 @@ import contextlib
 import hashlib
 import os
 import re
-from typing import Any, Dict, Iterator, List, Mapping, Sequence, Set
+from typing import Any, Dict, Iterator, List, Mapping, Sequence
 
-from .host import name_of
+from . import accounts
 from .node import Node, ReadError, failure
 
-Row = Mapping[str, Any]
-PROFILES = ("/etc/environment", "/etc/profile", "/etc/profile.d/*.sh", "~/.bashrc", "~/.profile", "~/.bash_profile")
+Row = Mapping[str, Any]  # one kind of credential, from the table of credentials
+
+_SHELL_PROFILES = (
+    "/etc/environment",
+    "/etc/profile",
+    "/etc/profile.d/*.sh",
+    "~/.bashrc",
+    "~/.profile",
+    "~/.bash_profile",
+)
+_AUTHORIZED_KEYS = ("~/.ssh/authorized_keys", "~/.ssh/authorized_keys2")
+# The home of a system account: /usr/sbin, or / with its slash removed.
 _SYSTEM_HOME = re.compile(r"$|/(?:s?bin|usr|dev|proc|run)\b")
-AUTHORIZED_KEYS = ("~/.ssh/authorized_keys", "~/.ssh/authorized_keys2")
+# The key in `no-pty ssh-ed25519 AAAAC3Nz ana@laptop`, unless the line is a comment.
+_PUBLIC_KEY = re.compile(r"(?m)^(?!\s*#)(?:.*?\s)?(?:ssh|ecdsa|sk)-\S+\s+(AAAA[\w+/]+=*)")
+
+
+def collect(node: Node, rows: Sequence[Row]) -> Dict[str, Any]:
+    """Return the files with credentials, the authorised SSH keys, and the gaps in the search."""
+    search = Search(node)
+    found = []
+    for row in rows:
+        places = [*row["paths"], *moved_paths(search, row.get("moved_by", {}))]
+        for path in search.files(places):
+            if _has_credential(search, row, path):
+                found.append({"kind": row["name"], **search.describe(path)})
+    keys = []
+    for path in search.files(_AUTHORIZED_KEYS):
+        for fingerprint in _fingerprints(search.text(path)):
+            keys.append({"fingerprint": fingerprint, **search.describe(path)})
+    kinds = [row["key"] for row in rows]
+    return {"kinds": kinds, "found": found, "keys": keys, "gaps": search.gaps}
 
 
 def patterns(rows: Sequence[Row]) -> List[str]:
-    """Of the files that are read."""
-    return [*PROFILES, *AUTHORIZED_KEYS, *(path for row in rows for path in row["paths"])]
-
-
-def homes(node: Node) -> List[str]:
-    entries = (line.split(":") for line in node.read_if_present("/etc/passwd").splitlines())
-    listed = [entry[5] for entry in entries if len(entry) > 5 and entry[5].startswith("/")]
-    return sorted({home.rstrip("/") for home in ("/root", "/etc/skel", *node.glob("/home/*"), *listed)})
+    """Return the patterns of the files that `collect` reads. `~` stands for any home."""
+    found = [*_SHELL_PROFILES, *_AUTHORIZED_KEYS]
+    for row in rows:
+        found += row["paths"]
+    return found
 
 
 class Search:
-    """Finds files by pattern, each once, and notes where it could not look."""
+    """Finds files by pattern, and notes in `gaps` where it could not look."""
 
     def __init__(self, node: Node) -> None:
-        self.node, self.homes = node, homes(node)
+        self.node = node
         self.gaps: Dict[str, Dict[str, str]] = {}
+        self._homes = _homes(node)
 
     @contextlib.contextmanager
-    def trying(self, path: str) -> Iterator[None]:
+    def noting_gaps(self, path: str) -> Iterator[None]:
+        """Catch a failed read, and note it as a gap at this path. An absent file is no gap."""
         try:
             yield
         except (FileNotFoundError, NotADirectoryError):
@@ -45,75 +75,97 @@ class Search:
             self.gaps.setdefault(path, failure(error))
 
     def files(self, patterns: Sequence[str]) -> Iterator[str]:
-        seen: Set[str] = {"/dev/null"}
+        """Yield each file that matches a pattern, once. `~` stands for every home."""
+        seen = {"/dev/null"}
         for pattern in patterns:
-            # System accounts have / or /usr/bin for a home, which is too much to search by wildcards.
-            homes = [home for home in self.homes if not (pattern.startswith("~/*") and _SYSTEM_HOME.match(home))]
-            for home in homes if pattern.startswith("~") else [""]:
-                found: List[str] = []
-                with self.trying(home or pattern):
-                    paths = self.node.glob(re.sub(r"([*?[])", r"[\1]", home) + pattern.lstrip("~"))
-                    found = [path for path in paths if self._is_file(path)]
-                for path in found:
-                    if self.node.resolve(path) not in seen:
-                        seen.add(self.node.resolve(path))
+            for home in self._homes_for(pattern):
+                for path in self._matching_files(home, pattern):
+                    target = self.node.resolve(path)
+                    if target not in seen:
+                        seen.add(target)
                         yield path
 
-    def _is_file(self, path: str) -> bool:
-        with self.trying(path):
-            return os.path.isfile(self.node.real(path))
-        return False
-
     def text(self, path: str) -> str:
-        with self.trying(path):
+        """Return a file's text, or an empty text if it cannot be read."""
+        with self.noting_gaps(path):
             return self.node.read(path, encoding="utf-8-sig").replace("\r\n", "\n")
         return ""
 
     def describe(self, path: str) -> Dict[str, Any]:
+        """Return a file's path, owner and mode."""
         uid, mode = self.node.ownership(path)
-        return {"path": path, "owner": name_of(self.node, "/etc/passwd", uid), "mode": mode}
+        return {"path": path, "owner": accounts.user_name(self.node, uid), "mode": mode}
+
+    def _homes_for(self, pattern: str) -> List[str]:
+        """Return the folders to put in place of the pattern's `~`."""
+        if not pattern.startswith("~"):
+            return [""]
+        if pattern.startswith("~/*"):
+            # System accounts have / or /usr/bin for a home. That is too much to search by wildcard.
+            return [home for home in self._homes if not _SYSTEM_HOME.match(home)]
+        return self._homes
+
+    def _matching_files(self, home: str, pattern: str) -> List[str]:
+        escaped_home = re.sub(r"([*?[])", r"[\1]", home)
+        with self.noting_gaps(home or pattern):
+            paths = self.node.glob(escaped_home + pattern.lstrip("~"))
+            return [path for path in paths if self._is_file(path)]
+        return []
+
+    def _is_file(self, path: str) -> bool:
+        with self.noting_gaps(path):
+            return os.path.isfile(self.node.real(path))
+        return False
 
 
-def moved(search: Search, variables: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    """Where variables in the shells' profiles move a tool's files to."""
-    for variable, below in variables.items():
-        for profile in search.files(PROFILES):
-            for place in re.findall(
-                r"""(?m)^\s*(?:export\s+)?{}=["']?([^\s"']+)""".format(variable), search.text(profile)
-            ):
-                yield from (re.sub(r"^\$\{?HOME\}?", "~", place) + name for name in below)
+def _homes(node: Node) -> List[str]:
+    """Return every home folder, and /etc/skel, from which new homes are copied."""
+    passwd = node.read_if_present("/etc/passwd")
+    homes = ["/root", "/etc/skel", *node.glob("/home/*")]
+    for account in accounts.parse_passwd(passwd):
+        if account.home.startswith("/"):
+            homes.append(account.home)
+    return sorted({home.rstrip("/") for home in homes})
 
 
-def _holds(search: Search, row: Row, path: str) -> bool:
+def moved_paths(search: Search, variables: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """Yield the paths to which a shell's profile moves a tool's files.
+
+    With `{"HF_HOME": ["/token"]}`, the line `export HF_HOME=/data/hf` gives /data/hf/token.
+    """
+    for variable, endings in variables.items():
+        assignment = r"(?m)^\s*(?:export\s+)?" + variable + r"""=["']?([^\s"']+)"""
+        for profile in search.files(_SHELL_PROFILES):
+            for value in re.findall(assignment, search.text(profile)):
+                place = re.sub(r"^\$\{?HOME\}?", "~", value)
+                for ending in endings:
+                    yield place + ending
+
+
+def _has_credential(search: Search, row: Row, path: str) -> bool:
+    """Say whether a file matches the row's pattern. Without a pattern, any content counts."""
     if "holds" in row:
         return bool(re.search(row["holds"], search.text(path), re.MULTILINE))
-    with search.trying(path):
-        try:
-            return bool(search.node.read_bytes(path, 1 << 12).strip())
-        except ReadError as error:
-            if error.reason != "truncated":
-                raise
-            return True
+    with search.noting_gaps(path):
+        return _is_not_blank(search.node, path)
     return False
 
 
-def _fingerprints(text: str) -> Iterator[str]:
-    for blob in re.findall(r"(?m)^(?!\s*#)(?:.*?\s)?(?:ssh|ecdsa|sk)-\S+\s+(AAAA[\w+/]+=*)", text):
-        with contextlib.suppress(binascii.Error):
-            yield "SHA256:" + base64.b64encode(hashlib.sha256(base64.b64decode(blob)).digest()).decode().rstrip("=")
+def _is_not_blank(node: Node, path: str) -> bool:
+    try:
+        return bool(node.read_bytes(path, 1 << 12).strip())
+    except ReadError as error:
+        if error.reason == "truncated":
+            return True
+        raise
 
 
-def collect(node: Node, rows: Sequence[Row]) -> Dict[str, Any]:
-    search = Search(node)
-    found = [
-        {"kind": row["name"], **search.describe(path)}
-        for row in rows
-        for path in search.files([*row["paths"], *moved(search, row.get("moved_by", {}))])
-        if _holds(search, row, path)
-    ]
-    keys = [
-        {"fingerprint": fingerprint, **search.describe(path)}
-        for path in search.files(AUTHORIZED_KEYS)
-        for fingerprint in _fingerprints(search.text(path))
-    ]
-    return {"kinds": [row["key"] for row in rows], "found": found, "keys": keys, "gaps": search.gaps}
+def _fingerprints(authorized_keys: str) -> Iterator[str]:
+    """Yield the fingerprint of each line such as `ssh-ed25519 AAAAC3Nz`, as ssh-keygen does."""
+    for encoded in _PUBLIC_KEY.findall(authorized_keys):
+        try:
+            key = base64.b64decode(encoded)
+        except binascii.Error:
+            continue
+        digest = base64.b64encode(hashlib.sha256(key).digest()).decode()
+        yield "SHA256:" + digest.rstrip("=")

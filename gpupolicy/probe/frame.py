@@ -1,6 +1,7 @@
 """A snapshot as it travels: compressed, in short lines between two markers.
 
-That lets it through login banners, terminals, srun's labels and container logs, and a cut shows.
+In this form it passes through login banners, terminals, srun's labels and container logs, and the
+controller can tell if it was cut short.
 """
 
 import base64
@@ -8,9 +9,12 @@ import json
 import zlib
 from typing import Any
 
-BEGIN, END = "-----BEGIN GPUPOLICY SNAPSHOT-----", "-----END GPUPOLICY SNAPSHOT-----"
+BEGIN = "-----BEGIN GPUPOLICY SNAPSHOT-----"
+END = "-----END GPUPOLICY SNAPSHOT-----"
 
 
 def encode(document: Any) -> str:
-    packed = zlib.compress(json.dumps(document, separators=(",", ":")).encode(), 3)
-    return "\n{}\n{}{}\n".format(BEGIN, base64.encodebytes(packed).decode(), END)
+    """Return a JSON value as lines of base64 between the two markers."""
+    text = json.dumps(document, separators=(",", ":"))
+    lines = base64.encodebytes(zlib.compress(text.encode(), 3)).decode()
+    return f"\n{BEGIN}\n{lines}{END}\n"

@@ -1,134 +1,98 @@
-"""Rewrites GRUB's files so that they choose the same entry with the same kept arguments, and say nothing else.
+"""Rewrites GRUB's files so that they choose the same boot, and say nothing else.
 
-Commands that play no part in that choice are dropped. What is kept of a variable depends on where it is used. A
-statement that cannot be rewritten faithfully becomes `not_followed`, which makes the next boot unknown if it runs.
+The same boot is the same entry, with the same arguments of those that are kept. Commands that play
+no part in that choice are dropped, and grub_values.py decides what is kept of each value. A
+statement that cannot be rewritten faithfully becomes `not_followed`, which makes the next boot
+unknown if it runs.
 """
 
 import re
-from enum import Enum
-from typing import Dict, List, Mapping, Optional, Set, Tuple
+from typing import Dict, Iterable, List, Mapping, Optional, Tuple
 
-from . import arguments, grub_syntax
+from . import grub_syntax
 from .arguments import REDACTED, ArgumentFilter
 from .grub_syntax import VARIABLE, UnclosedQuoteError
+from .grub_values import NotFollowedError, ValueFilter, local_path
 from .node import ReadError
 
+Tokens = List[str]  # of one statement
+Environment = List[Tuple[str, str]]  # the names and values in grubenv
+
 NOT_FOLLOWED = "not_followed"
-_MOST_PASSES = 30  # one for each step in a chain of variables
-_EQUALITY = ("=", "==", "!=")
+_MAX_PASSES = 30  # one for each step in a chain of variables
+_COMPARISONS = ("=", "==", "!=")
 _FILE_TESTS = ("-e", "-f", "-s", "-d")
-_OPERATORS = ("[", "]", "-a", "-o", "-n", "-z", *_EQUALITY, *_FILE_TESTS)
-_HARMLESS = re.compile(r"-?\d{0,2}|y|n|true|false|efi|pc|--id")
-_ASSIGNMENT = re.compile(r"(?s)(\w+)=(.*)")
-_LOADS = re.compile(r"(linux|initrd)(?:efi|16)?")
-
-
-class Use(Enum):
-    """Where a variable's value ends up. Of several uses, the first in this order decides what is kept."""
-
-    DEFAULT = "names the default entry"
-    VALUE = "is a part of the value of an argument that is kept"
-    PATH = "is a part of a file's path"
-    OPTIONS = "is pasted into a loader entry's options, and then read as script"
-    ARGUMENTS = "holds whole kernel arguments"
-    COMPARED = "is compared with other text"
-    TESTED = "is only tested for being empty"
-
-
-class NotFollowedError(Exception):
-    """Withholding would change what the statement does."""
-
-
-def path(text: str) -> str:
-    """Keep a local path such as `(hd0,gpt2)/vmlinuz-6.8.0`, without its device. A network address may be secret."""
-    device, rest = re.findall(r"(?s)\A(\(.*\))?(.*)", text)[0]
-    if re.match(r"\((?:http|tftp)", device) or not re.fullmatch(r"[\w./@+~^\\-]*", VARIABLE.sub("", rest)):
-        return REDACTED
-    if device:
-        return "({}){}".format(REDACTED, rest)
-    return str(rest)
+_OPERATORS = ("[", "]", "-a", "-o", "-n", "-z", *_COMPARISONS, *_FILE_TESTS)
+_LOAD_COMMAND = re.compile(r"(linux|initrd)(?:efi|16)?")
 
 
 class GrubFilter:
-    """Takes all files at once, by path, since one file's variables are used in another."""
+    """Rewrites all files together, because one file's variables are used in another."""
 
-    def __init__(self, scripts: Mapping[str, str], environments: Mapping[str, str], keep: ArgumentFilter) -> None:
-        self._keep = keep
-        self._scripts = {name: _parse_script(text) for name, text in scripts.items()}
-        self._environments = {name: _parse_environment(text) for name, text in environments.items()}
-        self._uses: Dict[str, Set[Use]] = {
-            "default": {Use.DEFAULT},
-            "blsdir": {Use.PATH},
-            "default_kernelopts": {Use.OPTIONS},
-        }
-        self._shown: Set[str] = set()  # texts that are kept for another use, and so are compared as they are
-        self._aliases: Dict[str, str] = {}
-        self._has_named_default = False
-        self._values: Dict[str, List[str]] = {"grub_platform": ["efi", "pc"]}
-        statements = [tokens for script in self._scripts.values() for tokens in script or ()]
+    def __init__(
+        self,
+        scripts: Mapping[str, str],
+        environments: Mapping[str, str],
+        argument_filter: ArgumentFilter,
+    ) -> None:
+        """Parse the texts of the scripts and of the environment blocks, which are given by path."""
+        self._scripts: Dict[str, Optional[List[Tokens]]] = {}
+        statements: List[Tokens] = []
+        for path, text in scripts.items():
+            self._scripts[path] = grub_syntax.parse_script(text)
+            statements += self._scripts[path] or []
+        self._environments: Dict[str, Environment] = {}
+        for path, text in environments.items():
+            self._environments[path] = grub_syntax.parse_environment(text)
+
         self.reads_entries = any(tokens[0] == "blscfg" for tokens in statements)
-        for settings in self._environments.values():
-            for name, value in settings:
-                self._values.setdefault(name, []).append(value)
-        for tokens in statements:
-            for name, _ in _assignment(grub_syntax.words(tokens[:2], ())):
-                self._values.setdefault(name, [])
-        for tokens in statements:
-            for name, value in _assignment(grub_syntax.words(tokens[:2], self._values)):
-                self._values.setdefault(name, []).append(value)
+        self._defined = _values_by_variable(statements, self._environments.values())
+        self._keep = ValueFilter(self._defined, argument_filter)
 
     def rewrite(self, entries: Mapping[str, str]) -> Dict[str, str]:
-        """Return every file's new text by its path. `entries` are the loader entries that `blscfg` reads."""
-        for _ in range(_MOST_PASSES):
-            before = self._learnt()
-            self._aliases = {}
+        """Return every file's new text by its path. `entries` are those that `blscfg` reads."""
+        for _ in range(_MAX_PASSES):
+            before = self._keep.progress()
+            self._keep.start_pass()
             files = self._rewrite_once(entries)
-            if self._learnt() == before:
+            if self._keep.progress() == before:
                 return files
         raise ReadError("undetermined", "its variables refer to each other in too many steps")
 
-    def _learnt(self) -> Tuple[int, int, bool]:
-        return sum(map(len, self._uses.values())), len(self._shown), self._has_named_default
-
     def _rewrite_once(self, entries: Mapping[str, str]) -> Dict[str, str]:
-        files = {name: self._script(script) for name, script in self._scripts.items()}
-        for name, text in entries.items():
-            files[name] = self._entry(grub_syntax.without_marks(text))
-        for name, settings in self._environments.items():
+        files = {}
+        for path, script in self._scripts.items():
+            files[path] = self._script(script)
+        for path, text in entries.items():
+            files[path] = self._entry(grub_syntax.without_marks(text))
+        for path, environment in self._environments.items():
             try:
-                files[name] = self._environment(settings)
+                files[path] = self._environment(environment)
             except NotFollowedError:
-                files[name] = NOT_FOLLOWED + "=1\n"
+                files[path] = f"{NOT_FOLLOWED}=1\n"
         return files
 
-    # The three kinds of file.
+    # grubenv and loader entries.
 
-    def _script(self, script: Optional[List[List[str]]]) -> str:
-        if script is None:
-            return "'\n"  # still a quotation that is not closed
-        lines = []
-        for tokens in script:
-            try:
-                lines.append(self._statement(tokens))
-            except NotFollowedError:
-                lines += _in_place_of(tokens[0])
-        return "".join(line + "\n" for line in lines if line)
-
-    def _environment(self, settings: List[Tuple[str, str]]) -> str:
+    def _environment(self, environment: Environment) -> str:
+        """Return the lines of grubenv, such as `saved_entry=1>2`, whose variables are used."""
         text = ""
-        for name, value in settings:
-            if name in self._uses:
-                kept = VARIABLE.sub(r"${\1}", self._assigned(name, value))
-                text += "{}={}\n".format(name, re.sub(r"([\\\n])", r"\\\1", kept))
+        for name, value in environment:
+            if self._keep.is_used(name):
+                kept = VARIABLE.sub(r"${\1}", self._keep.assigned(name, value))
+                escaped = re.sub(r"([\\\n])", r"\\\1", kept)
+                text += f"{name}={escaped}\n"
         return text
 
     def _entry(self, text: str) -> str:
+        """Rewrite a loader entry, which has lines such as `options $kernelopts quiet`."""
         kept = ""
         for line in text.splitlines():
             stripped = line.lstrip(" \t")
             if stripped.startswith("#"):
                 continue
-            key, _, value = stripped.partition(" " if " " in stripped else "\t")
+            separator = " " if " " in stripped else "\t"
+            key, _, value = stripped.partition(separator)
             if not value:
                 break  # as blscfg does
             try:
@@ -136,273 +100,206 @@ class GrubFilter:
             except UnclosedQuoteError:
                 new_value = "'"
             except NotFollowedError:
-                new_value = REDACTED + " ; " + NOT_FOLLOWED
+                new_value = f"{REDACTED} ; {NOT_FOLLOWED}"
             if new_value:
-                kept += "{} {}\n".format(key, new_value)
+                kept += f"{key} {new_value}\n"
         return kept
 
     def _entry_value(self, key: str, value: str) -> str:
+        """Return what is kept of one value in an entry. An empty text drops the line."""
         if key == "title":
-            return self._alias(value)
+            return self._keep.alias(value)
         if key in ("linux", "initrd"):
-            return grub_syntax.write([self._path(word) for word in self._first_statement(value)])
+            return grub_syntax.write(self._paths(self._keep.entry_words(value)))
         if key == "options":
-            # blscfg fills in each `$name` itself, and adds a space.
-            pasted = re.sub(r"(?<!\\)\$(\w*)", lambda found: self._reference(found.group(1)) + " ", value)
-            return VARIABLE.sub(r"$\1", self._options(pasted)) or ";"
+            pasted = re.sub(r"(?<!\\)\$(\w*)", self._paste_variable, value)
+            return VARIABLE.sub(r"$\1", self._keep.entry_options(pasted)) or ";"
         if key == "version":
-            return path(value.strip())
-        return REDACTED if key in ("efi", "uki", "uki-url") else ""
+            return local_path(value.strip())
+        if key in ("efi", "uki", "uki-url"):
+            return REDACTED
+        return ""
 
-    def _reference(self, name: str) -> str:
-        return grub_syntax.mark(name) if name in self._values else ""
+    def _paste_variable(self, reference: "re.Match[str]") -> str:
+        """Return what stands for a `$name` in options. blscfg fills it in, and adds a space."""
+        name = reference.group(1)
+        if name in self._defined:
+            return grub_syntax.mark(name) + " "
+        return " "
 
-    def _first_statement(self, text: str) -> List[str]:
-        return grub_syntax.words(grub_syntax.statements("linux " + text)[0][1:], self._values)
+    # Scripts.
 
-    # Statements.
+    def _script(self, script: Optional[List[Tokens]]) -> str:
+        if script is None:
+            return "'\n"  # still a quotation that is not closed
+        lines = []
+        for tokens in script:
+            try:
+                lines.append(self._statement(tokens))
+            except NotFollowedError:
+                lines += _not_followed(tokens[0])
+        return "".join(f"{line}\n" for line in lines if line)
 
-    def _statement(self, tokens: List[str]) -> str:
-        head = tokens[0]
-        if head in ("{", "}", "else", "fi"):
-            return head
-        if head == "function":
-            return "function " + REDACTED
-        if head in ("if", "elif"):
-            return "{} {}; then".format(head, grub_syntax.write(self._test(tokens[1:])))
-        words = grub_syntax.words(tokens, self._values)
-        for name, value in _assignment(words):
-            if name not in self._uses:
-                return ""
-            return grub_syntax.write(["set", name + "=" + self._assigned(name, value)])
+    def _statement(self, tokens: Tokens) -> str:
+        """Return the line for one statement. An empty text drops the statement."""
+        keyword = tokens[0]
+        if keyword in ("{", "}", "else", "fi"):
+            return keyword
+        if keyword == "function":
+            return f"function {REDACTED}"
+        if keyword in ("if", "elif"):
+            return f"{keyword} {grub_syntax.write(self._condition(tokens[1:]))}; then"
+
+        words = grub_syntax.words(tokens, self._defined)
         if not words:
             return ""
-        return grub_syntax.write(self._command(self._command_name(words[0]), words[1:]))
+        assignment = grub_syntax.assignment(words)
+        if not assignment:
+            return grub_syntax.write(self._command(self._command_name(words[0]), words[1:]))
+        name, value = assignment
+        if not self._keep.is_used(name):
+            return ""
+        return grub_syntax.write(["set", f"{name}={self._keep.assigned(name, value)}"])
 
     def _command_name(self, word: str) -> str:
-        """A variable may choose between `linux` and `linuxefi`, which do the same."""
+        """Return a command's name, with `linux` for `linuxefi` and `linux16`, which do the same.
+
+        A variable in its place is followed only if it chooses between such spellings.
+        """
         variable = VARIABLE.fullmatch(word)
-        spellings = self._values.get(variable.group(1), []) if variable else [word]
-        names = {_LOADS.sub(r"\1", spelling) for spelling in spellings}
-        if len(names) != 1 or (variable and not names <= {"linux", "initrd"}):
-            raise NotFollowedError
-        name = names.pop()
-        if VARIABLE.search(name):
-            raise NotFollowedError
-        return name
-
-    def _command(self, name: str, words: List[str]) -> List[str]:
-        if name in ("menuentry", "submenu"):
-            return [name, *self._entry_names(words)]
-        if name == "linux" and words:
-            line = _command_line(words[1:])
-            return [name, self._path(words[0]), *self._arguments(line)]
-        if name == "initrd":
-            return [name, *map(self._path, words)]
-        if name == "export":
-            return [name, *(word for word in words if word in self._uses)]
-        if name == "load_env":
-            return [name, *self._load_env(words)]
-        if name == "source" and words:
-            return [name, self._own_file(words[-1])]
-        return [name] if name == "blscfg" else []
-
-    def _entry_names(self, words: List[str]) -> List[str]:
-        """The title and the id. `$menuentry_id_option` stands for `--id`."""
-        kept = []
-        for before, word in zip([None, *words], words):
-            if word.startswith("--id="):
-                kept.append("--id=" + self._entry_name(word[len("--id=") :]))
-            elif before in (None, "--id") or word == "--id" or VARIABLE.fullmatch(word) or VARIABLE.fullmatch(before):
-                kept.append(self._entry_name(word))
-        return kept
-
-    def _entry_name(self, word: str) -> str:
-        try:
-            return self._compared(word)
-        except NotFollowedError:
-            if self._has_named_default:
-                raise
-            return REDACTED
-
-    def _load_env(self, words: List[str]) -> List[str]:
-        kept = []
-        for before, word in zip(["", *words], words):
-            if before in ("-f", "--file"):
-                kept += ["-f", self._own_file(word)]
-            elif word.startswith("--file="):
-                kept += ["-f", self._own_file(word[len("--file=") :])]
-            elif VARIABLE.search(word):
+        if variable:
+            spellings = self._defined.get(variable.group(1), [])
+            names = {_LOAD_COMMAND.sub(r"\1", spelling) for spelling in spellings}
+            if names not in ({"linux"}, {"initrd"}):
                 raise NotFollowedError
-            elif not word.startswith("-"):
-                kept.append(word if word in self._uses else REDACTED)
-        return kept
-
-    def _test(self, tokens: List[str]) -> List[str]:
-        """Any test but `[ ... ]` is one that only the running loader can answer."""
-        words = grub_syntax.words(tokens, self._values)
-        if words[:1] != ["["] or any("$?" in token or "${?}" in token for token in tokens):
-            return [REDACTED]
-        kept = []
-        padded = ["", "", *words, "", ""]
-        for at, word in enumerate(words, 2):
-            others = [padded[at + 2 * side] for side in (-1, 1) if padded[at + side] in _EQUALITY]
-            if word in _OPERATORS:
-                kept.append(word)
-            elif padded[at - 1] in _FILE_TESTS:
-                kept.append(self._own_file(word))
-            elif any(other.lstrip("x") for other in others):
-                kept.append(self._compared(word))
-            else:
-                kept.append(self._tested(word))
-        return kept
-
-    # Values, by their use.
-
-    def _use(self, text: str, use: Use) -> str:
-        for name in VARIABLE.findall(text):
-            self._uses.setdefault(name, set()).add(use)
-        return text
-
-    def _assigned(self, name: str, value: str) -> str:
-        """Return what is kept of a value that is given to this variable."""
-        uses = [use for use in Use if use in self._uses[name]]
-        if uses[0] is Use.COMPARED:
-            return self._compared(value)
-        results = {self._for_use(use, value) for use in uses if use not in (Use.COMPARED, Use.TESTED)}
-        if not results:
-            return self._tested(value)
-        kept = results.pop()
-        if results or (Use.COMPARED in uses and kept != value):
-            raise NotFollowedError
-        if kept == value:
-            self._shown.add(value.lstrip("x"))
-        return self._compared(kept) if Use.COMPARED in uses else kept
-
-    def _for_use(self, use: Use, value: str) -> str:
-        if use is Use.DEFAULT:
-            return self._default(value)
-        if use is Use.PATH:
-            return " ".join(map(self._path, value.split()))
-        if use is Use.ARGUMENTS:
-            return " ".join(map(arguments.quote, self._arguments(value)))
-        if use is Use.OPTIONS:
-            try:
-                return self._options(value)
-            except UnclosedQuoteError:
-                return "'"
-        if not re.fullmatch(r"[\w.,:=/+-]*", VARIABLE.sub("", value)) or "://" in value:
-            raise NotFollowedError
-        return self._use(value, use)
-
-    def _default(self, value: str) -> str:
-        """A value such as `Advanced options>Linux 6.8` names an entry at each level of the menu."""
-        for level in re.findall(r"(?:>>|[^>])+", value):
-            if VARIABLE.search(level) and not VARIABLE.fullmatch(level):
-                raise NotFollowedError
-            if not VARIABLE.search(level):
-                self._shown.update(name.lstrip("x") for name in [level.replace(">>", ">"), *level.split()[:1]])
-                self._has_named_default |= not level.strip().isdigit()
-        return self._use(value, Use.DEFAULT)
-
-    def _path(self, word: str) -> str:
-        return self._use(path(word), Use.PATH)
-
-    def _own_file(self, word: str) -> str:
-        """Of a file that is tested or read, all that matters is whether it is grubenv or custom.cfg."""
-        if VARIABLE.fullmatch(word):
-            return self._path(word)
-        found = re.search(r"/?(?:grubenv|custom\.cfg)\Z", word)
-        return REDACTED + found.group() if found else REDACTED
-
-    def _alias(self, text: str) -> str:
-        """Equal texts get the same number. A leading x stays, for tests such as `[ x$answer = xyes ]`."""
-        rest = text.lstrip("x")
-        if rest in self._shown or _HARMLESS.fullmatch(rest):
-            return text
-        alias = self._aliases.setdefault(rest, "{}{}".format(REDACTED, len(self._aliases) + 1))
-        if len(rest.split()) > 1:  # outside quotes it must still split into words
-            alias += " " + REDACTED
-        return text[: len(text) - len(rest)] + alias
-
-    def _compared(self, word: str) -> str:
-        if VARIABLE.fullmatch(word.lstrip("x")):
-            return self._use(word, Use.COMPARED)
+            return names.pop()
         if VARIABLE.search(word):
             raise NotFollowedError
-        return self._alias(word)
+        return _LOAD_COMMAND.sub(r"\1", word)
 
-    def _tested(self, word: str) -> str:
-        variables = "".join(found.group() for found in VARIABLE.finditer(word))
-        return self._alias(VARIABLE.sub("", word)) + self._use(variables, Use.TESTED)
+    def _command(self, name: str, words: List[str]) -> List[str]:
+        """Return the words that are kept of a command, or none if it does not matter."""
+        if name in ("menuentry", "submenu"):
+            return [name, *self._title_and_id(words)]
+        if name == "linux" and words:
+            kernel = self._keep.path(words[0])
+            line = grub_syntax.kernel_command_line(words[1:])
+            return [name, kernel, *self._keep.kernel_arguments(line)]
+        if name == "initrd":
+            return [name, *self._paths(words)]
+        if name == "export":
+            used = [word for word in words if self._keep.is_used(word)]
+            return [name, *used]
+        if name == "load_env":
+            return [name, *self._load_env_arguments(words)]
+        if name == "source" and words:
+            return [name, self._keep.grub_file(words[-1])]
+        if name == "blscfg":
+            return [name]
+        return []
 
-    def _options(self, text: str) -> str:
-        """Reduce arguments that blscfg will read as script, where a bare `;` ends them."""
-        pasted = VARIABLE.findall(text)  # any other variable is filled in only when that script runs
+    def _paths(self, words: List[str]) -> List[str]:
+        return [self._keep.path(word) for word in words]
+
+    def _title_and_id(self, words: List[str]) -> List[str]:
+        """Reduce the words of `menuentry 'Linux' --class os $menuentry_id_option 'linux-1'`."""
         kept = []
-        for word, continues in arguments.split(_command_line(self._first_statement(text))):
-            use = Use.OPTIONS if set(VARIABLE.findall(word)) <= set(pasted) else Use.ARGUMENTS
-            kept.append(grub_syntax.quote(self._argument(word, continues, use)))
-        if grub_syntax.ends_statement(text):
-            return " ".join(kept) + ";"
-        return " ".join(kept)
-
-    def _arguments(self, line: str) -> List[str]:
-        return [self._argument(word, continues, Use.ARGUMENTS) for word, continues in arguments.split(line)]
-
-    def _argument(self, word: str, continues: bool, use: Use) -> str:
-        if not VARIABLE.search(word):
-            return self._keep.word(word, continues)
-        if VARIABLE.fullmatch(word):
-            return self._use(word, use)
-        name, assigns, _ = word.partition("=")
-        if not assigns or VARIABLE.search(name):
-            raise NotFollowedError
-        example = VARIABLE.sub("0", word)
-        kept = self._keep.word(example, continues)
-        if kept == example:
-            return self._use(word, Use.VALUE)
-        if any(map(self._may_split, VARIABLE.findall(word))) or self._keep.needs_value(name):
-            raise NotFollowedError
+        for index, word in enumerate(words):
+            if word.startswith("--id="):
+                kept.append("--id=" + self._keep.entry_name(word[len("--id=") :]))
+            elif index == 0 or _may_be_id_option(word) or _may_be_id_option(words[index - 1]):
+                kept.append(self._keep.entry_name(word))
         return kept
 
-    def _may_split(self, name: str) -> bool:
-        """Whether the variable may bring further arguments with it, or cut them off."""
-        return any(re.search(r"""[\s;"']""", value) or VARIABLE.search(value) for value in self._values.get(name, ()))
+    def _load_env_arguments(self, words: List[str]) -> List[str]:
+        """Reduce the words of `load_env -f $prefix/grubenv saved_entry`."""
+        kept = []
+        previous = ""
+        for word in words:
+            if previous in ("-f", "--file"):
+                kept += ["-f", self._keep.grub_file(word)]
+            elif word.startswith("--file="):
+                kept += ["-f", self._keep.grub_file(word[len("--file=") :])]
+            elif VARIABLE.search(word):
+                raise NotFollowedError
+            elif self._keep.is_used(word):
+                kept.append(word)
+            elif not word.startswith("-"):
+                kept.append(REDACTED)
+            previous = word
+        return kept
+
+    def _condition(self, tokens: Tokens) -> List[str]:
+        """Reduce a condition such as `[ "$saved" = one -o -s $prefix/grubenv ]`.
+
+        Only the running loader can answer any condition but `[ ... ]`, or one that uses `$?`.
+        """
+        words = grub_syntax.words(tokens, self._defined)
+        uses_status = any("$?" in token or "${?}" in token for token in tokens)
+        if not words or words[0] != "[" or uses_status:
+            return [REDACTED]
+        kept = []
+        for index, word in enumerate(words):
+            if word in _OPERATORS:
+                kept.append(word)
+            elif _word_at(words, index - 1) in _FILE_TESTS:
+                kept.append(self._keep.grub_file(word))
+            elif _is_compared_with_text(words, index):
+                kept.append(self._keep.compared(word))
+            else:
+                kept.append(self._keep.tested(word))
+        return kept
 
 
-def _command_line(words: List[str]) -> str:
-    """Join words as GRUB does for the kernel: one with a space goes in quotes, and the quotes inside it are escaped."""
-    return " ".join('"{}"'.format(word.replace('"', '\\"')) if " " in word else word for word in words)
+def _values_by_variable(
+    statements: List[Tokens],
+    environments: Iterable[Environment],
+) -> Dict[str, List[str]]:
+    """Return every value that any file gives to each variable."""
+    values: Dict[str, List[str]] = {"grub_platform": ["efi", "pc"]}
+    for environment in environments:
+        for name, value in environment:
+            values.setdefault(name, []).append(value)
+    # All names come first, because a value can use a variable that is set further down.
+    for tokens in statements:
+        assignment = grub_syntax.assignment(grub_syntax.words(tokens[:2], ()))
+        if assignment:
+            values.setdefault(assignment[0], [])
+    for tokens in statements:
+        assignment = grub_syntax.assignment(grub_syntax.words(tokens[:2], values))
+        if assignment:
+            name, value = assignment
+            values.setdefault(name, []).append(value)
+    return values
 
 
-def _in_place_of(head: str) -> List[str]:
-    """Return the lines for a statement that is not followed. They open the same block as the statement did."""
-    if head == "if":
-        return [NOT_FOLLOWED, "if {}; then".format(REDACTED)]
-    if head == "elif":
-        return ["elif {}; then".format(REDACTED), NOT_FOLLOWED]
-    if head in ("menuentry", "submenu"):
-        return [NOT_FOLLOWED, head + " " + REDACTED]
+def _may_be_id_option(word: str) -> bool:
+    """Say whether a word is `--id`, or a variable such as `$menuentry_id_option`."""
+    return word == "--id" or bool(VARIABLE.fullmatch(word))
+
+
+def _word_at(words: List[str], index: int) -> str:
+    if 0 <= index < len(words):
+        return words[index]
+    return ""
+
+
+def _is_compared_with_text(words: List[str], index: int) -> bool:
+    """Say whether a word is compared with more than "" or x, as it is not in `[ x$a = x ]`."""
+    for side in (-1, 1):
+        operator = _word_at(words, index + side)
+        other = _word_at(words, index + 2 * side)
+        if operator in _COMPARISONS and other.lstrip("x"):
+            return True
+    return False
+
+
+def _not_followed(keyword: str) -> List[str]:
+    """Return the lines for a statement that is not followed. They open the same block as it did."""
+    if keyword == "if":
+        return [NOT_FOLLOWED, f"if {REDACTED}; then"]
+    if keyword == "elif":
+        return [f"elif {REDACTED}; then", NOT_FOLLOWED]
+    if keyword in ("menuentry", "submenu"):
+        return [NOT_FOLLOWED, f"{keyword} {REDACTED}"]
     return [NOT_FOLLOWED]
-
-
-def _assignment(words: List[str]) -> List[Tuple[str, str]]:
-    """Return the name and value of `set a=b` or `a=b`, and nothing for another statement."""
-    candidates = words[1:2] if words[:1] == ["set"] else words[:1]
-    return [(found.group(1), found.group(2)) for found in map(_ASSIGNMENT.fullmatch, candidates) if found]
-
-
-def _parse_script(text: str) -> Optional[List[List[str]]]:
-    try:
-        return grub_syntax.statements(re.sub(r"(?m)^[ \t]*#.*\n?", "", grub_syntax.without_marks(text)))
-    except UnclosedQuoteError:
-        return None
-
-
-def _parse_environment(text: str) -> List[Tuple[str, str]]:
-    """Read grubenv's lines, such as `saved_entry=1>2`. GRUB takes nothing from a file without its first line."""
-    if not text.startswith("# GRUB Environment Block\n"):
-        return []
-    settings = re.findall(r"(?ms)^(\w+)=((?:\\.|[^\\\n])*)\n", grub_syntax.without_marks(text))
-    return [(name, re.sub(r"(?s)\\(.)", r"\1", value)) for name, value in settings]

@@ -7,57 +7,80 @@ import signal
 import sys
 from typing import Any, Dict, List, Mapping
 
-from . import boot, commands, containers, exposure, frame, host, kernel_log, nvidia, pci, software, startup, vendors
+from . import boot, commands, containers, exposure, frame, host, kernel_log, pci, software, startup, updates
 from .node import Node
 from .vendor_table import VendorTable
+from .vendors import readers
 
-GRACE = commands.KILL_GRACE + 1.0
-# Vendors that need more than the `reads` of their table entry. NVIDIA is read even without a driver.
-_READERS = {"amd": vendors.amd, "intel": vendors.intel, "neuron": vendors.neuron}
+Request = Mapping[str, Any]
+
+# How long a thread may take after the deadline, to stop its tool and to record the timeout.
+_THREAD_GRACE_S = commands.KILL_GRACE_S + 1.0
+# Modules that are imported late. After --chroot, the container's Python library is out of reach.
+_LATE_IMPORTS = ("ctypes", "ssl", "encodings.utf_8_sig")
 
 
-def collect(request: Mapping[str, Any]) -> Dict[str, Any]:
-    """The request gives `timeout`, and maybe `pynvml`, `name`, `root`, `measure` and what `request_for` makes.
+def collect(request: Request) -> Dict[str, Any]:
+    """Read a running node, and return its snapshot.
 
-    With `smoke` those commands are run, and nothing is read.
+    The request has `timeout` and what `request_for` makes, and may have `pynvml`, `name`, `root`
+    and `measure`. If it has `smoke`, those commands are run and nothing is read.
     """
     node = Node(request.get("root", "/"), request["timeout"])
-    name = request.get("name") or (node.file("/proc/sys/kernel/hostname") or "").strip() or os.uname().nodename
+    name = request.get("name") or _host_name(node)
     if "smoke" in request:
         from . import smoke
 
         node.start(smoke.collect, request["smoke"])
         return _snapshot(node, name)
+
     table = VendorTable(request["vendors"])
-    node.start(_devices, table, request)
+    node.start(_read_devices, table, request)
     node.start(host.collect, table, request.get("sysctls", ()), request.get("kernel_args", ()))
-    node.start(_kernel_log)
+    node.start_extract("kernel log", kernel_log.collect)
     node.start(exposure.collect, table, request)
-    return _finish(node, name, table, request)
-
-
-def collect_image(node: Node, name: str, request: Mapping[str, Any]) -> Dict[str, Any]:
-    """There is no bus to say which driver matters, so every vendor's is looked at."""
-    from . import credentials, jupyter_config
-
-    node.start(Node.extract, "credentials", credentials.collect, request.get("credentials", ()))
-    node.start(Node.extract, "jupyter configuration", jupyter_config.collect)
-    host.os_release(node)
-    table = VendorTable(request["vendors"])
-    node.start(boot.kernels, table, table.modules, request.get("modules", ()))
-    node.start(nvidia.libraries)
-    return _finish(node, name, table, request)
-
-
-def _finish(node: Node, name: str, table: VendorTable, request: Mapping[str, Any]) -> Dict[str, Any]:
-    node.start(software.collect, table, request.get("packages", ()))
-    node.start(boot.loader, request.get("kernel_args", ()))
-    node.start(containers.collect)
-    node.start(startup.collect)
+    _start_disk_readers(node, table, request)
     return _snapshot(node, name)
 
 
+def collect_image(node: Node, name: str, request: Request) -> Dict[str, Any]:
+    """Read an unbooted image, and return its snapshot.
+
+    An image has no bus that shows which driver matters, so every vendor's driver is looked for.
+    """
+    from . import credentials, jupyter_config
+
+    node.start_extract("credentials", credentials.collect, request.get("credentials", ()))
+    node.start_extract("jupyter configuration", jupyter_config.collect)
+    host.os_release(node)
+    table = VendorTable(request["vendors"])
+    node.start(boot.kernels, table, table.modules, request.get("modules", ()))
+    readers.start_for_image(node)
+    _start_disk_readers(node, table, request)
+    return _snapshot(node, name)
+
+
+def _host_name(node: Node) -> str:
+    name = node.file("/proc/sys/kernel/hostname") or ""
+    return name.strip() or os.uname().nodename
+
+
+def _start_disk_readers(node: Node, table: VendorTable, request: Request) -> None:
+    """Start the readers that serve both a running node and an image."""
+    node.start(software.collect, table, request.get("packages", ()))
+    node.start(boot.loader, request.get("kernel_args", ()))
+    node.start(containers.collect)
+    node.start(_read_automatic_jobs)
+
+
+def _read_automatic_jobs(node: Node) -> None:
+    if node.live:
+        node.extract("cap setters", startup.cap_setters)
+    updates.collect(node)
+
+
 def _snapshot(node: Node, name: str) -> Dict[str, Any]:
+    """Wait for the readers, and return what they have recorded."""
     started = datetime.datetime.now(datetime.timezone.utc)
     return {
         "format": "gpupolicy.snapshot/1",
@@ -65,69 +88,70 @@ def _snapshot(node: Node, name: str) -> Dict[str, Any]:
         "kind": "live" if node.live else "image",
         "collected_at": started.strftime("%Y-%m-%dT%H:%M:%SZ"),
         "privileged": os.geteuid() == 0,
-        "evidence": node.finish(GRACE),
+        "evidence": node.finish(_THREAD_GRACE_S),
     }
 
 
-def _kernel_log(node: Node) -> None:
-    node.extract("kernel log", kernel_log.collect)
-
-
-def _devices(node: Node, table: VendorTable, request: Mapping[str, Any]) -> None:
+def _read_devices(node: Node, table: VendorTable, request: Request) -> None:
+    """Scan the PCI bus, and start every reader that depends on what the scan finds."""
     functions = pci.scan(node, table)
+    modules = _driver_modules(node, table, functions)
+    for module in set(modules):
+        node.file(f"/sys/module/{module}/version")
+    node.start(boot.kernels, table, modules, request.get("modules", ()))
+
+    readers.start_for_devices(node, table, functions, request)
+    if request.get("measure") is not None:
+        from . import power
+
+        power.start_measuring(node, table, functions, request["measure"])
+
+    accelerators = [function.address for function in functions]
+    nics = pci.read_rdma_nics(node)
+    pci.read_paths(node, accelerators + nics)
+
+
+def _driver_modules(node: Node, table: VendorTable, functions: List[pci.Function]) -> List[str]:
+    """Return the kernel modules that drive these devices, and those that their vendors have."""
     modules: List[str] = []
     for function in functions:
         entry = table.by_pci_id(function.vendor)
         if entry:
             modules += entry["modules"]
-        module = node.evidence["link"]["{}/{}/driver/module".format(pci.DEVICES, function.address)]
-        modules += [os.path.basename(module)] if isinstance(module, str) else []
-    for module in set(modules):
-        node.file("/sys/module/{}/version".format(module))
-    node.start(boot.kernels, table, modules, request.get("modules", ()))
-    ours = [function for function in functions if function.vendor == "0x10de"]
-    if ours or node.exists("/proc/driver/nvidia"):
-        node.start(nvidia.collect, ours, request.get("pynvml"), request.get("measure"))
-    if request.get("measure") is not None:
-        from . import power
-
-        node.extract("power clock", power.clock, request["measure"])
-        node.start(Node.extract, "power sysfs", power.devices, functions, request["measure"])
-        node.start(Node.extract, "power packages", power.packages, request["measure"])
-    for entry in table.entries:
-        bound = [function for function in functions if function.driver in entry["pci_drivers"]]
-        if bound:
-            node.start(vendors.read_as_declared, bound, entry["reads"])
-            if entry["key"] in _READERS:
-                node.start(_READERS[entry["key"]], bound)
-    pci.paths(node, [function.address for function in functions] + pci.rdma(node))
+        if function.module is not None:
+            modules.append(function.module)
+    return modules
 
 
-def _with_arguments(request: Mapping[str, Any], arguments: List[str]) -> Mapping[str, Any]:
-    """From a container: `--chroot DIR` enters the host's file system, and `--name NAME` names the node."""
+def _apply_arguments(request: Request, arguments: List[str]) -> Request:
+    """Act on the script's options, and return the request with the node's name.
+
+    The options are for a probe in a container: `--chroot DIR` enters the host's file system, and
+    `--name NAME` names the node.
+    """
     options = dict(zip(arguments[::2], arguments[1::2]))
-    if len(arguments) % 2 or set(options) - {"--chroot", "--name"}:
+    unknown = set(options) - {"--chroot", "--name"}
+    if unknown or len(arguments) % 2:
         sys.exit("usage: probe.py [--chroot DIR] [--name NAME]")
     if "--chroot" in options:
-        for name in ("ctypes", "ssl", "encodings.utf_8_sig"):  # the container's Python is out of reach afterwards
+        for module in _LATE_IMPORTS:
             with contextlib.suppress(ImportError):
-                __import__(name)
+                __import__(module)
         os.chroot(options["--chroot"])
         os.chdir("/")
     return {**request, "name": options.get("--name")}
 
 
-def main(request: Mapping[str, Any]) -> None:
-    """Prints the snapshot, and leaves without waiting for threads that are stuck."""
+def _exit_on_signal(signal_number: int, _stack_frame: Any) -> None:
+    commands.stop_all()
+    os._exit(128 + signal_number)
 
-    request = _with_arguments(request, sys.argv[1:])
 
-    def leave(number: int, frame: Any) -> None:
-        commands.stop_all()
-        os._exit(128 + number)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, leave)
+def main(request: Request) -> None:
+    """Print the snapshot, and exit without waiting for threads that are stuck."""
+    request = _apply_arguments(request, sys.argv[1:])
+    for signal_number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(signal_number, _exit_on_signal)
     try:
         sys.stdout.write(frame.encode(collect(request)))
         sys.stdout.flush()

@@ -1,85 +1,152 @@
-"""The PCI bus: every function's class and vendor, and the whole path of accelerators and RDMA NICs."""
+"""Reads the PCI bus: each function's class and vendor, and the path to accelerators and NICs."""
 
 import os
 import re
 import struct
-from typing import Any, Dict, List, NamedTuple, Optional, Set
+from typing import Any, Dict, List, NamedTuple, Optional, Set, Union
 
 from .node import Node, ReadError
 from .vendor_table import VendorTable
 
 DEVICES = "/sys/bus/pci/devices"
-_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$")
-_PORT = ("max_link_speed", "max_link_width", "current_link_speed", "current_link_width")
+_RDMA_DEVICES = "/sys/class/infiniband"
+_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]$")  # 0000:19:00.0
+_LINK_FILES = ("max_link_speed", "max_link_width", "current_link_speed", "current_link_width")
+
+# Display controllers and processing accelerators.
+_ACCELERATOR_CLASSES = ("0x03", "0x12")
+# Storage, network, multimedia, ordinary bridges and serial buses. Vendors make these too.
+_ORDINARY_CLASSES = ("0x01", "0x02", "0x04", "0x0604", "0x0c")
+
+_HEADER_BYTES = 16
+_FIRST_EXTENDED_CAPABILITY = 0x100
+_MAX_EXTENDED_CAPABILITIES = 480
 _ACS_CAPABILITY = 0x000D
 
-Function = NamedTuple("Function", [("address", str), ("vendor", str), ("driver", Optional[str])])
+
+class Function(NamedTuple):
+    """A PCI function that may be an accelerator."""
+
+    address: str  # 0000:19:00.0
+    vendor: str  # 0x10de
+    driver: Optional[str]  # the PCI driver that is bound to it
+    module: Optional[str]  # the kernel module of that driver
 
 
-def may_be_accelerator(kind: str, vendor: str, table: VendorTable) -> bool:
-    """Whether a function of this class and vendor, such as 0x030200 and 0x10de, is looked at closely."""
-    if kind.startswith(("0x03", "0x12")):
+def folder_of(address: str) -> str:
+    """Return the sysfs folder of the PCI function at an address."""
+    return f"{DEVICES}/{address}"
+
+
+def may_be_accelerator(pci_class: str, vendor: str, table: VendorTable) -> bool:
+    """Say whether to read a function of this class and vendor, such as 0x030200 and 0x10de."""
+    if pci_class.startswith(_ACCELERATOR_CLASSES):
         return True
-    # Storage, network, audio and ordinary bridges share the vendors' ids.
-    if kind.startswith(("0x01", "0x02", "0x04", "0x0604", "0x0c")):
+    if pci_class.startswith(_ORDINARY_CLASSES):
         return False
     entry = table.by_pci_id(vendor)
     return bool(entry and entry["any_pci_class"])
 
 
 def scan(node: Node, table: VendorTable) -> List[Function]:
-    """Gives the functions that may be accelerators."""
-    found = []
+    """Record every function's class and vendor, and return those that may be accelerators."""
+    functions = []
     for address in node.names(DEVICES):
-        base = DEVICES + "/" + address
-        kind, vendor = ((node.file(base + "/" + name) or "").strip() for name in ("class", "vendor"))
-        if may_be_accelerator(kind, vendor, table):
-            node.files(base, ("device", "subsystem_device"))
-            node.link(base + "/physfn")
-            node.link(base)
-            driver = node.link(base + "/driver")
-            node.link(base + "/driver/module")
-            found.append(Function(address, vendor, driver and os.path.basename(driver)))
-    return found
+        folder = folder_of(address)
+        pci_class = (node.file(f"{folder}/class") or "").strip()
+        vendor = (node.file(f"{folder}/vendor") or "").strip()
+        if not may_be_accelerator(pci_class, vendor, table):
+            continue
+        node.files(folder, ("device", "subsystem_device"))
+        node.link(f"{folder}/physfn")
+        node.link(folder)
+        driver = _target_name(node, f"{folder}/driver")
+        module = _target_name(node, f"{folder}/driver/module")
+        functions.append(Function(address, vendor, driver, module))
+    return functions
 
 
-def paths(node: Node, addresses: List[str]) -> None:
+def _target_name(node: Node, link: str) -> Optional[str]:
+    """Record a link, and return the last name of its target."""
+    target = node.link(link)
+    if target is None:
+        return None
+    return os.path.basename(target)
+
+
+def read_rdma_nics(node: Node) -> List[str]:
+    """Record the RDMA NICs and their ports, and return the NICs' PCI addresses."""
+    addresses = []
+    for name in node.names(_RDMA_DEVICES):
+        folder = f"{_RDMA_DEVICES}/{name}"
+        node.file(f"{folder}/fw_ver")
+        if node.link(f"{folder}/device/physfn"):
+            continue  # a virtual function
+        for port in node.names(f"{folder}/ports"):
+            node.files(f"{folder}/ports/{port}", ("state", "phys_state", "rate"))
+        address = _target_name(node, f"{folder}/device")
+        if address and _ADDRESS.match(address):
+            addresses.append(address)
+    return addresses
+
+
+def read_paths(node: Node, addresses: List[str]) -> None:
+    """Record each device's NUMA node and IOMMU group, and every port from the root down to it."""
     seen: Set[str] = set()
     for address in addresses:
-        base = DEVICES + "/" + address
-        node.file(base + "/numa_node")
-        if node.link(base + "/iommu_group"):
-            node.file(base + "/iommu_group/type")
-        for port in filter(_ADDRESS.match, (node.link(base) or "").split("/")):
-            if port not in seen:
-                seen.add(port)
-                node.files(DEVICES + "/" + port, _PORT)
-                node.folder(DEVICES + "/" + port, "aer_dev_*")
-                node.extract("config " + port, _config, port, port != address)
+        folder = folder_of(address)
+        node.file(f"{folder}/numa_node")
+        if node.link(f"{folder}/iommu_group"):
+            node.file(f"{folder}/iommu_group/type")
+        for port in _ports_in(node.link(folder) or ""):
+            if port in seen:
+                continue
+            seen.add(port)
+            node.files(folder_of(port), _LINK_FILES)
+            node.folder(folder_of(port), "aer_dev_*")
+            is_bridge = port != address
+            node.extract(f"config {port}", _config_registers, port, is_bridge)
 
 
-def speeds_again(node: Node, address: str) -> None:
-    """A link changes speed with the load, so it is read once more after the vendor tool said what the load is."""
-    for port in filter(_ADDRESS.match, node.resolve(DEVICES + "/" + address).split("/")):
-        node.extract("speed " + port, Node.read, "{}/{}/current_link_speed".format(DEVICES, port))
+def read_speeds_again(node: Node, address: str) -> None:
+    """Record the speed of each link to a device a second time.
+
+    A link changes speed with the load, so call this right after the load was read.
+    """
+    for port in _ports_in(node.resolve(folder_of(address))):
+        node.extract(f"speed {port}", Node.read, f"{folder_of(port)}/current_link_speed")
 
 
-def _config(node: Node, address: str, is_bridge: bool) -> Dict[str, Any]:
-    """Single registers only: some devices misbehave when all of their configuration space is read."""
-    descriptor = os.open("{}{}/{}/config".format(node.root, DEVICES, address), os.O_RDONLY | os.O_NONBLOCK)
+def _ports_in(path: str) -> List[str]:
+    """Return the addresses in a path such as /sys/devices/pci0000:10/0000:10:01.0/0000:11:00.0."""
+    return [name for name in path.split("/") if _ADDRESS.match(name)]
+
+
+def _config_registers(node: Node, address: str, is_bridge: bool) -> Dict[str, Any]:
+    """Return the start of a function's configuration space, and a bridge's ACS register.
+
+    Only single registers are read: some devices misbehave when all of the space is read.
+    """
+    descriptor = os.open(f"{node.root}{folder_of(address)}/config", os.O_RDONLY | os.O_NONBLOCK)
     try:
-        header = os.pread(descriptor, 16, 0)
-        if len(header) < 16:
+        header = os.pread(descriptor, _HEADER_BYTES, 0)
+        if len(header) < _HEADER_BYTES:
             raise ReadError("truncated", "the configuration header is cut short")
-        return {"header": header.hex(), "acs": _acs_control(descriptor) if is_bridge else None}
+        acs = None
+        if is_bridge:
+            acs = _acs_control(descriptor)
+        return {"header": header.hex(), "acs": acs}
     finally:
         os.close(descriptor)
 
 
-def _acs_control(descriptor: int) -> Any:
-    """The ACS control register, None without the capability, or "hidden": an ordinary user sees 64 bytes."""
-    offset = 0x100
-    for _ in range(480):
+def _acs_control(descriptor: int) -> Union[int, str, None]:
+    """Return the ACS control register, or None if the bridge does not have that capability.
+
+    Return "hidden" if the capabilities cannot be read. An ordinary user sees only 64 bytes.
+    """
+    offset = _FIRST_EXTENDED_CAPABILITY
+    for _ in range(_MAX_EXTENDED_CAPABILITIES):
         entry = os.pread(descriptor, 8, offset)
         if len(entry) < 8:
             return "hidden"
@@ -87,24 +154,8 @@ def _acs_control(descriptor: int) -> Any:
         if header == 0xFFFFFFFF:
             return "hidden"
         if header & 0xFFFF == _ACS_CAPABILITY:
-            return control
-        offset = header >> 20 & 0xFFC
-        if offset < 0x100:
+            return int(control)
+        offset = (header >> 20) & 0xFFC
+        if offset < _FIRST_EXTENDED_CAPABILITY:
             return None
     return "hidden"
-
-
-def rdma(node: Node) -> List[str]:
-    """Gives the NICs' addresses."""
-    addresses = []
-    for name in node.names("/sys/class/infiniband"):
-        base = "/sys/class/infiniband/" + name
-        node.file(base + "/fw_ver")
-        if node.link(base + "/device/physfn"):
-            continue
-        for port in node.names(base + "/ports"):
-            node.files(base + "/ports/" + port, ("state", "phys_state", "rate"))
-        address = os.path.basename(node.link(base + "/device") or "")
-        if _ADDRESS.match(address):
-            addresses.append(address)
-    return addresses

@@ -1,4 +1,4 @@
-"""The few processes that rules ask about. No command line or environment is ever read."""
+"""Finds daemons and stuck tools by name. This module reads no command line or environment."""
 
 import contextlib
 import os
@@ -7,47 +7,83 @@ from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 from .node import Node, ReadError, fields
 
-# The kernel cuts names to 15 characters.
-DAEMONS = ("slurmd", "containerd", "dockerd", "crio", "kubelet", "nv-fabricmanage")
+# Places in the list that `stat_fields` returns.
+STAT_STATE = 0
+STAT_FLAGS = 6
+_STAT_START_TIME = 19
+
+# A tool counts as stuck if it is blocked at each of these checks, which take a second.
+_STUCK_CHECKS = 20
+_STUCK_CHECK_INTERVAL_S = 0.05
 
 
-def named(node: Node, names: Sequence[str]) -> List[Tuple[int, str]]:
-    found = []
-    for pid in filter(str.isdigit, os.listdir(node.root + "/proc")):
-        with contextlib.suppress(OSError, ReadError):  # it has just ended
-            name = node.read("/proc/{}/comm".format(pid)).strip()
-            if name in names:
-                found.append((int(pid), name))
-    return sorted(found)
+def stat_fields(node: Node, pid: int) -> List[str]:
+    """Return the fields after the name in /proc/PID/stat, such as `77 (python3) D 1 77 77 0`."""
+    return node.read(f"/proc/{pid}/stat").rpartition(")")[2].split()
 
 
-def daemons(node: Node) -> List[Dict[str, Any]]:
+def daemons(node: Node, names: Sequence[str]) -> List[Dict[str, Any]]:
+    """Return root's processes with these names, each with its limit on locked memory."""
     if not node.read_if_present("/proc/1/comm"):
         raise ReadError("denied", "other users' processes are hidden")
     found = []
-    for pid, name in named(node, DAEMONS):
+    for pid, name in _find_by_name(node, names):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            status = dict(fields(node.read("/proc/{}/status".format(pid)), ":"))
-            # A user's own rootless daemon, or any program of that name, is not the node's.
-            if status.get("Uid", "0").split()[0] == "0" and not status.get("State", "").startswith("Z"):
-                limits = node.read("/proc/{}/limits".format(pid)).splitlines()
-                memlock = [line for line in limits if line.startswith("Max locked memory")]
-                found.append({"pid": pid, "name": name, "memlock": "".join(memlock)})
+            if _runs_as_root(node, pid):
+                found.append({"pid": pid, "name": name, "memlock": _memlock_line(node, pid)})
     return found
 
 
-def stuck(node: Node, tool: str) -> Optional[int]:
-    """A run of the tool that is older than the deadline and stays in uninterruptible sleep for a second."""
+def _runs_as_root(node: Node, pid: int) -> bool:
+    """Say whether a process is alive and root's. A user's rootless daemon is not the node's."""
+    status = dict(fields(node.read(f"/proc/{pid}/status"), ":"))
+    real_uid = status.get("Uid", "0").split()[0]
+    is_zombie = status.get("State", "").startswith("Z")
+    return real_uid == "0" and not is_zombie
+
+
+def _memlock_line(node: Node, pid: int) -> str:
+    """Return the line `Max locked memory  65536  65536  bytes` of a process's limits."""
+    lines = node.read(f"/proc/{pid}/limits").splitlines()
+    return "".join(line for line in lines if line.startswith("Max locked memory"))
+
+
+def find_stuck(node: Node, tool: str) -> Optional[int]:
+    """Return the id of a process of this tool that is stuck in a driver, if there is one.
+
+    Such a process is older than the timeout, and stays in uninterruptible sleep for a second.
+    """
     with contextlib.suppress(OSError, ReadError):
-        for pid, _ in named(node, [tool]):
+        for pid, _ in _find_by_name(node, [tool]):
             with contextlib.suppress(OSError, ReadError, ValueError, IndexError):
-                if all(_blocked(node, pid, pause) for pause in [0.0] + [0.05] * 20):
+                if _stays_blocked(node, pid):
                     return pid
     return None
 
 
-def _blocked(node: Node, pid: int, pause: float) -> bool:
-    time.sleep(pause)
-    stat = node.read("/proc/{}/stat".format(pid)).rpartition(")")[2].split()
-    age = float(node.read("/proc/uptime").split()[0]) - int(stat[19]) / os.sysconf("SC_CLK_TCK")
-    return stat[0] == "D" and age > node.timeout
+def _stays_blocked(node: Node, pid: int) -> bool:
+    for _ in range(_STUCK_CHECKS):
+        if not _is_old_and_blocked(node, pid):
+            return False
+        time.sleep(_STUCK_CHECK_INTERVAL_S)
+    return _is_old_and_blocked(node, pid)
+
+
+def _is_old_and_blocked(node: Node, pid: int) -> bool:
+    stat = stat_fields(node, pid)
+    uptime_s = float(node.read("/proc/uptime").split()[0])
+    started_s = int(stat[_STAT_START_TIME]) / os.sysconf("SC_CLK_TCK")
+    return stat[STAT_STATE] == "D" and uptime_s - started_s > node.timeout
+
+
+def _find_by_name(node: Node, names: Sequence[str]) -> List[Tuple[int, str]]:
+    """Return the id and name of each such process. The kernel cuts names to 15 characters."""
+    found = []
+    for pid in os.listdir(node.root + "/proc"):
+        if not pid.isdigit():
+            continue
+        with contextlib.suppress(OSError, ReadError):  # it has just ended
+            name = node.read(f"/proc/{pid}/comm").strip()
+            if name in names:
+                found.append((int(pid), name))
+    return sorted(found)

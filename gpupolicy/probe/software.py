@@ -1,73 +1,91 @@
-"""Installed packages and runtimes."""
+"""Reads the installed packages, and the versions of runtimes and container engines."""
 
 import os
 import re
-from typing import Any, Dict, List, Sequence
+from typing import Any, Dict, Sequence
 
 from . import commands
-from .node import Node, ReadError, fields
+from .node import Node, ReadError, fields, first_line
 from .vendor_table import VendorTable
+from .vendors import readers
 
-_HOST_PACKAGES = re.compile(r"containerd|docker|moby|^linux-image|^kernel|unattended-upgrades|^dnf5?-.*automatic")
-# "config-files" is what remains after a removal.
-_ON_DISK = ("installed", "unpacked", "half-configured", "triggers-awaited", "triggers-pending")
+# Container engines, kernels and automatic updaters.
+_HOST_PACKAGES = re.compile(
+    r"containerd|docker|moby"
+    r"|^linux-image|^kernel"
+    r"|unattended-upgrades|^dnf5?-.*automatic"
+)
 _DPKG_STATUS = "/var/lib/dpkg/status"
-_SITE_PACKAGES = ("/usr/lib*/python3*", "/usr/local/lib*/python3*", "/opt/*/lib/python3*")
+_DPKG_STATUS_LIMIT = 64 << 20
+# The states in which a package's files are on disk. "config-files" is what a removal leaves.
+_ON_DISK = ("installed", "unpacked", "half-configured", "triggers-awaited", "triggers-pending")
 
 
 def collect(node: Node, table: VendorTable, asked: Sequence[str]) -> None:
+    """Record packages and versions. `asked` are the packages that a policy names."""
     node.extract("packages", _packages, table, asked)
-    node.link("/usr/local/cuda")
-    node.files("/usr/local/cuda", ("version.json", "version.txt"))
-    node.files("/opt/rocm", (".info/version", "core/.info/version"))
-    node.extract("libtpu", _libtpu)
-    node.names("/usr/local/nvidia/toolkit", "libnvidia-container.so.*.*")  # the GPU Operator's toolkit
-    for tool in ("nvidia-ctk", "containerd", "dockerd"):
-        node.start(_tool_version, tool)
+    readers.read_runtimes(node)
+    for tool in ("containerd", "dockerd", *readers.TOOLS_WITH_VERSIONS):
+        node.start(_read_tool_version, tool)
 
 
 def is_wanted(name: str, table: VendorTable, asked: Sequence[str]) -> bool:
-    """Whether a package is listed in the snapshot: a rule needs it, or a policy asks about it."""
+    """Say whether a snapshot lists a package, because a rule needs it or a policy names it."""
     return name in asked or table.records_package(name) or bool(_HOST_PACKAGES.search(name))
 
 
-def _tool_version(node: Node, tool: str) -> None:
+def _read_tool_version(node: Node, tool: str) -> None:
     commands.run(node, (tool, "--version"))
 
 
 def _packages(node: Node, table: VendorTable, asked: Sequence[str]) -> Dict[str, Any]:
     if node.exists(_DPKG_STATUS) and os.path.getsize(node.real(_DPKG_STATUS)):
-        return _dpkg(node.read(_DPKG_STATUS, 64 << 20), table, asked)
+        return _dpkg_packages(node.read(_DPKG_STATUS, _DPKG_STATUS_LIMIT), table, asked)
+    return _rpm_packages(node, table, asked)
+
+
+def _rpm_packages(node: Node, table: VendorTable, asked: Sequence[str]) -> Dict[str, Any]:
+    """Ask rpm for its packages, as lines such as `docker-ce 28.2.2-1.el9`."""
     rpm = commands.reader(node, "rpm")
     if not rpm:
         raise ReadError("absent", "found neither dpkg's status file nor rpm")
     query = [*rpm, "-qa", "--queryformat", "%{NAME} %{VERSION}-%{RELEASE}\\n"]
     result = commands.execute(node, query)
-    everything = fields(result["stdout"], " ")
-    if result["status"] or not everything or "error:" in result["stderr"]:
-        raise ReadError("failed", "rpm -qa: " + (result["stderr"].strip().partition("\n")[0] or "lists no package"))
-    installed = sorted([name, version] for name, version in everything if is_wanted(name, table, asked))
-    return {"manager": "rpm", "installed": installed, "held": [], "asked": asked}
+    packages = fields(result["stdout"], " ")
+    if result["status"] or not packages or "error:" in result["stderr"]:
+        problem = first_line(result["stderr"]) or "lists no package"
+        raise ReadError("failed", f"rpm -qa: {problem}")
+
+    installed = []
+    for name, version in packages:
+        if is_wanted(name, table, asked):
+            installed.append([name, version])
+    return {"manager": "rpm", "installed": sorted(installed), "held": [], "asked": asked}
 
 
-def _dpkg(text: str, table: VendorTable, asked: Sequence[str]) -> Dict[str, Any]:
+def _dpkg_packages(text: str, table: VendorTable, asked: Sequence[str]) -> Dict[str, Any]:
+    """Parse dpkg's status file, which has a paragraph for each package.
+
+    Package: docker-ce
+    Status: hold ok installed
+    Version: 5:28.2.2-1
+    """
     if not text.startswith("Package: ") and "\nPackage: " not in text:
-        raise ReadError("malformed", _DPKG_STATUS + " lists no package")
+        raise ReadError("malformed", f"{_DPKG_STATUS} lists no package")
     if not text.endswith("\n"):
-        raise ReadError("truncated", _DPKG_STATUS + " is cut short")
-    installed, held = [], []
-    for stanza in text.split("\n\n"):
-        name = re.search(r"(?m)^Package: *(\S+)", stanza)
-        if name and is_wanted(name.group(1), table, asked):
-            values = dict(re.findall(r"(?m)^(Status|Version): *(.*)", stanza))
-            wanted, _, state = values["Status"].split()
-            if state in _ON_DISK:
-                installed.append([name.group(1), values["Version"]])
-                held += [name.group(1)] * (wanted == "hold")
+        raise ReadError("truncated", f"{_DPKG_STATUS} is cut short")
+
+    installed = []
+    held = []
+    for paragraph in text.split("\n\n"):
+        package = re.search(r"(?m)^Package: *(\S+)", paragraph)
+        if not package or not is_wanted(package.group(1), table, asked):
+            continue
+        name = package.group(1)
+        values = dict(re.findall(r"(?m)^(Status|Version): *(.*)", paragraph))
+        selection, _, state = values["Status"].split()
+        if state in _ON_DISK:
+            installed.append([name, values["Version"]])
+            if selection == "hold":
+                held.append(name)
     return {"manager": "dpkg", "installed": installed, "held": held, "asked": asked}
-
-
-def _libtpu(node: Node) -> List[str]:
-    """By its package metadata: importing it would claim the chips."""
-    pattern = "/*-packages/libtpu*-*.dist-info"
-    return [path for folder in _SITE_PACKAGES for path in node.glob(folder + pattern, strict=False)]

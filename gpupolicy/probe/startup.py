@@ -1,106 +1,99 @@
-"""What runs by itself: commands that set a power limit at boot, and automatic updates."""
+"""Finds the commands that set a power limit at boot: in units, rc.local, cron and udev rules."""
 
 import contextlib
 import os
 import re
-from typing import Any, Dict, Iterator, List, Optional, Tuple
+from typing import Any, Dict, Iterator, List, Tuple
 
-from .arguments import REDACTED
+from . import systemd
 from .node import Node, ReadError
+from .vendors import cap_commands
 
-_UNIT_FOLDERS = (
-    "/etc/systemd/system",
-    "/usr/local/lib/systemd/system",
-    "/usr/lib/systemd/system",
-    "/lib/systemd/system",
+_STARTUP_FILES = (
+    "/etc/rc.local",
+    "/etc/rc.d/rc.local",
+    "/etc/crontab",
+    "/etc/cron.d/*",
+    "/etc/udev/rules.d/*.rules",
 )
-_OTHER_STARTERS = ("/etc/rc.local", "/etc/rc.d/rc.local", "/etc/crontab", "/etc/cron.d/*", "/etc/udev/rules.d/*.rules")
 _ROOT_CRONTABS = ("/var/spool/cron/crontabs/root", "/var/spool/cron/root")
-_SETTER = re.compile(
-    r"(?:nvidia-smi\b.*?\s(?:-pl|--power-limit)|amd-smi\b.*?\s(?:--power-cap|-o)|rocm-smi\b.*?\s--setpoweroverdrive"
-    r"|xpu-smi\b.*?\s--powerlimit|gpupolicy-power-cap\.py)[=\s]+(?:ppt\d\s+)?[\"']?(?P<watts>\d+(?:\.\d+)?(?![\d.%]))?"
-    r"|(?:echo\s+[\"']?(?P<microwatts>\d+))?[^>]*(?:>|\btee\b|ATTR\{)[^>]*power[12]_(?:cap|max)\b"
-)
-_SELECTOR = re.compile(r"\s(?:-i|--id|-g|--gpu|-d|--device)[=\s]+[\"']?([\w:.,$-]+)")
-_DEVICES = re.compile(r"(?:(?:all|(?:GPU-|MIG-|0x)?[0-9a-fA-F:.-]+)(?:,|$))+")
-_APT_KEYS = re.compile(r"(?i)APT::Periodic::(?:Enable|Unattended-Upgrade)$|Unattended-Upgrade::Package-Blacklist")
+_FILE_LIMIT = 1 << 16
+_MAX_LINE_LENGTH = 1000
+# A path that may be a script, as in `ExecStart=-/usr/local/bin/cap.sh`.
+_ABSOLUTE_PATH = re.compile(r"""(?:^|[\s="'+!@-])(/(?!dev/|proc/|sys/)[\w./-]+)""")
 
 
-def collect(node: Node) -> None:
-    if node.live:
-        node.extract("cap setters", _cap_setters)
-    node.extract("apt updates", _apt)
-    node.extract("dnf updates", _dnf)
+def cap_setters(node: Node) -> Dict[str, Any]:
+    """Return the commands that set a power limit, and the files that could not be searched.
+
+    Of each command, only the watts and the devices that it selects are kept.
+    """
+    setters = []
+    denied = []
+    for path in _startup_files(node):
+        try:
+            commands = list(_commands_run_by(node, path))
+        except PermissionError:
+            denied.append(path)
+            continue
+        for source, command in commands:
+            cap = cap_commands.parse(command)
+            if cap:
+                setters.append({"source": source, "watts": cap.watts, "devices": cap.devices})
+    return {"setters": setters, "denied": denied}
 
 
-def _enabled_units(node: Node) -> List[str]:
-    links = node.glob("/etc/systemd/system/*.wants/*") + node.glob("/etc/systemd/system/*.requires/*")
-    return sorted(name for name in {os.path.basename(link) for link in links} if not _masked(node, name))
-
-
-def _masked(node: Node, unit: str) -> bool:
-    return node.resolve("/etc/systemd/system/" + unit) == "/dev/null"
-
-
-def _starters(node: Node) -> Iterator[str]:
-    for unit in _enabled_units(node):
-        service = re.sub(r"@.*\.", "@.", re.sub(r"\.timer$", ".service", unit))
-        if service.endswith(".service"):
-            yield from [path for path in (folder + "/" + service for folder in _UNIT_FOLDERS) if node.exists(path)][:1]
-            yield from node.glob("/etc/systemd/system/{}.d/*.conf".format(service))
-    for pattern in _OTHER_STARTERS:
+def _startup_files(node: Node) -> Iterator[str]:
+    for unit in systemd.enabled_units(node):
+        yield from systemd.service_files(node, unit)
+    for pattern in _STARTUP_FILES:
         yield from node.glob(pattern, strict=False)
     yield from _ROOT_CRONTABS
 
 
-def _cap_setters(node: Node) -> Dict[str, Any]:
-    """Of each command only the watts and the device selector are kept."""
-    setters, denied = [], []
-    for starter in _starters(node):
-        try:
-            lines = list(_commands(node, starter, follow=True))
-        except PermissionError:
-            denied.append(starter)
-            continue
-        for source, line in lines:
-            found = _SETTER.search(line) if "-smi" in line or "power" in line else None
-            if found:
-                watts = found.group("watts") or (found.group("microwatts") and int(found.group("microwatts")) / 1e6)
-                devices = _selected(line, found.start())
-                setters.append({"source": source, "watts": float(watts) if watts else None, "devices": devices})
-    return {"setters": setters, "denied": denied}
-
-
-def _selected(line: str, start: int) -> Optional[str]:
-    """Return the devices of `nvidia-smi -i 0,1 -pl 500`, which starts at `start`, or `$` if a script computes them.
-
-    Other commands of the line have options of the same names, such as curl's `-d`.
-    """
-    selector = _SELECTOR.search(re.split(r"\||\s[#&]", line[start:])[0])
-    if not selector:
-        return None
-    if "$" in selector.group(1):
-        return "$"
-    return selector.group(1) if _DEVICES.fullmatch(selector.group(1)) else REDACTED
-
-
-def _commands(node: Node, path: str, follow: bool) -> Iterator[Tuple[str, str]]:
-    """The commands in a file, and with `follow` those in the scripts that it names."""
-    try:
-        text = node.read(path, 1 << 16)
-    except (FileNotFoundError, NotADirectoryError, ReadError):
-        return
-    if not follow and "-smi" not in text and "power" not in text:
-        return
-    is_unit = path.endswith((".service", ".conf"))
-    for line in text.replace("\\\n", " ").splitlines():
-        if line.lstrip().startswith(("#", ";")) or (is_unit and not line.lstrip().startswith("ExecStart")):
-            continue
-        for command in re.split(r";|&&|\|\|", line[:1000]):
+def _commands_run_by(node: Node, path: str) -> Iterator[Tuple[str, str]]:
+    """Yield the file and text of each command in a file, and in the scripts that the file names."""
+    for line in _command_lines(path, _read_small_file(node, path)):
+        for command in _split_commands(line):
             yield path, command
-        for script in re.findall(r"""(?:^|[\s="'+!@-])(/(?!dev/|proc/|sys/)[\w./-]+)""", line) if follow else []:
+        for script in _ABSOLUTE_PATH.findall(line):
             if _is_script(node, script):
-                yield from _commands(node, script, follow=False)
+                yield from _commands_in_script(node, script)
+
+
+def _commands_in_script(node: Node, path: str) -> Iterator[Tuple[str, str]]:
+    text = _read_small_file(node, path)
+    if not cap_commands.may_set_cap(text):
+        return
+    for line in _command_lines(path, text):
+        for command in _split_commands(line):
+            yield path, command
+
+
+def _read_small_file(node: Node, path: str) -> str:
+    """Return a file's text, or an empty text if it is absent, large or not a regular file."""
+    try:
+        return node.read(path, _FILE_LIMIT)
+    except (FileNotFoundError, NotADirectoryError, ReadError):
+        return ""
+
+
+def _command_lines(path: str, text: str) -> List[str]:
+    """Return the lines that are not comments. Of a unit, return only the `ExecStart...=` lines."""
+    is_unit = path.endswith((".service", ".conf"))
+    lines = []
+    for line in text.replace("\\\n", " ").splitlines():
+        stripped = line.lstrip()
+        if stripped.startswith(("#", ";")):
+            continue
+        if is_unit and not stripped.startswith("ExecStart"):
+            continue
+        lines.append(line)
+    return lines
+
+
+def _split_commands(line: str) -> List[str]:
+    return re.split(r";|&&|\|\|", line[:_MAX_LINE_LENGTH])
 
 
 def _is_script(node: Node, path: str) -> bool:
@@ -109,47 +102,3 @@ def _is_script(node: Node, path: str) -> bool:
     with contextlib.suppress(OSError), open(node.root + path, "rb") as file:
         return path.endswith(".sh") or file.read(2) == b"#!"
     return False
-
-
-def _apt(node: Node) -> Dict[str, Any]:
-    """apt.conf's nested syntax as pairs of a full key and a value, in the order in which apt reads them."""
-    parts = [
-        path
-        for path in node.glob("/etc/apt/apt.conf.d/*")
-        if re.fullmatch(r"[\w-]+|[\w.-]+\.conf", os.path.basename(path))
-    ]
-    settings = []
-    for path in [*parts, "/etc/apt/apt.conf"]:
-        scope: List[str] = []
-        words: List[str] = []
-        for token in re.findall(
-            r'(?s)"[^"\n]*"|/\*.*?\*/|//[^\n]*|#[^\n]*|[{};]|[^\s{};"]+', node.read_if_present(path)
-        ):
-            if token == "{":
-                scope.append("".join(words[:1]))
-            elif token == ";" and words:
-                key = "::".join(scope + words[:-1]).rstrip(":")
-                settings += [[key, words[-1].strip('"'), path]] if _APT_KEYS.match(key) else []
-            elif token == "}":
-                scope = scope[:-1]
-            if token in "{};":
-                words = []
-            elif not token.startswith(("/*", "//", "#")):
-                words.append(token)
-    return {"settings": settings, "masked": _masked(node, "apt-daily-upgrade.timer")}
-
-
-def _dnf(node: Node) -> Dict[str, Any]:
-    def values(path: str, *keys: str) -> List[str]:
-        """A value goes on in the indented lines below it."""
-        pattern = r"(?m)^(?:{})[ \t]*=(.*(?:\n[ \t]+[^=\n]*$)*)".format("|".join(keys))
-        return [" ".join(re.sub("#.*", "", value).split()) for value in re.findall(pattern, node.read_if_present(path))]
-
-    files = ("/etc/dnf/dnf.conf", "/etc/dnf/automatic.conf")
-    locks = node.read_if_present("/etc/dnf/plugins/versionlock.list").splitlines()
-    return {
-        "timers": [unit for unit in _enabled_units(node) if re.match(r"dnf5?-automatic.*\.timer", unit)],
-        "apply_updates": values(files[1], "apply_updates"),
-        "exclude": [value for path in files for value in values(path, "exclude", "excludepkgs")],
-        "locked": [line.split()[0] for line in locks if re.match(r"[\w*]", line)],
-    }

@@ -15,10 +15,14 @@ class VendorTable:
         self.modules = self._joined("modules")
         self.other_modules = tuple(self._joined("other_modules"))
         self.device_nodes = self._joined("device_nodes")
-        self._job_nodes = re.compile("/dev/(?:{})".format("|".join(entry["job_nodes"] for entry in entries)))
-        packages: List[str] = []
+
+        job_nodes = "|".join(entry["job_nodes"] for entry in entries)
+        self._job_nodes = re.compile(f"/dev/(?:{job_nodes})")
+
+        packages = []
         for entry in entries:
-            packages += map(fnmatch.translate, entry["packages"]["recorded"])
+            for pattern in entry["packages"]["recorded"]:
+                packages.append(fnmatch.translate(pattern))
         self._packages = re.compile("|".join(packages))
 
     def _joined(self, field: str) -> List[str]:
@@ -37,8 +41,15 @@ class VendorTable:
                 return entry
         return None
 
+    def by_pci_driver(self, driver: Optional[str]) -> Optional[Entry]:
+        """Return the entry for the PCI driver that is bound to a device, such as amdgpu."""
+        for entry in self.entries:
+            if driver in entry["pci_drivers"]:
+                return entry
+        return None
+
     def driver_module(self, file_name: str) -> Optional[str]:
-        """Return the driver module that a file such as nvidia_current is, or None if it is no vendor's driver."""
+        """Return the driver module in a file such as nvidia_current, or None for another module."""
         if file_name in self.modules:
             return file_name
         for entry in self.entries:

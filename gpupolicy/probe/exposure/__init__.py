@@ -1,4 +1,7 @@
-"""What the node's processes expose. Arguments, environments and replies are reduced here, and never leave it."""
+"""Finds what the node's processes expose: open servers, and signs of mining.
+
+Arguments, environments and replies are reduced here, and never leave the node.
+"""
 
 from typing import Any, Mapping
 
@@ -8,15 +11,20 @@ from . import mining, processes, servers
 
 
 def collect(node: Node, table: VendorTable, request: Mapping[str, Any]) -> None:
-    for name in ("listeners", "mining"):
-        node.expect("extract", name)
+    """Record the known servers, and the signs of mining if the request has that table."""
+    extracts = node.evidence["extract"]
+    node.expect("extract", "listeners")
+    node.expect("extract", "mining")
     try:
-        found = processes.take(node, table)
+        process_list = processes.list_processes(node, table)
     except Exception as error:
-        node.evidence["extract"].update(listeners=failure(error), mining=failure(error))
+        extracts.update(listeners=failure(error), mining=failure(error))
         return
+
     if "mining" in request:
-        node.start(Node.extract, "mining", mining.signs, found, request["mining"])
+        node.start_extract("mining", mining.find_signs, process_list, request["mining"])
     else:
-        del node.evidence["extract"]["mining"]
-    node.extract("listeners", servers.survey, table, found, request.get("services", ()), request.get("ask", ()))
+        del extracts["mining"]
+    services = request.get("services", ())
+    may_ask = request.get("ask", ())
+    node.extract("listeners", servers.find_servers, table, process_list, services, may_ask)

@@ -1,17 +1,25 @@
-"""Tells a Jupyter server by its command or its runtime file, and what to ask it. No configuration is read."""
+"""Recognises a Jupyter server by its command or its runtime file. No configuration is read."""
 
 import contextlib
 import json
 from typing import Any, Dict, Iterator, List, Optional, Sequence
 
-from . import namespaces, owners, request
-from .candidate import Candidate, by_port
+from .. import accounts
+from . import namespaces, request
+from .candidate import Candidate, group_by_port
 from .processes import Process
 from .sockets import Listener
 
+Settings = Dict[str, Any]  # with the keys of a runtime file: base_url, token, secure and others
+
 COMMAND = (
-    r"\.?jupyter[- ](?:lab|labhub|notebook|nbclassic|server|kernelgateway|enterprisegateway)(?:-wrapped)?"
-    r"|jupyterhub[-.]singleuser|-c .*\b(?:jupyterlab\.lab|jupyter_server\.server|notebook\.(?:notebook)?)app\b.*"
+    # jupyter lab, or .jupyter-lab-wrapped
+    r"\.?jupyter[- ](?:lab|labhub|notebook|nbclassic|server|kernelgateway|enterprisegateway)"
+    r"(?:-wrapped)?"
+    r"|jupyterhub[-.]singleuser"
+    # python -c "from jupyterlab.labapp import main; main()"
+    r"|-c .*\b(?:jupyterlab\.lab|jupyter_server\.server|notebook\.(?:notebook)?)app\b.*"
+    # python -m jupyterlab
     r"|(?:jupyterlab|notebook|nbclassic|jupyter_server)(?:\.(?:\w*app|__main__)|/__main__\.py)?"
 )
 _ANSWERS = (
@@ -19,74 +27,110 @@ _ANSWERS = (
     {"status": "401", "means": "protected"},
     {"status": "403", "means": "protected"},
 )
+_BELOW_HOME = "/.local/share/jupyter/runtime"
+# The variables that can move the runtime folder, and the folder's path below each.
+_RUNTIME_FOLDERS = (
+    ("JUPYTER_RUNTIME_DIR", ""),
+    ("JUPYTER_DATA_DIR", "/runtime"),
+    ("XDG_DATA_HOME", "/jupyter/runtime"),
+    ("HOME", _BELOW_HOME),
+    ("XDG_RUNTIME_DIR", "/jupyter"),
+)
+_MIN_TOKEN_LENGTH = 12
+_MIN_DIFFERENT_CHARACTERS = 5
 
 
-def is_weak(token: str) -> bool:
-    return bool(token) and (len(token) < 12 or len(set(token)) < 5)
+def identify(process: Process, listeners: Sequence[Listener]) -> List[Candidate]:
+    """Return a candidate for each port of a Jupyter server, and none for another process."""
+    settings = _runtime_file(process, listeners)
+    if settings:
+        listeners = _listeners_named_in(settings, listeners)
+    elif process.runs(COMMAND):
+        on_tcp = [listener for listener in listeners if listener.port]
+        listeners = on_tcp or listeners
+        settings = _settings_from_arguments(process)
+    else:
+        return []
+
+    text = request.http_get("/api/status", str(settings.get("base_url") or ""))
+    question = request.Question(text, _ANSWERS, needs_tls=bool(settings.get("secure")))
+    notes = _notes_on_token(process, settings)
+    groups = group_by_port(listeners)
+    return [Candidate("jupyter", process, group, notes, question) for group in groups]
 
 
-def _folders(process: Process, environment: Dict[str, str]) -> Iterator[str]:
-    places = (
-        (environment.get("JUPYTER_RUNTIME_DIR"), ""),
-        (environment.get("JUPYTER_DATA_DIR"), "/runtime"),
-        (environment.get("XDG_DATA_HOME"), "/jupyter/runtime"),
-        (environment.get("HOME"), "/.local/share/jupyter/runtime"),
-        (environment.get("XDG_RUNTIME_DIR"), "/jupyter"),
-    )
-    yield from (base + below for base, below in places if base)
-    yield from (
-        entry[5] + places[3][1] for entry in owners.accounts(namespaces.read(process, "/etc/passwd"), process.uid)
-    )
+def _notes_on_token(process: Process, settings: Settings) -> List[str]:
+    """Return what is wrong with the server's token. The token itself is never kept."""
+    token = settings.get("token")
+    has_password = settings.get("password") or any(_given(process, "(?:hashed_)?password"))
+    notes = []
+    if token == "" and not has_password:
+        notes.append("empty_token")
+    if any(_given(process, "token")):
+        notes.append("token_in_arguments")
+    if token and isinstance(token, str) and _is_weak(token):
+        notes.append("weak_token")
+    return notes
 
 
-def _runtime_file(process: Process, held: Sequence[Listener]) -> Optional[Dict[str, Any]]:
-    """The file outlives a killed server, so it counts only where the process holds the socket that it names."""
-    for folder in _folders(process, process.environment()):
+def _is_weak(token: str) -> bool:
+    return len(token) < _MIN_TOKEN_LENGTH or len(set(token)) < _MIN_DIFFERENT_CHARACTERS
+
+
+def _runtime_folders(process: Process) -> Iterator[str]:
+    """Yield the folders in which the process may have written its runtime file."""
+    environment = process.environment()
+    for variable, below in _RUNTIME_FOLDERS:
+        if environment.get(variable):
+            yield environment[variable] + below
+    account = accounts.find_by_uid(namespaces.read(process, "/etc/passwd"), process.uid)
+    if account:
+        yield account.home + _BELOW_HOME
+
+
+def _runtime_file(process: Process, listeners: Sequence[Listener]) -> Optional[Settings]:
+    """Return the server's runtime file, such as `{"port": 8888, "base_url": "/", "token": ""}`.
+
+    The file outlives a killed server. So it counts only if it names one of the process's sockets.
+    """
+    for folder in _runtime_folders(process):
         for name in ("jpserver", "nbserver"):
-            text = namespaces.read(process, "{}/{}-{}.json".format(folder, name, process.inner_pids[-1]))
+            text = namespaces.read(process, f"{folder}/{name}-{process.inner_pid}.json")
             with contextlib.suppress(ValueError, RecursionError):
-                found = json.loads(text)
-                if isinstance(found, dict) and _named(found, held):
-                    return found
+                settings = json.loads(text)
+                if isinstance(settings, dict) and _listeners_named_in(settings, listeners):
+                    return settings
     return None
 
 
-def _named(runtime: Dict[str, Any], held: Sequence[Listener]) -> List[Listener]:
-    if runtime.get("sock"):
-        return [listener for listener in held if not listener.port and listener.address == runtime["sock"]]
-    return [listener for listener in held if listener.port and listener.port == runtime.get("port")]
+def _listeners_named_in(settings: Settings, listeners: Sequence[Listener]) -> List[Listener]:
+    """Return the listeners on the Unix socket or the port that a runtime file gives."""
+    named = []
+    for listener in listeners:
+        if settings.get("sock"):
+            is_named = not listener.port and listener.address == settings["sock"]
+        else:
+            is_named = bool(listener.port) and listener.port == settings.get("port")
+        if is_named:
+            named.append(listener)
+    return named
 
 
 def _given(process: Process, setting: str) -> List[str]:
-    return [value.strip("'\"") for value in process.values(r"--(?:\w+\.)?" + setting)]
+    """Return the values of options such as `--token` or `--ServerApp.token`, without quotes."""
+    values = process.option_values(r"--(?:\w+\.)?" + setting)
+    return [value.strip("'\"") for value in values]
 
 
-def _from_arguments(process: Process) -> Dict[str, Any]:
-    environment, tokens = process.environment(), _given(process, "token")
-    return {
-        "base_url": "".join(_given(process, "base.url")[-1:]) or environment.get("JUPYTERHUB_SERVICE_PREFIX"),
-        "secure": any(_given(process, "certfile")) or None,
-        "token": max(tokens, key=len) if tokens else environment.get("JUPYTER_TOKEN") or None,
-    }
-
-
-def identify(process: Process, held: Sequence[Listener]) -> List[Candidate]:
-    runtime = _runtime_file(process, held)
-    if runtime:
-        held = _named(runtime, held)
-    elif process.runs(COMMAND):
-        held = [listener for listener in held if listener.port] or held
-    else:
-        return []
-    settings = runtime or _from_arguments(process)
-    token, tls = settings.get("token"), settings.get("secure")
-    has_password = settings.get("password") or any(_given(process, "(?:hashed_)?password"))
-    notes = {
-        "token_in_arguments": any(_given(process, "token")),
-        "weak_token": isinstance(token, str) and is_weak(token),
-        "empty_token": token == "" and not has_password,
-    }
-    text = request.get("/api/status", str(settings.get("base_url") or ""))
-    question = request.Question(text, _ANSWERS, True if tls else None)
-    noted = [note for note in sorted(notes) if notes[note]]
-    return [Candidate("jupyter", process, group, question, None, noted) for group in by_port(held)]
+def _settings_from_arguments(process: Process) -> Settings:
+    """Return what the arguments and the environment say, for a server without a runtime file."""
+    environment = process.environment()
+    base_url = environment.get("JUPYTERHUB_SERVICE_PREFIX")
+    base_urls = _given(process, "base.url")
+    if base_urls and base_urls[-1]:
+        base_url = base_urls[-1]
+    token = environment.get("JUPYTER_TOKEN") or None
+    tokens = _given(process, "token")
+    if tokens:
+        token = max(tokens, key=len)
+    return {"base_url": base_url, "secure": any(_given(process, "certfile")), "token": token}

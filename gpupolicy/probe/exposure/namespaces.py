@@ -1,4 +1,7 @@
-"""Steps into a process's namespaces. Each step changes the calling thread alone, which must be one of its own."""
+"""Enters a process's network namespace, and reads files as that process sees them.
+
+Each step changes only the calling thread, so call these functions in a thread of their own.
+"""
 
 import contextlib
 import errno
@@ -9,13 +12,14 @@ from typing import Any, Iterator, List, Tuple
 from ..node import ReadError
 from .processes import Process
 
-FILE_LIMIT = 1 << 16
+_FILE_LIMIT = 1 << 16
+_MAX_PATH_STEPS = 256
 _O_PATH = getattr(os, "O_PATH", 0o10000000)
 _CLONE_NEWNET = 0x40000000
 
 
-def _call(name: str, *arguments: int) -> Tuple[int, int]:
-    """The result and errno of a C function that Python 3.6 does not offer."""
+def _call_libc(name: str, *arguments: int) -> Tuple[int, int]:
+    """Call a C function that Python 3.6 does not offer, and return its result and errno."""
     try:
         import ctypes
     except ImportError:
@@ -25,76 +29,100 @@ def _call(name: str, *arguments: int) -> Tuple[int, int]:
 
 
 def enter_network(resident: Process) -> None:
-    """Sockets that the thread makes from here on are in that process's network namespace."""
-    with open(resident.folder + "/ns/net", "rb") as namespace:
-        identity = "net:[{}]".format(os.fstat(namespace.fileno()).st_ino)
+    """Move the thread into a process's network namespace. Its new sockets will be in there."""
+    with open(f"{resident.folder}/ns/net", "rb") as namespace:
+        identity = f"net:[{os.fstat(namespace.fileno()).st_ino}]"
         if identity != resident.namespace:
             raise ReadError("failed", "its process has left the network namespace")
-        if identity != os.readlink("/proc/self/ns/net"):
-            result, number = _call("setns", namespace.fileno(), _CLONE_NEWNET)
-            if result:
-                raise OSError(number, os.strerror(number))
+        if identity == os.readlink("/proc/self/ns/net"):
+            return
+        result, error_number = _call_libc("setns", namespace.fileno(), _CLONE_NEWNET)
+        if result:
+            raise OSError(error_number, os.strerror(error_number))
 
 
 @contextlib.contextmanager
-def _as_its_user(process: Process) -> Iterator[None]:
-    """So that nothing is opened that the user could not open, and that homes on NFS, which refuse root, open."""
-    if os.geteuid() or not process.uid:
+def _as_user_of(process: Process) -> Iterator[None]:
+    """Open files as the process's user, and not as root.
+
+    Then nothing is opened that the user could not open, and a home on NFS that refuses root opens.
+    """
+    if os.geteuid() != 0 or process.uid == 0:
         yield
         return
-    _call("setfsgid", process.gid)
-    _call("setfsuid", process.uid)
+    _call_libc("setfsgid", process.gid)
+    _call_libc("setfsuid", process.uid)
     try:
         yield
     finally:
-        _call("setfsuid", 0)
-        _call("setfsgid", os.getegid())
+        _call_libc("setfsuid", 0)
+        _call_libc("setfsgid", os.getegid())
 
 
 def _absolute(process: Process, path: str) -> str:
+    """Return the path from the process's root. A relative path starts at its working directory."""
     if path.startswith("/"):
         return path
-    root, folder = (os.readlink(process.folder + name).rstrip("/") for name in ("/root", "/cwd"))
-    return "{}/{}".format(folder[len(root) :] if folder.startswith(root) else folder, path)
+    root = os.readlink(f"{process.folder}/root").rstrip("/")
+    folder = os.readlink(f"{process.folder}/cwd").rstrip("/")
+    if folder.startswith(root):
+        folder = folder[len(root) :]
+    return f"{folder}/{path}"
+
+
+def _names_in(path: str) -> List[str]:
+    return [name for name in path.split("/") if name not in ("", ".")]
 
 
 @contextlib.contextmanager
-def reach(process: Process, path: str) -> Iterator[List[int]]:
-    """Handles, which open nothing, of each name from the process's root down to the path.
+def path_handles(process: Process, path: str) -> Iterator[List[int]]:
+    """Give a handle for the process's root and for each name down to the path, as its user.
 
-    Links on the way are followed as if that were the root, so none leads outside it. The last name is not followed.
+    A handle opens nothing. Links on the way are followed as if the process's root were the root,
+    so no link leads outside it. The last name is not followed.
     """
-    rest = [name for name in _absolute(process, path).split("/") if name not in ("", ".")]
-    handles = [os.open(process.folder + "/root", _O_PATH)]
+    names = _names_in(_absolute(process, path))
+    handles = [os.open(f"{process.folder}/root", _O_PATH)]
     try:
-        with _as_its_user(process):
-            for _ in range(256):
-                if not rest:
-                    yield handles
-                    return
-                name, kept = rest.pop(0), len(handles)
-                if name == "..":
-                    kept -= 1
-                elif rest and stat.S_ISLNK(os.lstat(name, dir_fd=handles[-1]).st_mode):
-                    target = os.readlink(name, dir_fd=handles[-1])
-                    rest = [part for part in target.split("/") if part not in ("", ".")] + rest
-                    kept = 1 if target.startswith("/") else kept
-                else:
-                    handles.append(os.open(name, _O_PATH | os.O_NOFOLLOW, dir_fd=handles[-1]))
-                    kept += 1
-                while len(handles) > max(kept, 1):
-                    os.close(handles.pop())
-            raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+        with _as_user_of(process):
+            _walk(names, handles)
+            yield handles
     finally:
         for handle in handles:
             os.close(handle)
 
 
+def _walk(names: List[str], handles: List[int]) -> None:
+    """Go down the names from the root's handle, and keep in `handles` those of the way so far."""
+    for _ in range(_MAX_PATH_STEPS):
+        if not names:
+            return
+        name = names.pop(0)
+        folder = handles[-1]
+        if name == "..":
+            if len(handles) > 1:  # nothing is above the root
+                os.close(handles.pop())
+        elif names and stat.S_ISLNK(os.lstat(name, dir_fd=folder).st_mode):
+            target = os.readlink(name, dir_fd=folder)
+            names = _names_in(target) + names
+            if target.startswith("/"):
+                while len(handles) > 1:
+                    os.close(handles.pop())
+        else:
+            handles.append(os.open(name, _O_PATH | os.O_NOFOLLOW, dir_fd=folder))
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+
+
 def read(process: Process, path: str) -> str:
-    """A small regular file that the process could read itself. Anything else reads as empty, and is not opened."""
-    with contextlib.suppress(OSError, ValueError), reach(process, path) as handles:
+    """Return the text of a small regular file that the process could read itself.
+
+    Anything else reads as empty, and is not opened.
+    """
+    with contextlib.suppress(OSError, ValueError), path_handles(process, path) as handles:
         info = os.fstat(handles[-1])
-        if stat.S_ISREG(info.st_mode) and 0 < info.st_size <= FILE_LIMIT:
-            with open(os.open("/proc/self/fd/{}".format(handles[-1]), os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as file:
-                return (file.read(FILE_LIMIT) or b"").decode("utf-8", "replace")
+        if stat.S_ISREG(info.st_mode) and 0 < info.st_size <= _FILE_LIMIT:
+            descriptor = os.open(f"/proc/self/fd/{handles[-1]}", os.O_RDONLY | os.O_NONBLOCK)
+            with open(descriptor, "rb", buffering=0) as file:
+                data = file.read(_FILE_LIMIT) or b""
+            return data.decode("utf-8", "replace")
     return ""

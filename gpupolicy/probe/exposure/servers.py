@@ -1,152 +1,271 @@
-"""From listening sockets to the known servers among them, and what each answers."""
+"""Finds the known servers among the listening sockets, and asks each whether it is open."""
 
-import os
 import threading
 import time
 from functools import partial
-from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Set, Tuple
+from typing import Any, Callable, Dict, List, Optional, Sequence, Set, Tuple
 
-from .. import commands
+from .. import accounts, commands
 from ..node import Node, ReadError, failure
 from ..vendor_table import VendorTable
 from . import jupyter, owners, request, services, sockets
 from .candidate import Candidate
-from .processes import Census, Process, take
+from .processes import Process, ProcessList, list_processes
 from .sockets import Listener
 
-WAIT = 5.0
-PROCESS_LIMIT = 2000
+Gap = Dict[str, str]  # a reason why a server may have been missed
+Task = Callable[[float], Any]  # it gets its deadline
+
+_STEP_TIMEOUT_S = 5.0
+_TASK_GRACE_S = 0.25
+_MAX_LISTENING_PROCESSES = 2000
 
 
-def _together(node: Node, tasks: Sequence[Callable[[float], Any]]) -> List[Any]:
-    """Each in a thread of its own, so that all which stall cost one wait. A failure gives its exception."""
-    until = min(time.monotonic() + WAIT, node.deadline)
-    outcomes: List[Any] = [ReadError("timeout", "it did not answer in time")] * len(tasks)
+def find_servers(
+    node: Node,
+    table: VendorTable,
+    process_list: ProcessList,
+    rows: Sequence[services.Row],
+    may_ask: Sequence[str],
+) -> Dict[str, Any]:
+    """Return each known server with its answer, and the reasons why others may have been missed.
+
+    `rows` is the table of services. A request is sent only to the services named in `may_ask`.
+    """
+    listeners = sockets.listeners(process_list.processes)
+    gaps = _visibility_gaps(node, table, process_list, listeners)
+    candidates, unread = _find_candidates(node, process_list.processes, listeners, rows)
+    tasks = [partial(_answer_of, candidate, listeners, may_ask) for candidate in candidates]
+    answers = _run_together(node, tasks)
+    servers = _describe_servers(node, candidates, answers)
+    _name_directory_users(node, servers)
+    return {
+        "services": [row["key"] for row in rows],
+        "gaps": gaps + unread,
+        "contained": process_list.is_contained,
+        "servers": servers,
+    }
+
+
+def _run_together(node: Node, tasks: Sequence[Task]) -> List[Any]:
+    """Run the tasks, and return the value or the exception of each.
+
+    Each task has a thread of its own, so that all tasks that stall cost only one timeout.
+    """
+    deadline = min(time.monotonic() + _STEP_TIMEOUT_S, node.deadline)
+    outcomes: List[Any] = [ReadError("timeout", "it did not answer in time") for _ in tasks]
 
     def run(index: int) -> None:
         try:
-            outcomes[index] = tasks[index](until)
+            outcomes[index] = tasks[index](deadline)
         except Exception as error:
             outcomes[index] = error
 
-    threads = [threading.Thread(target=run, args=(index,), daemon=True) for index in range(len(tasks))]
-    for thread in threads:
+    threads = []
+    for index in range(len(tasks)):
+        thread = threading.Thread(target=run, args=(index,), daemon=True)
         thread.start()
+        threads.append(thread)
     for thread in threads:
-        thread.join(max(0.0, until + 0.25 - time.monotonic()))
-    return list(outcomes)
+        thread.join(max(0.0, deadline + _TASK_GRACE_S - time.monotonic()))
+    return list(outcomes)  # a copy, which a late thread cannot change
+
+
+# What cannot be seen.
+
+
+def _visibility_gaps(
+    node: Node,
+    table: VendorTable,
+    process_list: ProcessList,
+    listeners: Sequence[Listener],
+) -> List[Gap]:
+    """Return a gap if a listener's process may be out of sight.
+
+    On the host, a listener without a process is the kernel's, as NFS has. In a container, such a
+    listener may be anyone's.
+    """
+    if process_list.denied:
+        return [{"error": "denied", "detail": "other users' processes could not be looked into"}]
+    unowned = _unowned_inodes(process_list.processes, listeners)
+    if not unowned or not process_list.is_contained:
+        return []
+    # The listener's process may have started only after the first list was made.
+    processes_now = list_processes(node, table).processes
+    if unowned & _unowned_inodes(processes_now, sockets.listeners(processes_now)):
+        detail = "a listener's process is not visible here; run it on the host"
+        return [{"error": "undetermined", "detail": detail}]
+    return []
+
+
+def _unowned_inodes(processes: Sequence[Process], listeners: Sequence[Listener]) -> Set[str]:
+    """Return the inodes of the TCP listeners that none of the processes has open."""
+    inodes = {listener.inode for listener in listeners if listener.port}
+    inodes.discard("0")
+    for process in processes:
+        inodes -= process.sockets
+    return inodes
+
+
+# Which listeners are known services.
+
+
+def _find_candidates(
+    node: Node,
+    processes: Sequence[Process],
+    listeners: Sequence[Listener],
+    rows: Sequence[services.Row],
+) -> Tuple[List[Candidate], List[Gap]]:
+    """Return the listeners that are known services, and gaps for processes that were not read."""
+    gaps = []
+    listening = _listening_processes(processes, listeners)
+    if len(listening) > _MAX_LISTENING_PROCESSES:
+        listening = listening[:_MAX_LISTENING_PROCESSES]
+        detail = f"more than {_MAX_LISTENING_PROCESSES} processes listen"
+        gaps.append({"error": "truncated", "detail": detail})
+
+    by_pid = {process.pid: process for process in processes}
+    systemd_sockets = _sockets_of_systemd(processes)
+    tasks = []
+    for process, own_listeners in listening:
+        parent = by_pid.get(process.parent_pid)
+        tasks.append(partial(_identify, process, parent, own_listeners, rows, systemd_sockets))
+
+    candidates: Dict[Tuple[str, str], Candidate] = {}
+    for (process, _), outcome in zip(listening, _run_together(node, tasks)):
+        if not isinstance(outcome, Exception):
+            for candidate in outcome:
+                # Workers share their parent's socket, and only the first process counts.
+                candidates.setdefault((candidate.service, candidate.listeners[0].inode), candidate)
+        elif not process.has_ended():
+            detail = f"the files of process {process.pid}, which listens, could not be read"
+            gaps.append({**failure(outcome), "detail": detail})
+    return list(candidates.values()), gaps
+
+
+def _listening_processes(
+    processes: Sequence[Process],
+    listeners: Sequence[Listener],
+) -> List[Tuple[Process, List[Listener]]]:
+    """Return each process that listens, with its own listeners."""
+    by_inode = {listener.inode: listener for listener in listeners}
+    listening = []
+    for process in processes:
+        own_listeners = [by_inode[inode] for inode in sorted(process.sockets) if inode in by_inode]
+        if own_listeners:
+            listening.append((process, own_listeners))
+    return listening
+
+
+def _sockets_of_systemd(processes: Sequence[Process]) -> Set[str]:
+    inodes: Set[str] = set()
+    for process in processes:
+        if process.name == "systemd":
+            inodes.update(process.sockets)
+    return inodes
 
 
 def _identify(
     process: Process,
     parent: Optional[Process],
-    held: List[Listener],
+    listeners: List[Listener],
     rows: Sequence[services.Row],
-    init: Set[str],
-    _: float,
+    systemd_sockets: Set[str],
+    _deadline: float,
 ) -> List[Candidate]:
-    found = [candidate for row in rows for candidate in services.identify(row, process, parent, held, init)]
-    if not found and (process.is_interpreter or process.runs(jupyter.COMMAND)):
-        return jupyter.identify(process, held)
-    return found
+    """Return the candidates of one process: by the table of services, or else as Jupyter."""
+    candidates = []
+    for row in rows:
+        candidates += services.identify(row, process, parent, listeners, systemd_sockets)
+    if not candidates and (process.is_interpreter or process.runs(jupyter.COMMAND)):
+        return jupyter.identify(process, listeners)
+    return candidates
 
 
-def _answer(
-    candidate: Candidate, everyone: Sequence[Listener], may_ask: Sequence[str], until: float
+# What each service answers.
+
+
+def _answer_of(
+    candidate: Candidate,
+    all_listeners: Sequence[Listener],
+    may_ask: Sequence[str],
+    deadline: float,
 ) -> Optional[Dict[str, Any]]:
-    listener, process = candidate.listeners[0], candidate.process
+    """Return what is known of a candidate, or ask it. Return None if it may not be asked."""
+    listener = candidate.listeners[0]
+    process = candidate.process
     if not listener.port and not request.is_shared(listener, process):
         return {"means": "private"}
     if candidate.question is None:
-        return {"means": candidate.means} if candidate.means else None
+        return {"means": candidate.means}
     if candidate.service not in may_ask:
         return None
-    rivals = [
-        other
-        for other in everyone
-        if (other.resident, other.port) == (listener.resident, listener.port) and other.inode not in process.sockets
-    ]
-    return request.ask(listener, process, candidate.question, not rivals, until)
+    owns_ipv4 = _owns_whole_port(process, listener, all_listeners)
+    return request.ask(listener, process, candidate.question, owns_ipv4, deadline)
 
 
-def _is_settled(answer: object) -> bool:
+def _owns_whole_port(process: Process, listener: Listener, listeners: Sequence[Listener]) -> bool:
+    """Say whether the process owns every listener on this port in the listener's namespace."""
+    for other in listeners:
+        is_same_port = other.resident is listener.resident and other.port == listener.port
+        if is_same_port and other.inode not in process.sockets:
+            return False
+    return True
+
+
+def _is_understood(answer: object) -> bool:
     return isinstance(answer, dict) and bool(answer["means"])
 
 
-def _has_ended(process: Process) -> bool:
-    return not os.path.exists(process.folder + "/exe")
+def _describe_servers(
+    node: Node,
+    candidates: Sequence[Candidate],
+    answers: Sequence[Any],
+) -> List[Dict[str, Any]]:
+    """Return the record of each candidate that turned out to be a server."""
+    understood = set()
+    for candidate, answer in zip(candidates, answers):
+        if _is_understood(answer):
+            understood.add(candidate.process)
+
+    servers = []
+    for candidate, answer in zip(candidates, answers):
+        if isinstance(answer, Exception) and candidate.process.has_ended():
+            continue
+        if candidate.is_guess and not _is_understood(answer) and candidate.process in understood:
+            continue  # the service answered on another of the process's ports
+        servers.append(_describe_server(node, candidate, answer))
+    return servers
 
 
-def _unowned(census: Census, everyone: Sequence[Listener]) -> Set[str]:
-    owned = {inode for process in census.processes for inode in process.sockets}
-    return {listener.inode for listener in everyone if listener.port} - owned - {"0"}
-
-
-def _strays(node: Node, table: VendorTable, census: Census, everyone: Sequence[Listener]) -> Iterator[Dict[str, str]]:
-    """On the host, a listener without an owner is the kernel's, as NFS has. In a container it may be anyone's."""
-    if census.denied:
-        yield {"error": "denied", "detail": "other users' processes could not be looked into"}
-        return
-    strays = _unowned(census, everyone)
-    if strays and census.is_contained:
-        again = take(node, table)  # its process may only have started after the first count
-        if strays & _unowned(again, sockets.listeners(again.processes)):
-            yield {"error": "undetermined", "detail": "a listener's process is not visible here; run it on the host"}
-
-
-def _name_users(node: Node, servers: Sequence[Dict[str, Any]]) -> None:
-    """Those of a directory service, which can hang."""
-    uids, getent = sorted({str(one["uid"]) for one in servers if not one["user"]}), commands.find(node, "getent")
-    if uids and getent:
-        (outcome,) = _together(node, [lambda _: commands.execute(node, [node.real(getent), "passwd", *uids])])
-        for server in servers:
-            for entry in owners.accounts(outcome["stdout"], server["uid"]) if isinstance(outcome, dict) else ():
-                server["user"] = entry[0]
-
-
-def survey(
-    node: Node, table: VendorTable, census: Census, rows: Sequence[services.Row], may_ask: Sequence[str]
-) -> Dict[str, Any]:
-    everyone = sockets.listeners(census.processes)
-    by_inode = {listener.inode: listener for listener in everyone}
-    init = {inode for process in census.processes if process.name == "systemd" for inode in process.sockets}
-    holders = [(p, [by_inode[inode] for inode in sorted(p.sockets) if inode in by_inode]) for p in census.processes]
-    holders = [(process, held) for process, held in holders if held]
-    gaps = list(_strays(node, table, census, everyone))
-    if len(holders) > PROCESS_LIMIT:
-        gaps.append({"error": "truncated", "detail": "more than {} processes listen".format(PROCESS_LIMIT)})
-    candidates: Dict[Tuple[str, str], Candidate] = {}
-    by_pid = {process.pid: process for process in census.processes}
-    tasks = [
-        partial(_identify, process, by_pid.get(process.parent), held, rows, init)
-        for process, held in holders[:PROCESS_LIMIT]
-    ]
-    for (process, _), outcome in zip(holders, _together(node, tasks)):
-        if not isinstance(outcome, Exception):
-            for candidate in outcome:  # workers share their parent's socket
-                candidates.setdefault((candidate.service, candidate.listeners[0].inode), candidate)
-        elif not _has_ended(process):
-            detail = "the files of process {}, which listens, could not be read".format(process.pid)
-            gaps.append({**failure(outcome), "detail": detail})
-    answers = _together(node, [partial(_answer, candidate, everyone, may_ask) for candidate in candidates.values()])
-    settled = {c.process for c, answer in zip(candidates.values(), answers) if _is_settled(answer)}
-    servers = [
-        {
-            "service": candidate.service,
-            "addresses": [str(one) if one.port else "a Unix socket" for one in candidate.listeners],
-            "wide": candidate.listeners[0].is_wide,
-            "answer": failure(answer) if isinstance(answer, Exception) else answer,
-            "notes": candidate.notes,
-            **owners.describe(node, candidate.process, candidate.listeners[0].resident.namespace),
-        }
-        for candidate, answer in zip(candidates.values(), answers)
-        if not (isinstance(answer, Exception) and _has_ended(candidate.process))
-        if _is_settled(answer) or not (candidate.is_guess and candidate.process in settled)
-    ]
-    _name_users(node, servers)
+def _describe_server(node: Node, candidate: Candidate, answer: Any) -> Dict[str, Any]:
+    if isinstance(answer, Exception):
+        answer = failure(answer)
+    widest = candidate.listeners[0]
     return {
-        "services": [row["key"] for row in rows],
-        "gaps": gaps,
-        "contained": census.is_contained,
-        "servers": servers,
+        "service": candidate.service,
+        "addresses": [listener.describe() for listener in candidate.listeners],
+        "wide": widest.is_wide,
+        "answer": answer,
+        "notes": candidate.notes,
+        **owners.describe(node, candidate.process, widest.resident.namespace),
     }
+
+
+def _name_directory_users(node: Node, servers: Sequence[Dict[str, Any]]) -> None:
+    """Fill in the users that /etc/passwd does not have. The directory service for them can hang."""
+    uids = sorted({str(server["uid"]) for server in servers if not server["user"]})
+    getent = commands.find(node, "getent")
+    if not uids or not getent:
+        return
+
+    def run_getent(_deadline: float) -> commands.Result:
+        return commands.execute(node, [node.real(getent), "passwd", *uids])
+
+    result = _run_together(node, [run_getent])[0]
+    if isinstance(result, Exception):
+        return
+    for server in servers:
+        account = accounts.find_by_uid(result["stdout"], server["uid"])
+        if account:
+            server["user"] = account.name

@@ -1,0 +1,92 @@
+"""Picks the drivers' lines out of the kernel log, and takes the names of processes out of them."""
+
+import re
+
+from ..arguments import REDACTED
+
+_MAX_MESSAGE_LENGTH = 300
+_DRM_DRIVERS = r"(?:amdgpu|i915|xe)"
+
+# A phrase that makes a line worth keeping.
+WANTED_PHRASE = re.compile(
+    r"Xid \(|(?:has )?fallen off the bus|open kernel modules"
+    r"|NVRM: .*(?:requires use of|not supported by|RmInitAdapter failed)"
+    "|" + _DRM_DRIVERS + r" [0-9a-f]{4,}:"
+    r".*(?i:reset|uncorrectable|poison|bad page|hang|wedged|fail|fatal)"
+    r"|Key was rejected by service|Loading of .*module.* is rejected"
+)
+# Where a driver's own text starts: `NVRM: `, `SXid (PCI:0000`, `amdgpu 0000:`.
+_DRIVER_PREFIX = re.compile(
+    r"NVRM: |nvidia-nvswitch\d*: |\bS?Xid \((?:PCI:)?[0-9a-fA-F]{4}"
+    r"|\b" + _DRM_DRIVERS + r" [0-9a-f]{4,}:"
+)
+# Xid (PCI:0000:19:00): 79
+_XID = re.compile(r"Xid \([^)]*\): \d+(?:.*?\b(?:Fatal|Non-?fatal))?")
+
+# A process names itself, with up to 15 bytes of any kind. An unprintable byte is logged as \xNN.
+_PROCESS_NAME = r"(?:\\x[0-9a-f]{2}|(?!\\x[0-9a-f]{2}).){0,15}"
+# `pid=7, name=train, `
+_XID_PROCESS = re.compile(r"(?:pid=[^,]*, )?name=(?:" + _PROCESS_NAME + r", |.*?, |.*)|pid=[^,]*, ")
+# The texts that are known to follow the process: `Ch 00000008, intr 0`.
+_XID_KNOWN_TEXT = re.compile(
+    r"(?:^|, )"
+    r"((?:Ch [0-9a-f]{8}|channel 0x|GPU has fallen|Graphics |An uncorrectable|Timeout ).*)"
+)
+# `train[77] ` in `[drm] train[77] context reset due to GPU hang`
+_DRM_PROCESS_FIRST = re.compile(r"(?<=\[drm\] ).*\[\d+\] (?=context reset)")
+# `, in train [77]` or ` for process train pid 7`, up to the end of the line
+_DRM_PROCESS_LAST = re.compile(
+    r"(?i)[ ,(]+"
+    r"(?:(?:in|for|by|from) .*(?:\[-?\d+\]|\bpid\b)|(?:for |in )?(?:process|comm|task|thread)[ :=])"
+    r".*"
+)
+# `train[77]` at any other place. The group is the text before it.
+_DRM_PROCESS_ELSEWHERE = re.compile(r"^((?:i915|xe) \S+ .*?).{1,16}\[\d+\]")
+
+
+def message_of(line: str, phrase: str) -> str:
+    """Return what is kept of a line in which `WANTED_PHRASE` found the phrase.
+
+    A driver's line is kept from the driver's name on. Of any other line, only the phrase is kept.
+    """
+    message = phrase
+    driver = _DRIVER_PREFIX.search(line)
+    if driver:
+        message = line[driver.start() :]
+    message = _without_xid_process(message)
+    message = _without_drm_process(message)
+    return message[:_MAX_MESSAGE_LENGTH]
+
+
+def kind_of(message: str) -> str:
+    """Return a text that is the same for all messages about one error of one device."""
+    xid = _XID.search(message)
+    if xid:
+        return xid.group()
+    return message
+
+
+def _without_xid_process(message: str) -> str:
+    """Take the process out of `NVRM: Xid (PCI:0000:19:00): 31, pid=7, name=train, Ch 00000008`.
+
+    The name may contain commas. So everything that could belong to the name is removed, and so is
+    everything before a text that is known.
+    """
+    process = _XID_PROCESS.search(message)
+    if not process:
+        return message
+    before = message[: process.start()]
+    after = message[process.end() :]
+    known_text = _XID_KNOWN_TEXT.search(after)
+    if known_text:
+        return before + known_text.group(1)
+    return before + after
+
+
+def _without_drm_process(message: str) -> str:
+    """Take the process out of `i915 0000:00:02.0: [drm] GPU HANG: ecode 9, in train [77]`."""
+    if not re.match(_DRM_DRIVERS + " ", message):
+        return message
+    message = _DRM_PROCESS_FIRST.sub("", message)
+    message = _DRM_PROCESS_LAST.sub("", message)
+    return _DRM_PROCESS_ELSEWHERE.sub(r"\1" + REDACTED, message)

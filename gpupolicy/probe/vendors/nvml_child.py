@@ -1,0 +1,165 @@
+"""Asks NVML about each GPU. This is a program of its own, because a call can hang or crash.
+
+It gets pynvml's source on standard input, and cannot import other modules of the probe. Every
+answer is a value or {"nvml": error code}, so a missing function loses only one field.
+"""
+
+import ctypes
+import json
+import sys
+import types
+from typing import Any, Callable, Dict, List
+
+# NVML's own numbers.
+_FUNCTION_NOT_FOUND = 13
+_VERSION_MISMATCH = 25
+_RECOVERY_ACTION_FIELD = 230
+_UNCORRECTED_ERRORS = 1
+_VOLATILE_COUNTER = 0
+_AGGREGATE_COUNTER = 1
+_GPU_SENSOR = 0
+_SLOWDOWN_THRESHOLD = 1
+
+# The functions nvmlDeviceGet... that take only a device, and whose answer is stored as it is.
+_SIMPLE_QUERIES = (
+    "Name",
+    "UUID",
+    "VbiosVersion",
+    "MinorNumber",
+    "PersistenceMode",
+    "EccMode",
+    "MigMode",
+    "RemappedRows",
+    "RetiredPagesPendingStatus",
+    "EnforcedPowerLimit",
+    "PowerManagementDefaultLimit",
+    "PowerManagementLimitConstraints",
+    "PowerUsage",
+    "PerformanceState",
+    "CurrPcieLinkGeneration",
+    "MaxPcieLinkGeneration",
+    "CurrPcieLinkWidth",
+    "MaxPcieLinkWidth",
+    "MarginTemperature",
+    "RepairStatus",
+)
+
+
+def _ask(call: Callable[..., Any], *args: Any) -> Any:
+    """Return the call's value, with bytes as text, or {"nvml": error code} if it raises."""
+    try:
+        value = call(*args)
+    except Exception as error:
+        return {"nvml": getattr(error, "value", _FUNCTION_NOT_FOUND)}
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    return value
+
+
+class _Device:
+    """One GPU, and the questions about it. A question that NVML refuses raises its error."""
+
+    def __init__(self, nvml: Any, index: int) -> None:
+        self.nvml = nvml
+        self.handle = nvml.nvmlDeviceGetHandleByIndex(index)
+
+    def describe(self) -> Dict[str, Any]:
+        """Return all answers, by the names that they have in a snapshot."""
+        answers = {name: _ask(self.get, name) for name in _SIMPLE_QUERIES}
+        links = range(self.nvml.NVML_NVLINK_MAX_LINKS)
+        answers.update(
+            Address=_ask(self.address),
+            Memory=_ask(self.memory_bytes),
+            VolatileUncorrected=_ask(self.uncorrected_errors, _VOLATILE_COUNTER),
+            AggregateUncorrected=_ask(self.uncorrected_errors, _AGGREGATE_COUNTER),
+            Temperature=self.either("TemperatureV", "Temperature", _GPU_SENSOR),
+            TemperatureLimit=_ask(self.get, "TemperatureThreshold", _SLOWDOWN_THRESHOLD),
+            ClockEvents=self.either("CurrentClocksEventReasons", "CurrentClocksThrottleReasons"),
+            RecoveryAction=_ask(self.recovery_action),
+            Fabric=_ask(self.fabric_state),
+            FabricHealth=_ask(self.fabric_health),
+            SramThresholdExceeded=_ask(self.sram_threshold_exceeded),
+            UnrepairableMemory=_ask(self.get, "UnrepairableMemoryFlag_v1"),
+            MigNames=_ask(self.mig_names),
+            NvLinks=[_ask(self.get, "NvLinkState", link) for link in links],
+        )
+        return answers
+
+    def get(self, name: str, *args: Any) -> Any:
+        """Call the function nvmlDeviceGet<name> for this GPU."""
+        return getattr(self.nvml, f"nvmlDeviceGet{name}")(self.handle, *args)
+
+    def either(self, newer: str, older: str, *args: Any) -> Any:
+        """Ask the newer function, or the older one if the driver does not have the newer."""
+        answer = _ask(self.get, newer, *args)
+        if answer == {"nvml": _FUNCTION_NOT_FOUND}:
+            return _ask(self.get, older, *args)
+        return answer
+
+    def address(self) -> Any:
+        return self.get("PciInfo").busId
+
+    def memory_bytes(self) -> Any:
+        return self.get("MemoryInfo").total
+
+    def uncorrected_errors(self, counter: int) -> Any:
+        return self.get("TotalEccErrors", _UNCORRECTED_ERRORS, counter)
+
+    def recovery_action(self) -> int:
+        field = self.get("FieldValues", [_RECOVERY_ACTION_FIELD])[0]
+        if field.nvmlReturn:
+            raise self.nvml.NVMLError(field.nvmlReturn)
+        return int(field.value.uiVal)
+
+    def fabric_state(self) -> List[int]:
+        info = self.nvml.c_nvmlGpuFabricInfo_t()
+        self.get("GpuFabricInfo", ctypes.byref(info))
+        return [info.state, info.status]
+
+    def fabric_health(self) -> Any:
+        """Return the health mask and summary. An older driver refuses the newer structure."""
+        answer = _ask(self._fill_fabric_health, self.nvml.c_nvmlGpuFabricInfo_v3_t())
+        if answer == {"nvml": _VERSION_MISMATCH}:
+            return self._fill_fabric_health(self.nvml.c_nvmlGpuFabricInfo_v2_t())
+        return answer
+
+    def _fill_fabric_health(self, info: Any) -> List[int]:
+        self.get("GpuFabricInfoV", ctypes.byref(info))
+        return [info.healthMask, getattr(info, "healthSummary", 0)]
+
+    def sram_threshold_exceeded(self) -> int:
+        status = self.nvml.c_nvmlEccSramErrorStatus_v1_t()
+        self.get("SramEccErrorStatus", ctypes.byref(status))
+        return int(status.bThresholdExceeded)
+
+    def mig_names(self) -> List[Any]:
+        """Return the name of the MIG instance in each slot, or the slot's error."""
+        names = []
+        for slot in range(self.get("MaxMigDeviceCount")):
+            handle = _ask(self.get, "MigDeviceHandleByIndex", slot)
+            if isinstance(handle, dict):
+                names.append(handle)
+            else:
+                names.append(_ask(self.nvml.nvmlDeviceGetName, handle))
+        return names
+
+
+def _describe_one(nvml: Any, index: int) -> Dict[str, Any]:
+    return _Device(nvml, index).describe()
+
+
+def _describe_all(nvml: Any) -> List[Any]:
+    nvml.nvmlInit()
+    return [_ask(_describe_one, nvml, index) for index in range(nvml.nvmlDeviceGetCount())]
+
+
+def main() -> None:
+    """Print the answers as one line of JSON."""
+    nvml: Any = types.ModuleType("pynvml")
+    sys.modules["pynvml"] = nvml
+    exec(compile(sys.stdin.buffer.read(), "pynvml.py", "exec"), nvml.__dict__)
+    print("\n" + json.dumps({"devices": _ask(_describe_all, nvml)}))
+
+
+if __name__ == "__main__":
+    main()
