@@ -1,6 +1,7 @@
 """Reads what a vendor's table entry lists under `reads`."""
 
-from typing import Any, List, Mapping, Sequence
+import fnmatch
+from typing import Any, Dict, List, Mapping, Sequence
 
 from .. import commands, pci
 from ..node import Node, is_pattern
@@ -18,22 +19,33 @@ def read_as_declared(node: Node, functions: List[pci.Function], reads: Reads) ->
 
 
 def _read_device(node: Node, device_folder: str, reads: Reads) -> None:
-    for path in reads["files"]:
-        _read_matching(node, device_folder, path.split("/"))
+    _read_matching(node, device_folder, reads["files"])
     if reads["hwmon"]:
         hwmon.read_sensors(node, device_folder, reads["hwmon"])
 
 
-def _read_matching(node: Node, folder: str, parts: Sequence[str]) -> None:
-    """Record the files at a path such as accel/accel*/status, which is given in its parts.
+def _read_matching(node: Node, folder: str, paths: Sequence[str]) -> None:
+    """Record the files at paths such as accel/accel*/status below a folder.
 
-    Where a part is a pattern, the names that match it are recorded too.
+    Where a path has a pattern, the names that match are recorded too. A folder has only one
+    listing in the evidence, so it is listed once, with the patterns of all paths.
     """
-    names = [parts[0]]
-    if is_pattern(parts[0]):
-        names = node.names(folder, parts[0])
-    for name in names:
-        if len(parts) == 1:
-            node.file(f"{folder}/{name}")
-        else:
-            _read_matching(node, f"{folder}/{name}", parts[1:])
+    first_names = [path.partition("/")[0] for path in paths]
+    patterns = [name for name in first_names if is_pattern(name)]
+    listing = []
+    if patterns:
+        listing = node.names(folder, *patterns)
+
+    paths_by_subfolder: Dict[str, List[str]] = {}
+    for path in paths:
+        first_name, _, rest = path.partition("/")
+        names = [first_name]
+        if is_pattern(first_name):
+            names = fnmatch.filter(listing, first_name)
+        for name in names:
+            if rest:
+                paths_by_subfolder.setdefault(name, []).append(rest)
+            else:
+                node.file(f"{folder}/{name}")
+    for name, paths_below in paths_by_subfolder.items():
+        _read_matching(node, f"{folder}/{name}", paths_below)
