@@ -64,6 +64,7 @@ HARMLESS = {
 
 
 def findings(files, folder, form="folder", text="version: 1", change=lambda root: None):
+    """Return the rule's results for an image with these files. `change` edits the folder before it is packed."""
     node = Machine()
     node.put({"/etc/passwd": node.files["/etc/passwd"] + "\nrunner:x:900:900::/var/lib/runner:/bin/false", **files})
     node.links |= {"/root/.python_history": "/dev/null", "/root/.zsh_history": "/nowhere"}
@@ -87,8 +88,8 @@ def test_a_running_node_is_skipped():
     assert worst(audited(Machine()), RULE).reason == "needs_image"
 
 
-@forms
-def test_a_link_is_followed_inside_the_image_alone(tmp_path, form):
+@pytest.mark.parametrize(("form", "status"), [("folder", "fail"), ("tar", "unknown")])
+def test_a_link_is_followed_inside_the_image_alone(tmp_path, form, status):
     (tmp_path / "outside").write_text("machine a password b")
 
     def link(root):
@@ -96,7 +97,7 @@ def test_a_link_is_followed_inside_the_image_alone(tmp_path, form):
         (root / "root/.git-credentials").symlink_to("/srv/git")
 
     found = findings({"/srv/git": "https://a:b@c"}, tmp_path, form, change=link)
-    assert [result.status for result in found] == ["fail" if form == "folder" else "unknown"]
+    assert [result.status for result in found] == [status]
 
 
 def test_a_home_that_may_not_be_read_is_unknown():
@@ -110,30 +111,55 @@ def test_a_home_that_may_not_be_read_is_unknown():
             found = audit.evaluate(Source(image=f"{folder}/root"), rules, only=[RULE]).hosts[0].results
         finally:
             os.seteuid(0)
-    assert {(result.status, result.reason, result.evidence[0].source) for result in found} == {
-        ("unknown", "denied", "/root")
-    }
+    assert {result.status for result in found} == {"unknown"}
+    assert {result.reason for result in found} == {"denied"}
+    assert {result.evidence[0].source for result in found} == {"/root"}
 
 
-def test_authorised_keys_by_their_real_fingerprints(tmp_path):
-    keys, prints = [], []
-    for name in ("ed25519", "ecdsa"):
-        subprocess.run([require("ssh-keygen"), "-q", "-t", name, "-N", "", "-f", tmp_path / name], check=True)
-        keys.append((tmp_path / f"{name}.pub").read_text())
-        prints.append(subprocess.check_output(["ssh-keygen", "-lf", tmp_path / name], text=True).split()[1])
-    files = {"/root/.ssh/authorized_keys": f'{keys[0]}no-pty,from="10.*" {keys[1]}'}
+class AuthorisedKeys:
+    """Two real keys in root's authorized_keys, of which the second has options in front of it."""
 
-    def statuses(name, allowed):
-        text = f"security: {{allow_ssh_keys: {json.dumps(allowed or None)}}}"
-        return [(r.status, prints[1] in r.message) for r in findings(files, tmp_path / name, text=text)]
+    def __init__(self, folder):
+        self.folder = folder
+        self.fingerprints = []
+        lines = []
+        for kind in ("ed25519", "ecdsa"):
+            subprocess.run([require("ssh-keygen"), "-q", "-t", kind, "-N", "", "-f", folder / kind], check=True)
+            lines.append((folder / f"{kind}.pub").read_text())
+            listing = subprocess.check_output(["ssh-keygen", "-lf", folder / kind], text=True)
+            self.fingerprints.append(listing.split()[1])
+        self.files = {"/root/.ssh/authorized_keys": f'{lines[0]}no-pty,from="10.*" {lines[1]}'}
 
-    assert statuses("a", []) == [("warn", False), ("warn", True)]
-    assert statuses("b", prints[:1]) == [("fail", True)]
-    assert statuses("c", prints) == [("pass", False)]
+    def results(self, allowed):
+        text = f"security: {{allow_ssh_keys: {json.dumps(allowed)}}}"
+        return findings(self.files, self.folder / "image", text=text)
 
 
-SYSTEM, HOME = "/etc/jupyter/jupyter_server_config", "/home/ana/.jupyter/jupyter_server_config"
-EMPTY, PASSWORD = "c.ServerApp.token = ''", '{"IdentityProvider": {"hashed_password": "argon2:x"}}'
+def test_without_a_list_of_allowed_keys_each_key_warns_by_its_real_fingerprint(tmp_path):
+    keys = AuthorisedKeys(tmp_path)
+    for result, fingerprint in zip(keys.results(None), keys.fingerprints, strict=True):
+        assert result.status == "warn"
+        assert fingerprint in result.message
+
+
+def test_a_key_that_is_not_allowed_fails(tmp_path):
+    keys = AuthorisedKeys(tmp_path)
+    allowed, other = keys.fingerprints
+    [result] = keys.results([allowed])
+    assert result.status == "fail"
+    assert other in result.message
+
+
+def test_allowed_keys_pass(tmp_path):
+    keys = AuthorisedKeys(tmp_path)
+    [result] = keys.results(keys.fingerprints)
+    assert result.status == "pass"
+
+
+SYSTEM = "/etc/jupyter/jupyter_server_config"
+HOME = "/home/ana/.jupyter/jupyter_server_config"
+EMPTY = "c.ServerApp.token = ''"
+PASSWORD = '{"IdentityProvider": {"hashed_password": "argon2:x"}}'
 UNIT = "/etc/systemd/system/lab.service"
 CONFIGURATIONS = {
     "empty token": ({f"{SYSTEM}.py": f"c = get_config()\n{EMPTY}"}, "fail"),

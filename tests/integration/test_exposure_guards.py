@@ -1,22 +1,14 @@
 """What users control must not stall the probe, steer it, or leave the node."""
 
 import gzip
-import ipaddress
 import json
-import re
-import struct
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from gpupolicy.probe.exposure import request as asking
-from gpupolicy.probe.exposure import sockets
-from tests.integration.test_jupyter import started
-from tests.support.helpers import cli, require
+from tests.support.helpers import invoke, require
 from tests.support.nodes import KERNEL, Nvidia
-from tests.support.servers.servers import MOCK, run, verdicts, write
+from tests.support.servers.servers import MOCK, of_rule, run, start_jupyter, verdicts, write
 
 RULE = "security.jupyter"
 STATUS = """'{"started":"x","kernels":0}'"""
@@ -26,18 +18,22 @@ MARKER = "MarkerSecret7f3a9c1e"
 
 def test_listeners_that_stall_stream_or_redirect_are_unknown_and_the_audit_ends(tmp_path):
     """Twelve waits of five seconds in a row would pass the deadline, and lose the last, open server."""
-    behaviours = ["stream", "drip", "redirect", "garbage", *["stall"] * 12, STATUS]
-    ports = range(7000, 7000 + len(behaviours))
-    script = "".join(f"python3 jupyter-lab {port} {kind} &\n" for port, kind in zip(ports, behaviours, strict=True))
-    script += f"python3 {MOCK} 9999 {STATUS} & up 9999 {' '.join(map(str, ports))}; audit a"
-    found = {
-        r["subject"]: (r["status"], r["reason"])
-        for r in run(f"{AS_JUPYTER}\n{script}", tmp_path)["a"]
-        if r["rule"] == RULE
-    }
-    expected = [("unknown", "undetermined")] * 4 + [("unknown", "timeout")] * 12 + [("fail", None)]
-    assert [found[f"0.0.0.0:{port}"] for port in ports] == expected
-    assert all((tmp_path / f"{port}.seen").read_text().count("GET ") == 1 for port in ports)
+    not_understood = dict(enumerate(["stream", "drip", "redirect", "garbage"], start=7000))
+    stalling = dict.fromkeys(range(7004, 7016), "stall")
+    behaviours = {**not_understood, **stalling, 7016: STATUS}
+    script = f"{AS_JUPYTER}\npython3 {MOCK} 9999 {STATUS} &\n"
+    for port, behaviour in behaviours.items():
+        script += f"python3 jupyter-lab {port} {behaviour} &\n"
+    script += f"up 9999 {' '.join(str(port) for port in behaviours)}; audit a"
+
+    results = {result["subject"]: result for result in of_rule(run(script, tmp_path)["a"], RULE)}
+    for ports, reason in ((not_understood, "undetermined"), (stalling, "timeout")):
+        for port in ports:
+            assert results[f"0.0.0.0:{port}"]["status"] == "unknown"
+            assert results[f"0.0.0.0:{port}"]["reason"] == reason
+    assert results["0.0.0.0:7016"]["status"] == "fail"
+    for port in behaviours:
+        assert (tmp_path / f"{port}.seen").read_text().count("GET ") == 1
     assert not (tmp_path / "9999.seen").exists()
 
 
@@ -45,40 +41,30 @@ def runtime(**settings):
     return json.dumps({"port": 7000, "base_url": "/bait", **settings})
 
 
-@pytest.mark.parametrize(
-    ("setup", "path"),
-    [
-        (write("$file", runtime()), "/bait"),
-        ("mkfifo $file", ""),
-        ("ln -s /dev/zero $file", ""),
-        ("mknod $file c 1 5", ""),
-        (write("$PWD/elsewhere", runtime()) + "; ln -s $PWD/elsewhere $file", ""),
-        (write("$file", runtime()) + "; truncate -s 100G $file", ""),
-        (write("$file", "[" * 60000), ""),
-        (write("$file", runtime(port=9999)), ""),
-        (write("$file", runtime(url="http://127.0.0.1:9999/", hostname="127.0.0.2", base_url="/")), ""),
-        (write("$file", runtime(base_url="/a b\r\nX: 1?#")), "/a%20b%0D%0AX:%201%3F%23"),
-        (write("$file", runtime(base_url="/../x", token=[1])), ""),
-        ("rmdir $runtime; ln -s runtime $runtime", ""),
-        ("mv $HOME/.local /run/moved; ln -s ../../../../run/moved $HOME/.local; " + write("$file", runtime()), "/bait"),
-    ],
-    ids=[
-        "plain",
-        "pipe",
-        "link to a device",
-        "device",
-        "link",
-        "huge",
-        "deep",
-        "another port",
-        "url",
-        "header",
-        "dots",
-        "loop",
-        "linked folder",
-    ],
-)
-def test_a_runtime_file_does_no_harm(tmp_path, setup, path):
+# By name: the shell that puts something at the runtime file's path, and the prefix that the request must have.
+RUNTIME_FILES = {
+    "plain": (write("$file", runtime()), "/bait"),
+    "pipe": ("mkfifo $file", ""),
+    "link to a device": ("ln -s /dev/zero $file", ""),
+    "device": ("mknod $file c 1 5", ""),
+    "link": (write("$PWD/elsewhere", runtime()) + "; ln -s $PWD/elsewhere $file", ""),
+    "huge": (write("$file", runtime()) + "; truncate -s 100G $file", ""),
+    "deep": (write("$file", "[" * 60000), ""),
+    "another port": (write("$file", runtime(port=9999)), ""),
+    "url": (write("$file", runtime(url="http://127.0.0.1:9999/", hostname="127.0.0.2", base_url="/")), ""),
+    "header": (write("$file", runtime(base_url="/a b\r\nX: 1?#")), "/a%20b%0D%0AX:%201%3F%23"),
+    "dots": (write("$file", runtime(base_url="/../x", token=[1])), ""),
+    "loop": ("rmdir $runtime; ln -s runtime $runtime", ""),
+    "linked folder": (
+        "mv $HOME/.local /run/moved; ln -s ../../../../run/moved $HOME/.local; " + write("$file", runtime()),
+        "/bait",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RUNTIME_FILES)
+def test_a_runtime_file_does_no_harm(tmp_path, name):
+    setup, path = RUNTIME_FILES[name]
     script = f"""
         {AS_JUPYTER}; python3 {MOCK} 9999 {STATUS} &
         python3 jupyter-lab 7000 {STATUS} & file=$runtime/jpserver-$!.json
@@ -101,7 +87,7 @@ def test_a_runtime_file_is_read_as_its_user(tmp_path, owner, path):
         up 7000; {write("$file", runtime())}; chown {owner} $file; chmod 600 $file
         audit $out/a; cp 7000.seen $out
     """
-    (found,) = [result for result in run(script, tmp_path, "setpriv")["a"] if result["rule"] == RULE]
+    [found] = of_rule(run(script, tmp_path, "setpriv")["a"], RULE)
     assert "of user nobody" in found["observed"]
     assert (tmp_path / "7000.seen").read_text().split()[1] == f"{path}/api/status"
 
@@ -116,9 +102,9 @@ def test_without_privilege_nothing_passes(tmp_path):
         {NOBODY} /usr/bin/python3 probe.py >hidden.log; audit $out/hidden --snapshots hidden.log
     """
     found = run(script, tmp_path, "setpriv")
-    assert {name: [(r["status"], r["reason"]) for r in results] for name, results in found.items()} == {
-        name: [("unknown", "denied")] * 3 for name in ("quiet", "busy", "hidden")
-    }
+    for name in ("quiet", "busy", "hidden"):
+        assert [result["status"] for result in found[name]] == ["unknown", "unknown", "unknown"]
+        assert {result["reason"] for result in found[name]} == {"denied"}
 
 
 def test_a_listener_whose_process_is_out_of_sight_is_unknown(tmp_path):
@@ -152,24 +138,36 @@ def test_real_processes_with_signs_of_mining(tmp_path):
     assert found == [("fail", "high", "python3 of root"), ("fail", "high", "xmrig of root")]
 
 
-def assert_nowhere(folder):
+def assert_marker_is_in_no_output(folder):
+    """Check that none of the five files of `every_output` has the start or the end of the marker."""
     files = [path for path in folder.rglob("*") if path.is_file()]
+    assert len(files) == 5
     for path in files:
-        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        assert not re.search(f"{MARKER[:8]}|{MARKER[-8:]}".encode(), data), path
-    return len(files)
+        data = path.read_bytes()
+        if path.suffix == ".gz":
+            data = gzip.decompress(data)
+        assert MARKER[:8].encode() not in data, path
+        assert MARKER[-8:].encode() not in data, path
 
 
 def every_output(source):
-    """Shell that writes all that gpupolicy can make of a source into out/."""
-    lines = ["audit -v", "audit --format json", "facts --format json", "collect -o out/snapshots"]
-    return "mkdir out\n" + "".join(f"gpupolicy {line} {source} >out/{n} 2>&1 || true\n" for n, line in enumerate(lines))
+    """Return shell that writes all that gpupolicy can make of a source into out/."""
+    commands = {
+        "terminal": "audit -v",
+        "report": "audit --format json",
+        "facts": "facts --format json",
+        "collect": "collect -o out/snapshots",
+    }
+    script = "mkdir out\n"
+    for name, command in commands.items():
+        script += f"gpupolicy {command} {source} >out/{name} 2>&1 || true\n"
+    return script
 
 
 def test_no_secret_of_a_process_or_of_the_kernel_leaves_the_node(tmp_path):
     jupyter = f"env SECRET={MARKER} JUPYTER_TOKEN={MARKER} jupyter lab --ip=0.0.0.0 --IdentityProvider.token={MARKER}"
     script = f"""
-        {started(f"{jupyter} --ServerApp.base_url=/{MARKER}")}
+        {start_jupyter(f"{jupyter} --ServerApp.base_url=/{MARKER}")}
         grep -q {MARKER} $HOME/.local/share/jupyter/runtime/jpserver-*.json
         cp {MOCK} ollama; python3 ollama serve 7000 '{{"version":"{MARKER}"}}' --key={MARKER} & up 7000
         (exec -a {MARKER} {sys.executable} -c 'import time; time.sleep(600)' stratum+tcp://{MARKER}@pool.example:1) &
@@ -178,11 +176,13 @@ def test_no_secret_of_a_process_or_of_the_kernel_leaves_the_node(tmp_path):
         {every_output("")}
     """
     run(script, tmp_path)
-    assert assert_nowhere(tmp_path / "out") == 5
-    results = json.loads((tmp_path / "out/1").read_text())["hosts"][0]["results"]
-    seen = {(r["rule"], r["status"]) for r in results}
-    assert {(RULE, "warn"), ("security.services", "fail"), ("security.mining", "fail")} <= seen
-    assert "token=REDACTED" in (tmp_path / "out/2").read_text()
+    assert_marker_is_in_no_output(tmp_path / "out")
+    results = json.loads((tmp_path / "out/report").read_text())["hosts"][0]["results"]
+    seen = {(result["rule"], result["status"]) for result in results}
+    assert (RULE, "warn") in seen
+    assert ("security.services", "fail") in seen
+    assert ("security.mining", "fail") in seen
+    assert "token=REDACTED" in (tmp_path / "out/facts").read_text()
 
 
 def test_no_secret_of_an_image_is_kept(tmp_path):
@@ -201,21 +201,6 @@ def test_no_secret_of_an_image_is_kept(tmp_path):
     node.put(secrets)
     node.write(tmp_path / "image")
     run(every_output("--image image"), tmp_path)
-    assert assert_nowhere(tmp_path / "out") == 5
-    replayed = cli("audit", "--snapshots", tmp_path / "out/snapshots").stdout
+    assert_marker_is_in_no_output(tmp_path / "out")
+    replayed = invoke("audit", "--snapshots", tmp_path / "out/snapshots").stdout
     assert [path for path in secrets if path not in replayed] == ["/boot/grub/grub.cfg"]
-
-
-@given(st.text(), st.text())
-def test_a_users_prefix_and_host_cannot_change_the_request(prefix, host):
-    request = asking.get("/api/status", prefix, host)
-    assert re.fullmatch(
-        r"GET (?:/[!\"$->@-~]+)?/api/status HTTP/1\.0\r\nHost: [\w.:-]+\r\n(?:[\w-]+: \w+\r\n){2}\r\n", request
-    )
-    assert "/../" not in request
-
-
-@given(st.ip_addresses())
-def test_addresses_of_the_kernels_tables(address):
-    text = "".join(f"{word:08X}" for (word,) in struct.iter_unpack("=I", address.packed))
-    assert ipaddress.ip_address(sockets.ip_address(text)) == (getattr(address, "ipv4_mapped", None) or address)

@@ -10,13 +10,10 @@ import time
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from gpupolicy import audit, render
 from gpupolicy.collector.source import request_for
 from gpupolicy.collector.transports import local, payload
-from gpupolicy.probe import nvml_child, redact
 from gpupolicy.probe.node import Node
 from gpupolicy.storage import answers
 from tests.integration.test_boot_loader import UBUNTU
@@ -25,23 +22,17 @@ from tests.support.cases.devices import tpu_v4, xid
 from tests.support.helpers import ROOT, facts_of, judge, lacking, policy, require, results, worst
 from tests.support.nodes import DRIVER, KERNEL, Machine, Nvidia, amd, intel, neuron, tpu
 from tests.support.nodes.nvidia import SMI
+from tests.support.probing import ends, probe
 from tests.support.servers import need_root
 
 
-def probe(node, root, python=sys.executable, **request):
-    node.write(root)
-    return local.collect({**request_for(()), "root": str(root), **request}, python)
+def request_as_code(root):
+    """Return a request for the node under `root`, as Python source for a probe that a test starts itself."""
+    return repr({**request_for(()), "root": str(root), "timeout": 60, "ask": []})
 
 
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
-
-
-def ends(pid):
-    return any(not is_running(pid) or time.sleep(0.1) for _ in range(100))
+def failed_results(snapshot):
+    return [result for result in judge(snapshot, policy()).results if result.status == "fail"]
 
 
 @pytest.mark.parametrize("build", [Nvidia, amd, intel, neuron, tpu])
@@ -63,11 +54,14 @@ def test_a_hung_tool_is_tried_once_and_killed_and_the_rest_is_still_judged(tmp_p
     node.put({SMI: f"#!/bin/sh\ntrap '' TERM\nsleep 600 &\necho $$ $! >> {tmp_path}/started\nwait"})
     host = judge(probe(node, tmp_path / "root", timeout=5), policy())
     (started,) = (tmp_path / "started").read_text().splitlines()
-    assert all(map(ends, started.split()))
+    tool, child = started.split()
+    assert ends(tool)
+    assert ends(child)
     assert worst(host, "gpu.responsive").status == "fail"
     assert worst(host, "boot.driver").status == "pass"
-    assert worst(host, "gpu.ecc").reason == "timeout"
-    assert worst(host, "gpu.ecc").cause == "gpu.responsive"
+    ecc = worst(host, "gpu.ecc")
+    assert ecc.reason == "timeout"
+    assert ecc.cause == "gpu.responsive"
 
 
 def test_a_hung_tool_is_asked_to_end_before_it_is_killed(tmp_path):
@@ -86,7 +80,9 @@ def test_a_read_that_never_returns_costs_only_that_device(tmp_path, monkeypatch)
     monkeypatch.setattr(Node, "read_bytes", read_bytes)
     node = amd()
     host = judge(node.snapshot(timeout=4), policy())
-    assert [(result.status, result.subject) for result in results(host, "gpu.responsive")] == [("fail", node.gpus[1])]
+    [result] = results(host, "gpu.responsive")
+    assert result.status == "fail"
+    assert result.subject == node.gpus[1]
 
 
 def test_no_second_tool_is_started_beside_one_that_is_stuck(tmp_path):
@@ -97,14 +93,31 @@ def test_no_second_tool_is_started_beside_one_that_is_stuck(tmp_path):
     assert not (tmp_path / "started").exists()
 
 
-def test_no_vendor_tool_runs_unless_its_driver_is_loaded(tmp_path):
-    for node, tool in ((Nvidia(), SMI), (amd(), "/usr/bin/amd-smi"), (neuron(), "/usr/bin/neuron-ls")):
-        node.put({tool: f"#!/bin/sh\ntouch {tmp_path}/started"})
-        node.loaded.clear()
-        for address in node.gpus:
-            node.bind(address, None)
-        assert worst(judge(node.snapshot(), policy()), "gpu.bound_driver").status == "fail"
+@pytest.mark.parametrize(("build", "tool"), [(Nvidia, SMI), (amd, "/usr/bin/amd-smi"), (neuron, "/usr/bin/neuron-ls")])
+def test_no_vendor_tool_runs_unless_its_driver_is_loaded(tmp_path, build, tool):
+    node = build()
+    node.put({tool: f"#!/bin/sh\ntouch {tmp_path}/started"})
+    node.loaded.clear()
+    for address in node.gpus:
+        node.bind(address, None)
+    assert worst(judge(node.snapshot(), policy()), "gpu.bound_driver").status == "fail"
     assert not (tmp_path / "started").exists()
+
+
+PRINT_WHAT_IS_OPENED = """
+import os, sys
+from gpupolicy.probe.main import collect
+
+def report(event, arguments):
+    if event in ("open", "socket.connect"):
+        os.write(1, f"{event} {arguments[0]}\\n".encode())  # sys.stdout garbles what threads write at once
+
+sys.addaudithook(report)
+"""
+
+
+def modification_times(root):
+    return {path: path.lstat().st_mtime_ns for path in root.rglob("*")}
 
 
 @pytest.mark.parametrize(("build", "read"), [(amd, "power1_cap"), (tpu, "iommu_group"), (tpu_v4, "numa_node")])
@@ -112,19 +125,13 @@ def test_nothing_is_changed_and_no_device_is_opened(tmp_path, build, read):
     node = build()
     node.set(node.gpus[0], {"xgmi_error": 1})
     node.write(tmp_path)
-    before = {path: path.lstat().st_mtime_ns for path in tmp_path.rglob("*")}
-    code = (
-        "import os, sys; from gpupolicy.probe.main import collect;"  # sys.stdout garbles what threads write at once
-        "watched = ('open', 'socket.connect');"
-        "sys.addaudithook(lambda event, args: event in watched and os.write(1, f'{event} {args[0]}\\n'.encode()));"
-        f"collect({{'root': {str(tmp_path)!r}, 'timeout': 60}})"
-    )
+    before = modification_times(tmp_path)
+    code = f"{PRINT_WHAT_IS_OPENED}collect({request_as_code(tmp_path)})"
     opened = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert read in opened
-    assert not [
-        word for word in ("/dev/kfd", "/dev/vfio/", "/dev/accel", "xgmi_error", "socket.connect") if word in opened
-    ]
-    assert before == {path: path.lstat().st_mtime_ns for path in tmp_path.rglob("*")}
+    for forbidden in ("/dev/kfd", "/dev/vfio/", "/dev/accel", "xgmi_error", "socket.connect"):
+        assert forbidden not in opened
+    assert modification_times(tmp_path) == before
 
 
 @pytest.mark.parametrize("build", [Nvidia, neuron])
@@ -154,14 +161,6 @@ def test_no_secret_leaves_the_node(build):
     assert "secret-job" not in text
 
 
-@given(st.text(alphabet="<>/&proces_ifa", max_size=12) | st.sampled_from(["</processes>", "</gpu>"]), st.floats(0, 1))
-def test_a_process_name_can_neither_leak_nor_break_the_xml(name, share):
-    xml = Nvidia().xml()
-    hostile = xml.replace("python train.py", name)
-    assert redact.nvidia_xml(hostile) == redact.nvidia_xml(xml)
-    assert "hunter2" not in redact.nvidia_xml(hostile[: int(share * len(hostile))])
-
-
 def test_without_root_the_view_says_what_sudo_would_add():
     if os.geteuid():
         lacking("root, to become another user")
@@ -174,20 +173,20 @@ def test_without_root_the_view_says_what_sudo_would_add():
             os.truncate(config, 64)
         code = (
             "import os; from gpupolicy.probe.main import main; os.setgid(65534); os.setuid(65534);"
-            f"main({{'root': {root!r}, 'timeout': 60}})"
+            f"main({request_as_code(root)})"
         )
-        snapshot = answers.snapshot_of(
-            "n1", answers.Answer(subprocess.check_output([sys.executable, "-c", code], text=True))
-        )
+        output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    snapshot = answers.snapshot_of("n1", answers.Answer(output))
     report = audit.evaluate([snapshot], [policy("gpus: {pcie: {acs: disabled}}")])
     assert report.exit_code == 3
-    advice = "Run it with sudo to judge gpu.kernel_errors, boot.driver, boot.signature, pcie.acs."
+    advice = "Run it with sudo to check gpu.kernel_errors, boot.driver, boot.signature, pcie.acs."
     assert advice in " ".join(render(report).split())
 
 
 @pytest.fixture
 def without_nvidia_smi(tmp_path, monkeypatch):
     def build(init):
+        """Return the snapshot of a node with a stand-in for NVML. nvmlInit returns `init`, or hangs if it is -1."""
         source = ROOT / "tests/support/nodes/nvml.c"
         subprocess.run(
             [require("gcc"), "-shared", "-fPIC", f"-DINIT={init}", "-o", tmp_path / "libnvidia-ml.so.1", source],
@@ -211,9 +210,7 @@ def test_nvml_stands_in_for_nvidia_smi(without_nvidia_smi):
     assert gpu.firmware == "96.00.99.00.01"
     assert gpu.power.default_w.reason == "absent"
     assert gpu.persistence.reason == "denied"
-    assert {
-        result.rule: result.observed for result in judge(snapshot, policy()).results if result.status == "fail"
-    } == {
+    assert {result.rule: result.observed for result in failed_results(snapshot)} == {
         "gpu.ecc": "3",
         "gpu.memory_repair": "pending",
         "gpu.throttling": "hw_power_brake_slowdown",
@@ -223,14 +220,8 @@ def test_nvml_stands_in_for_nvidia_smi(without_nvidia_smi):
 
 @pytest.mark.parametrize(("init", "rule"), [(18, "driver.consistent"), (-1, "gpu.responsive")])
 def test_nvml_that_refuses_or_hangs(without_nvidia_smi, init, rule):
-    assert [result.rule for result in judge(without_nvidia_smi(init), policy()).results if result.status == "fail"] == [
-        rule
-    ]
-
-
-@pytest.mark.parametrize("name", [b"H100", "H100"])
-def test_nvml_may_answer_in_bytes_or_in_text(name):
-    assert nvml_child._ask(lambda: name) == "H100"
+    failed = failed_results(without_nvidia_smi(init))
+    assert [result.rule for result in failed] == [rule]
 
 
 def test_a_package_named_pynvml_does_not_shadow_nvidias_bindings(without_nvidia_smi, tmp_path, monkeypatch):
@@ -249,7 +240,8 @@ def test_the_real_modinfo_reads_a_compressed_module(tmp_path):
     subprocess.run(
         [require("gcc"), "-c", "-x", "c", "-", "-o", tmp_path / "nvidia.ko"], input=source, text=True, check=True
     )
-    node, base = Nvidia(), f"/lib/modules/{KERNEL}"
+    node = Nvidia()
+    base = f"/lib/modules/{KERNEL}"
     node.put(
         {
             f"{base}/modules.dep": "nvidia.ko.xz:",
@@ -282,7 +274,7 @@ def test_a_real_process_is_judged_by_its_own_limit(tmp_path):
     need_root()
     (tmp_path / "slurmd").symlink_to(require("sleep"))
     code = "from gpupolicy.probe import node, processes;"
-    code += "print(*processes.daemons(node.Node('/', 9))[0]['memlock'].split())"
+    code += "print(*processes.daemons(node.Node('/', 9), ['slurmd'])[0]['memlock'].split())"
     script = f"(ulimit -l 64; exec {tmp_path}/slurmd 60) & until grep -q slurmd /proc/$!/comm; do :; done"
     script += '; "$0" -c "$1"'
     command = [require("unshare"), "--pid", "--net", "--fork", "--mount-proc", "sh", "-c", script, sys.executable, code]
@@ -298,7 +290,7 @@ def test_ending_stops_a_tool_that_is_just_being_started_and_starts_no_other():
             process = popen(*arguments, **options)
             print(process.pid, flush=True)
             forked.set()
-            commands._leaving.wait()
+            commands._exiting.wait()
             return process
         subprocess.Popen = slow
         threading.Thread(target=commands.start, args=[["sleep", "60"]]).start()

@@ -5,46 +5,17 @@ import tarfile
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from gpupolicy import audit
 from gpupolicy.collector import source
 from gpupolicy.compare import hosts
 from gpupolicy.compare.profile import profile
-from gpupolicy.model import kernel_args
-from gpupolicy.probe import redact, smoke_output
-from gpupolicy.probe.arguments import ArgumentFilter
-from gpupolicy.probe.kernel_log import reduce_log
-from gpupolicy.rules.boot import next_boot
 from tests.integration.test_boot_loader import block, efi
-from tests.support.helpers import cli, judge, policy, worst
+from tests.support.helpers import invoke, judge, policy, worst
 from tests.support.nodes import Nvidia
 from tests.support.nodes.machine import ARGUMENTS, KERNEL
+from tests.support.planted_secrets import LOG, ON_A_COMMAND_LINE
 
-ON_A_COMMAND_LINE = [
-    "innocent=FAKE",
-    "FAKE",
-    "FAKEZQ==",
-    "user:FAKE@host",
-    "https://host/FAKE?a=b",
-    '"innocent=FAKE FAKE=1"',
-    'innocent="FAKE FAKE"',
-    "innocent='FAKE FAKE=1 FAKE'",
-    r"innocent=FAKE\ FAKE=1",
-    r'innocent="a \"FAKE FAKE=1\" b"',
-    "innocent=$6$FAKE$FAKE",
-    "cc: FAKE=1 password: FAKE end_cc",
-    "root=cifs://user:FAKE@host/share",
-    "root=/dev/nfs,password=FAKE",
-    "BOOT_IMAGE=(http,host)/FAKE/vmlinuz",
-    "console=user:FAKE@host",
-    "nvidia.secret=FAKE",
-    "forbidden=FAKE",
-    "wanted_token=FAKE",
-    "wanted=https://user:a,FAKE,b@host",
-    "-- FAKE=1",
-]
 PLANTED = "iommu=pt " + " ".join(ON_A_COMMAND_LINE)
 POLICY = "kernel: {args: {require: [iommu=pt], forbid: [forbidden, wanted=1, wanted_token=1]}}"
 GRUB_PREAMBLE = """
@@ -86,26 +57,6 @@ FILES = {
     "/etc/dnf/plugins/versionlock.list": "kernel-0:5.14.0-1.* # FAKE",
     "/etc/cron.d/cap": "@reboot root curl -d FAKE | nvidia-smi -pl 500 | curl -d FAKE || curl -g FAKE",
 }
-XID = "NVRM: Xid (PCI:0000:23:00): 31, "
-LOG = {
-    f"{XID}pid=1, name=FAKE, Ch 00000008, intr 0": f"{XID}Ch 00000008, intr 0",
-    f"{XID}pid=1, name=a, FAKE, b, Some new text": f"{XID}Some new text",
-    f"{XID}pid=1, name=FAKE\\xc3\\xa9\\x0a, FAKE, Some new text": f"{XID}Some new text",
-    f"{XID}pid=1, name=a longer name than Linux has, FAKE, Ch 00000008": f"{XID}Ch 00000008",
-    f"{XID}pid='<unknown>', name=FAKE": XID,
-    "FAKE, GPU has fallen off the bus.": "has fallen off the bus",
-    "FAKE[7]: modprobe FAKE: Key was rejected by service": "Key was rejected by service",
-    "i915 0000:00:02.0: [drm] GPU HANG: ecode 9, in a [1] FAKE [77]": "i915 0000:00:02.0: [drm] GPU HANG: ecode 9",
-    "i915 0000:00:02.0: [drm] FAKE in a[77] context reset due to GPU hang": (
-        "i915 0000:00:02.0: [drm] context reset due to GPU hang"
-    ),
-    "xe 0000:03:00.0: [drm] Engine reset: guc_id=2 in FAKE [7]": "xe 0000:03:00.0: [drm] Engine reset: guc_id=2",
-    "amdgpu 0000:05:00.0: failed for process  FAKE pid 7 thread FAKE pid 8": "amdgpu 0000:05:00.0: failed",
-    "amdgpu 0000:05:00.0: amdgpu: Process FAKE-reset(pid 7)": "amdgpu 0000:05:00.0: amdgpu:",
-    "amdgpu 0000:05:00.0: amdgpu: 2 uncorrectable hardware errors detected in umc block": (
-        "amdgpu 0000:05:00.0: amdgpu: 2 uncorrectable hardware errors detected in umc block"
-    ),
-}
 
 
 def planted(loader):
@@ -116,7 +67,11 @@ def planted(loader):
 
 
 def leaks(snapshot):
-    return [record for table in snapshot.evidence.values() for record in table.items() if "FAKE" in json.dumps(record)]
+    """Return the records of a snapshot that have a planted secret in their name or their value."""
+    found = []
+    for records in snapshot.evidence.values():
+        found += [record for record in records.items() if "FAKE" in json.dumps(record)]
+    return found
 
 
 @pytest.mark.parametrize("loader", LOADERS)
@@ -145,88 +100,12 @@ def test_none_leaves_an_image(loader, packed, tmp_path):
     assert worst(judge(snapshot, policy(POLICY)), "boot.kernel_args").observed == "forbidden=REDACTED"
 
 
-@given(st.lists(st.sampled_from([*ON_A_COMMAND_LINE[:-1], "iommu=pt", "quiet"]), max_size=6))
-def test_in_any_order_the_arguments_keep_their_number_and_lose_their_secrets(words):
-    line = " ".join(words)
-    kept = redact.kernel_arguments(line, ["wanted=1", "wanted_token=1", "forbidden"])
-    assert "FAKE" not in kept
-    assert len(kernel_args.split_arguments(kept)) == len(kernel_args.split_arguments(line))
-
-
-def test_the_probe_keeps_each_argument_that_a_rule_reads_by_itself():
-    against = [argument for arguments in next_boot._AGAINST_IOMMU.values() for argument in arguments]
-    names = [*next_boot._IOMMU_ARGUMENTS, *next_boot._HUGEPAGE_ARGUMENTS, *kernel_args._CUMULATIVE]
-    others = ["module_blacklist=pwm_fan,nvidia", "vfio-pci.ids=10de:2330", "module.sig_enforce", "lockdown=integrity"]
-    line = " ".join([*against, *(f"{name}=1G" for name in names), *others, "nomodeset", "root=UUID=1-a"])
-    assert ArgumentFilter(()).line(line) == line
-
-
-@pytest.mark.parametrize("line", LOG)
-def test_a_log_line_loses_the_whole_name_of_its_process(line):
-    assert reduce_log(f"4,1,1,-;{line}")["lines"] == [(LOG[line], 1)]
-
-
-@given(st.text("FAKE, =[]1\n", max_size=15))
-def test_whatever_a_process_calls_itself(name):
-    text = f"{XID}pid=1, name={name}, GPU has fallen off the bus.".replace("\n", "\\x0a")
-    assert reduce_log(text)["lines"] == [(f"{XID}GPU has fallen off the bus.", 1)]
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "ANYTHING=FAKE FAKE",
-        'declare -x HF_TOKEN="FAKE\nFAKE"',
-        "token = FAKE",
-        "{'api_key': 'FAKE'}",
-        '{\\"accessToken\\":\\"FAKE\\"}',
-        "aws_secret_access_key\t= FAKE",
-        "password:\n  FAKE",
-        "<password>FAKE</password>",
-        "\x1b[1mSECRET_KEY\x1b[0m: FAKE",
-        "Authorization: Token FAKE",
-        "Set-Cookie: id=FAKE",
-        "the password is FAKE",
-        "machine m login u password FAKE",
-        "['run', '--api-key', 'FAKE']",
-        "run --client-secret FAKE",
-        "docker login -u a -p FAKE",
-        "mysql -pFAKE",
-        "curl -u a:FAKE host",
-        "fetching https://host/FAKE",
-        "proxy=me:FAKE@host",
-        "rejected hf_FAKEaaaaaaaaaaaaaaaaaaaaaaaaaaaa",
-        "rejected nvapi-FAKE_aaaaaaaaaaaaaaaa",
-        "rejected wJalrXUtnFAKE7MDENGbPxRfiCY",
-        "-----BEGIN OPENSSH PRIVATE KEY-----\nFAKE",
-        "rejected FAKE-from-the-environment",
-    ],
-)
-def test_smoke_output_loses_what_looks_like_a_secret(line):
-    assert "FAKE" not in smoke_output.reduce(line, {"MY_TOKEN": "FAKE-from-the-environment"})
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "# Avg bus bandwidth    : 368.4",
-        "| Memory                    | Fail - GPU: 3 |",
-        "GPU 0: NVIDIA H100 (UUID: GPU-5a1b2c3d-1111-2222-3333-444455556666)",
-        "KeyError: 'rank'",
-        "CUDA_VISIBLE_DEVICES=0,1",
-        "1250 tokens/s, max_tokens=128, 8 passed",
-        "node1:7:7 [0] NCCL WARN Cuda failure 'cudaErrorSystemDriverMismatch' in /opt/nccl/src/init.cc:12",
-    ],
-)
-def test_smoke_output_keeps_what_explains_a_failure(line):
-    assert smoke_output.reduce(line, {"PWD": "/opt/nccl"}) == line
-
-
 def test_a_secret_whose_label_is_cut_off_does_not_reach_the_report(tmp_path):
     script = "printf token=; yes FAKE | head -n 9000 | tr -d '\\n'; echo; echo lost GPU 3; exit 1"
     (tmp_path / "a.yaml").write_text(json.dumps({"smoke": [{"id": "a", "run": ["sh", "-c", script]}]}))
-    done = cli("audit", "-p", tmp_path / "a.yaml", "--smoke", "--only", "smoke", "--format", "json")
-    assert json.loads(done.stdout)["hosts"][0]["results"][0]["observed"] == "... | lost GPU 3"
+    done = invoke("audit", "-p", tmp_path / "a.yaml", "--smoke", "--only", "smoke", "--format", "json")
+    [result] = json.loads(done.stdout)["hosts"][0]["results"]
+    assert result["observed"] == "... | lost GPU 3"
 
 
 def booted_with(arguments):
@@ -281,16 +160,17 @@ def without_a_policy():
 def test_a_policy_gets_its_answer_and_a_later_one_gets_no_wrong_answer(text, live, replayed, without_a_policy):
     loaded = policy(text)
     rules = ["site.a"] if loaded.checks else ["kernel.args", "boot.kernel_args"]
-    for snapshot, status in (
-        (booted_with(SITE).snapshot(**source.request_for([loaded])), live),
-        (without_a_policy, replayed),
-    ):
-        host = judge(snapshot, loaded, only=rules)
-        assert [worst(host, rule).status for rule in rules] == [status] * len(rules)
+    asked = judge(booted_with(SITE).snapshot(**source.request_for([loaded])), loaded, only=rules)
+    not_asked = judge(without_a_policy, loaded, only=rules)
+    for rule in rules:
+        assert worst(asked, rule).status == live
+        assert worst(not_asked, rule).status == replayed
 
 
 def as_an_earlier_release_stored(snapshot, line):
-    extracts = {name: value for name, value in snapshot.evidence["extract"].items() if name != "kernel arguments asked"}
+    """Return the snapshot with this command line, and without the list of the arguments that were asked about."""
+    extracts = dict(snapshot.evidence["extract"])
+    del extracts["kernel arguments asked"]
     files = {**snapshot.evidence["file"], "/proc/cmdline": line}
     return replace(snapshot, evidence={**snapshot.evidence, "extract": extracts, "file": files})
 
@@ -305,7 +185,9 @@ def as_an_earlier_release_stored(snapshot, line):
 )
 def test_an_earlier_snapshot_keeps_its_verdicts(text, status, without_a_policy):
     stored = as_an_earlier_release_stored(without_a_policy, "site=1 flag api_key=REDACTED")
-    [result] = judge(stored, policy(text), only=["site.a" if "checks" in text else "kernel.args"]).results
+    loaded = policy(text)
+    rule = "site.a" if loaded.checks else "kernel.args"
+    [result] = judge(stored, loaded, only=[rule]).results
     assert result.status == status
 
 

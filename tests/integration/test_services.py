@@ -9,7 +9,8 @@ RULE = "security.services"
 PASS = [("pass", "", "")]
 
 
-def judged(script, folder, *tools):
+def audits(script, folder, *tools):
+    """Run a script that can start the real servers, and return the verdicts of each audit by its name."""
     found = run(f"PATH=$PATH:{environment('servers')}\n{script}", folder, *tools)
     return {name: verdicts(results, RULE) for name, results in found.items()}
 
@@ -26,11 +27,12 @@ def test_redis(tmp_path, outside):
         7006: "--protected-mode no --port 0 --tls-port 7006 --tls-cert-file c.pem --tls-key-file k.pem "
         "--tls-ca-cert-file c.pem",
     }
-    script = f"{CERTIFICATE}\n" + "ip addr del 192.0.2.10/32 dev lo\n" * (not outside)
-    script += "".join(
-        f"{require('redis-server')} --port {port} {more} >{port}.log & up {port}\n" for port, more in servers.items()
-    )
-    assert judged(f"{script} audit a", tmp_path, "openssl")["a"] == [
+    script = f"{CERTIFICATE}\n"
+    if not outside:
+        script += "ip addr del 192.0.2.10/32 dev lo\n"
+    for port, options in servers.items():
+        script += f"{require('redis-server')} --port {port} {options} >{port}.log & up {port}\n"
+    assert audits(f"{script} audit a", tmp_path, "openssl")["a"] == [
         ("fail", "critical", "0.0.0.0:7001"),
         ("fail", "critical", "0.0.0.0:7005"),
         ("fail", "critical", "0.0.0.0:7007"),
@@ -42,7 +44,7 @@ def test_redis(tmp_path, outside):
 def test_redis_on_ipv6_alone_without_its_config_command(tmp_path):
     options = "--bind :: --protected-mode no --rename-command CONFIG ''"
     script = f"ip addr add 2001:db8::1/128 dev lo; {require('redis-server')} {options} >redis.log & up 6379; audit a"
-    assert judged(script, tmp_path)["a"] == [("fail", "critical", "[::]:6379")]
+    assert audits(script, tmp_path)["a"] == [("fail", "critical", "[::]:6379")]
 
 
 def test_tensorboard(tmp_path):
@@ -53,7 +55,7 @@ def test_tensorboard(tmp_path):
         audit wide
         {write("allow.yaml", "security: {allow_services: tensorboard}")}; audit allowed -p allow.yaml
     """
-    assert judged(script, tmp_path) == {"local": PASS, "wide": [("fail", "medium", "0.0.0.0:7000")], "allowed": PASS}
+    assert audits(script, tmp_path) == {"local": PASS, "wide": [("fail", "medium", "0.0.0.0:7000")], "allowed": PASS}
 
 
 def test_dask(tmp_path):
@@ -65,7 +67,7 @@ def test_dask(tmp_path):
         dask worker 127.0.0.1:8786 --nanny-port 9100 --worker-port 9101 >worker.log 2>&1 & up 9100 9101
         audit open
     """
-    assert judged(script, tmp_path, "openssl") == {
+    assert audits(script, tmp_path, "openssl") == {
         "tls": PASS,
         "open": [
             ("fail", "critical", "0.0.0.0:8786"),
@@ -78,16 +80,27 @@ def test_dask(tmp_path):
     assert "Unable to allocate" not in (tmp_path / "open.log").read_text(), "its own port was sent HTTP"
 
 
-@pytest.mark.parametrize("mode", ["RAY_AUTH_MODE=disabled", "RAY_AUTH_TOKEN=0123456789abcdef"])
-def test_ray(tmp_path, mode):
+OPEN_RAY = [
+    ("fail", "critical", "0.0.0.0:8265"),
+    ("fail", "critical", "192.0.2.10:52365"),
+    ("fail", "critical", "[::]:6379"),
+    ("fail", "critical", "[::]:7001"),
+]
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [("RAY_AUTH_MODE=disabled", OPEN_RAY), ("RAY_AUTH_TOKEN=0123456789abcdef", PASS)],
+    ids=["open", "with a token"],
+)
+def test_ray(tmp_path, mode, expected):
     script = f"""
         {mode} ray start --head --num-cpus=0 --object-store-memory=80000000 --dashboard-host=0.0.0.0 \\
             --object-manager-port=7001 --node-manager-port=7002 >ray.log 2>&1
         up 8265 52365; audit a
         {write("allow.yaml", "security: {allow_services: [ray]}")}; audit allowed -p allow.yaml
     """
-    wide = [("fail", "critical", where) for where in ("0.0.0.0:8265", "192.0.2.10:52365", "[::]:6379", "[::]:7001")]
-    assert judged(script, tmp_path) == {"a": wide if "disabled" in mode else PASS, "allowed": PASS}
+    assert audits(script, tmp_path) == {"a": expected, "allowed": PASS}
 
 
 @pytest.mark.parametrize("ports", ["7001 7002", "7002 7001"])
@@ -109,7 +122,7 @@ time.sleep(600)
         python3 pair.py {ports} & up {ports}
         audit a --knowledge site
     """
-    assert judged(script, tmp_path)["a"] == [("fail", "high", "0.0.0.0:7001")]
+    assert audits(script, tmp_path)["a"] == [("fail", "high", "0.0.0.0:7001")]
 
 
 def test_a_request_goes_only_to_a_listener_that_was_identified(tmp_path):
@@ -129,7 +142,7 @@ services:
         audit site --knowledge site
         audit replay --knowledge site --snapshots before
     """
-    assert judged(script, tmp_path) == {
+    assert audits(script, tmp_path) == {
         "shipped": PASS,
         "site": [("fail", "high", "0.0.0.0:7000")],
         "replay": [("unknown", "", "")],
@@ -148,4 +161,4 @@ def test_comfyui_is_told_from_any_other_main_py_by_its_folder(tmp_path):
         (cd other; exec python3 main.py 8189 '{{"system":{{}}}}') &
         up 8188 8189; audit a
     """
-    assert judged(script, tmp_path)["a"] == [("fail", "critical", "0.0.0.0:8188")]
+    assert audits(script, tmp_path)["a"] == [("fail", "critical", "0.0.0.0:8188")]

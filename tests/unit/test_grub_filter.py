@@ -1,5 +1,7 @@
 """GRUB's files, as the probe rewrites them, choose what the originals choose."""
 
+from typing import NamedTuple
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,6 +12,13 @@ from gpupolicy.model.reading import MissingError
 from gpupolicy.probe.arguments import ArgumentFilter
 from gpupolicy.probe.grub_filter import GrubFilter
 from tests.integration.test_boot_loader import RHEL, UBUNTU, block
+
+
+class Boot(NamedTuple):
+    kernel: str
+    initrds: object
+    arguments: list
+
 
 KEEP = ArgumentFilter(["site=1", "flag"])
 
@@ -28,10 +37,11 @@ def outcome(script, environment, entry):
     if chosen is None:
         return None
     words = [KEEP.word(word) for word in split_arguments(chosen.arguments)]
-    return chosen.kernel, chosen.initrds, [word for word in words if name_of(word) in KEEP.names]
+    return Boot(chosen.kernel, chosen.initrds, [word for word in words if name_of(word) in KEEP.names])
 
 
 def rewritten(script, environment, entry):
+    """Return the three files as the probe stores them."""
     files = GrubFilter({"script": script}, {"environment": environment}, KEEP).rewrite({"entry": entry})
     return files["script"], files["environment"], files["entry"]
 
@@ -40,35 +50,33 @@ def one_of(*texts):
     return st.sampled_from(texts)
 
 
-ARGUMENTS = st.lists(
-    one_of(
-        *("ro", "iommu=pt", "site=2", "flag", "--", "$a", "${b}", "$unset", "iommu=$c", "pw=$c", "root=UUID=$c"),
-        *(
-            "pw=FAKE",
-            "FAKE",
-            "pw='FAKE FAKE=1'",
-            r"pw=FAKE\ FAKE",
-            "pw=x$FAKE",
-            r"ds=n\;s=FAKE",
-            r"memmap=4G\$8G",
-            "site=$c",
-            "ds=n;FAKE",
-            "# FAKE",
-        ),
-    ),
-    max_size=4,
-).map(" ".join)
+PLAIN_ARGUMENTS = ["ro", "iommu=pt", "site=2", "flag", "--", r"memmap=4G\$8G"]
+WITH_VARIABLES = ["$a", "${b}", "$unset", "iommu=$c", "pw=$c", "root=UUID=$c", "site=$c"]
+WITH_SECRETS = [
+    "pw=FAKE",
+    "FAKE",
+    "pw='FAKE FAKE=1'",
+    r"pw=FAKE\ FAKE",
+    "pw=x$FAKE",
+    r"ds=n\;s=FAKE",
+    "ds=n;FAKE",
+    "# FAKE",
+]
+ARGUMENTS = st.lists(st.sampled_from(PLAIN_ARGUMENTS + WITH_VARIABLES + WITH_SECRETS), max_size=4).map(" ".join)
 NAMES = one_of("0", "1", "one", "'two 2'", '"sub>one"', "xen", "$saved", '"${saved}"')
 TESTS = one_of(
-    *('[ "$t" ]', "[ x$t = xFAKE1 ]", '[ "$t" != FAKE2 ]', '[ -z "$a" ]', '[ "$saved" = one ]', "[ x$b = x ]"),
-    *(
-        '[ "$t" = "$u" ]',
-        '[ "$a" = ro ]',
-        "[ -f /FAKE ]",
-        "[ -s $prefix/grubenv ]",
-        "check FAKE",
-        '[ "$t" = 1 -o "$u" ]',
-    ),
+    '[ "$t" ]',
+    "[ x$t = xFAKE1 ]",
+    '[ "$t" != FAKE2 ]',
+    '[ -z "$a" ]',
+    '[ "$saved" = one ]',
+    "[ x$b = x ]",
+    '[ "$t" = "$u" ]',
+    '[ "$a" = ro ]',
+    "[ -f /FAKE ]",
+    "[ -s $prefix/grubenv ]",
+    "check FAKE",
+    '[ "$t" = 1 -o "$u" ]',
 )
 COMMANDS = st.one_of(
     st.builds('set {}="{}"'.format, one_of("a", "b"), ARGUMENTS),
@@ -112,15 +120,15 @@ def test_usual_scripts_are_followed_to_the_end(script):
     files = (script, block("kernelopts=ro pw=hunter2 site=2"), "linux /k\noptions $kernelopts $tuned_params\n")
     kept = rewritten(*files)
     assert outcome(*kept) == outcome(*files)
-    assert outcome(*kept)[2]
+    assert outcome(*kept).arguments != []
     assert "hunter2" not in "".join(kept)
 
 
-def test_a_semicolon_ends_the_arguments_only_where_blscfg_pastes_it():
+@pytest.mark.parametrize(("options", "arguments"), [("$kernelopts", ["ro", "iommu=pt"]), ("ro $tuned", ["ro"])])
+def test_a_semicolon_ends_the_arguments_only_where_blscfg_pastes_it(options, arguments):
     script = "load_env\nset tuned='ds=a;b iommu=pt'\nblscfg\n"
-    for options, arguments in (("$kernelopts", ["ro", "iommu=pt"]), ("ro $tuned", ["ro"])):
-        kept = rewritten(script, block("kernelopts=ro $tuned"), f"linux /k\noptions {options}\n")
-        assert outcome(*kept)[2] == arguments
+    kept = rewritten(script, block("kernelopts=ro $tuned"), f"linux /k\noptions {options}\n")
+    assert outcome(*kept).arguments == arguments
 
 
 def test_a_secret_that_may_bring_other_arguments_makes_the_next_boot_unknown():
