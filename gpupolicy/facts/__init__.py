@@ -1,49 +1,48 @@
-"""Pure parsers from a snapshot to vendor-neutral facts."""
+"""Pure parsers from a snapshot to vendor-neutral facts.
+
+`parse` is the entry point. What differs between vendors is in `vendors`, whose docstring explains how to add one.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
-from gpupolicy.facts import devices, drivers, image
-from gpupolicy.facts.boot import next_boot as boot
-from gpupolicy.facts.host import containers, exposure, host_load, kernel_log, rdma, schedulers, software, system
-from gpupolicy.facts.vendors import amd, intel, neuron, nvidia, nvidia_fabric, tpu
-from gpupolicy.model.facts import Facts
-from gpupolicy.model.gpu import OtherDevice
-from gpupolicy.model.reading import Reason, Unread
+from gpupolicy.facts import devices, drivers, image, pci_scan, vendors
+from gpupolicy.facts.boot import next_boot
+from gpupolicy.facts.devices import Bus
+from gpupolicy.facts.host import (
+    containers,
+    exposure,
+    host_load,
+    kernel_log,
+    rdma,
+    schedulers,
+    software,
+    system,
+)
+from gpupolicy.model.facts import Fabric, Facts
+from gpupolicy.model.gpu import Gpu, OtherDevice
+from gpupolicy.model.reading import Reading, Reason, Unread
 from gpupolicy.model.snapshot import Snapshot
 
-_VENDORS = {
-    "nvidia": nvidia.enrich,
-    "amd": amd.enrich,
-    "intel": intel.enrich,
-    "aws": neuron.enrich,
-    "google": tpu.enrich,
-}
+_NO_ACCELERATOR = Unread(Reason.NO_DEVICE, "", "there is no accelerator")
 
 
 def parse(snapshot: Snapshot, ignore: Sequence[str] = (), vendor: str | None = None) -> Facts:
-    """`ignore` names devices, by address or PCI id, that the policy leaves out. `vendor` is an image's."""
+    """Return the facts about one host.
+
+    `ignore` names the devices that the policy leaves out, by address or by PCI id. `vendor` is the vendor that the
+    policy expects. Only an image needs it, because an image has no devices that would show the vendor.
+    """
     guest = system.is_guest(snapshot)
-    bus = devices.scan(snapshot, guest)
-    found = [gpu for name, enrich in _VENDORS.items() for gpu in enrich(snapshot, bus.of(name))]
-    found.sort(key=lambda gpu: (gpu.address or "", str(gpu.details.get("index")).zfill(9)))
-    left_out = [gpu for gpu in found if gpu.address in ignore or (gpu.pci_id or "")[:9] in ignore]
-    gpus = tuple(devices.note_loss(snapshot, gpu) for gpu in found if gpu not in left_out)
-    ignored = (OtherDevice(gpu.subject, gpu.pci_id or "", "ignored by the policy", True) for gpu in left_out)
+    bus = pci_scan.scan(snapshot, guest)
+    gpus, ignored = _accelerators(snapshot, bus, ignore)
     packages = software.packages(snapshot)
     runtimes = software.runtimes(snapshot, packages)
     kernel = system.kernel(snapshot)
-    next_boot = boot.parse(snapshot, packages)
-    vendors = [vendor for vendor, _ in Counter(gpu.vendor for gpu in gpus).most_common()]
-    in_use = tuple(
-        drivers.parse(snapshot, [gpu for gpu in gpus if gpu.vendor == vendor], kernel, next_boot, packages)
-        for vendor in vendors
-    )
-    in_use = tuple(replace(d, **nvidia.driver_details(snapshot, bus)) if d.vendor == "nvidia" else d for d in in_use)
-    found_facts = Facts(
+    boot = next_boot.parse(snapshot, packages)
+    in_use = drivers.parse(snapshot, bus, gpus, kernel, boot, packages)
+    facts = Facts(
         os=system.operating_system(snapshot),
         kernel=kernel,
         bios=snapshot.word("/sys/class/dmi/id/bios_version"),
@@ -51,17 +50,17 @@ def parse(snapshot: Snapshot, ignore: Sequence[str] = (), vendor: str | None = N
         numa_nodes=system.count_list(snapshot, "/sys/devices/system/node/online"),
         gpus=gpus,
         bus_scanned=bus.scanned,
-        other_devices=(*bus.others, *ignored),
-        driver=in_use[0] if in_use else drivers.none(Unread(Reason.NO_DEVICE, "", "there is no accelerator")),
+        other_devices=bus.others + ignored,
+        driver=drivers.main_driver(in_use, _NO_ACCELERATOR),
         drivers=in_use,
         runtime=runtimes,
         packages=packages,
         containers=containers.parse(snapshot, runtimes),
-        fabric=nvidia_fabric.parse(snapshot, bus, packages),
+        fabric=_fabric(snapshot, bus, packages),
         nics=rdma.nics(snapshot),
         daemons=rdma.daemons(snapshot),
         docker_unlimits_memlock=containers.docker_unlimits_memlock(snapshot),
-        boot=next_boot,
+        boot=boot,
         log=kernel_log.parse(snapshot),
         load=host_load.parse(snapshot),
         device_nodes=system.device_nodes(snapshot),
@@ -69,4 +68,40 @@ def parse(snapshot: Snapshot, ignore: Sequence[str] = (), vendor: str | None = N
         exposure=exposure.parse(snapshot),
         rack=snapshot.rack,
     )
-    return image.as_it_would_boot(snapshot, found_facts, vendor) if snapshot.is_image else found_facts
+    if snapshot.is_image:
+        return image.as_it_would_boot(snapshot, bus, facts, vendor)
+    return facts
+
+
+def _accelerators(
+    snapshot: Snapshot, bus: Bus, ignore: Sequence[str]
+) -> tuple[tuple[Gpu, ...], tuple[OtherDevice, ...]]:
+    """Return the accelerators that count, with what their drivers report, and those that the policy ignores."""
+    found: list[Gpu] = []
+    for parser in vendors.parsers():
+        found += parser.enrich(snapshot, bus.of(parser.entry.key))
+
+    counted = []
+    ignored = []
+    for gpu in sorted(found, key=_by_address_then_index):
+        pci_id = gpu.pci_id or ""
+        if gpu.address in ignore or pci_id[:9] in ignore:
+            ignored.append(OtherDevice(gpu.subject, pci_id, "ignored by the policy", recognised=True))
+        else:
+            counted.append(devices.note_loss(snapshot, gpu))
+    return tuple(counted), tuple(ignored)
+
+
+def _by_address_then_index(gpu: Gpu) -> tuple[str, str]:
+    return gpu.address or "", str(gpu.details.get("index")).zfill(9)
+
+
+def _fabric(snapshot: Snapshot, bus: Bus, packages: Reading[Mapping[str, str]]) -> Fabric:
+    """Return the switches between the accelerators, from the first vendor that may have some on this host."""
+    for parser in vendors.parsers():
+        if not parser.fabric:
+            continue
+        fabric = parser.fabric(snapshot, bus, packages)
+        if fabric:
+            return fabric
+    return Fabric(switches={}, needs_manager=False, manager_version=None, manager_state="not needed")

@@ -1,150 +1,158 @@
-"""Which PCI functions are accelerators. Vendors' modules then add what their drivers report."""
+"""What the scan of the PCI bus and the vendors' parsers share about devices."""
 
 from __future__ import annotations
 
-import posixpath
 from dataclasses import dataclass, replace
-from typing import Any
+from enum import Enum, auto
 
 from gpupolicy.facts import pci
 from gpupolicy.facts.values import blank
-from gpupolicy.knowledge import devices as table
-from gpupolicy.model.gpu import Ecc, Gpu, Health, OtherDevice, Partitioning, PcieLink, Placement, Power, Repair
-from gpupolicy.model.reading import MissingError, Reading, Reason, Unread, known, need, then, unless_absent
+from gpupolicy.knowledge import devices as device_table
+from gpupolicy.knowledge import vendors
+from gpupolicy.model.gpu import (
+    Ecc,
+    Gpu,
+    Health,
+    OtherDevice,
+    Partitioning,
+    PcieLink,
+    Placement,
+    Power,
+    Repair,
+)
+from gpupolicy.model.reading import Reading, Unread, known
 from gpupolicy.model.snapshot import Snapshot
 
-_SCALARS = ("uuid", "firmware", "memory_mib", "health", "sensors", "throttle", "persistence", "links", "fabric", "busy")
-_GROUPS = {"power": Power, "ecc": Ecc, "repair": Repair, "partitioning": Partitioning, "pcie": PcieLink}
+# How a PCI class starts.
+DISPLAY_CLASS = "03"
+CONTROLLER_3D_CLASS = "0302"
+ACCELERATOR_CLASS = "12"
+
+INTEGRATED = "integrated in the CPU"
 
 
 @dataclass(frozen=True)
 class Bus:
+    """The accelerators and similar functions on the PCI bus, before any vendor's driver is asked."""
+
     gpus: tuple[Gpu, ...]
     others: tuple[OtherDevice, ...]
-    switches: dict[str, Reading[str | None]]  # NVSwitch address: bound driver
-    scanned: Reading[bool]
+    switches: dict[str, Reading[str | None]]  # address: bound driver
+    scanned: Reading[bool]  # True, or why some functions may be missing
 
-    def of(self, vendor: str) -> list[Gpu]:
-        return [gpu for gpu in self.gpus if gpu.vendor == vendor]
+    def of(self, key: str) -> list[Gpu]:
+        """Return the devices of one entry of the vendor table, such as gaudi."""
+        return [gpu for gpu in self.gpus if vendors.of_device(gpu.vendor, gpu.pci_id).key == key]
 
 
-def without_telemetry(why: Unread) -> dict[str, Any]:
-    """Every field that comes from the vendor's driver, unread."""
-    return {**dict.fromkeys(_SCALARS, why), **{name: blank(kind, why) for name, kind in _GROUPS.items()}}
+@dataclass(frozen=True)
+class PciFunction:
+    """A function whose id is not in the device table."""
+
+    address: str
+    pci_class: str  # six hexadecimal digits, such as 030200
+    in_guest: bool  # the host is known to be a virtual machine
+
+    @property
+    def can_compute(self) -> bool:
+        """Say whether its class is that of a display controller or of a processing accelerator."""
+        return self.pci_class.startswith((DISPLAY_CLASS, ACCELERATOR_CLASS))
+
+
+class Unlisted(Enum):
+    """How a function is treated when its id is not in the device table.
+
+    A function that is surely no accelerator gets a text instead, which says what the function is.
+    """
+
+    ACCELERATOR = auto()  # it is counted, and its model is unknown
+    SUSPECT = auto()  # it is not counted, and is reported because it may be an accelerator
+    UNRELATED = auto()  # it is not mentioned
+
+
+def identify_by_class(function: PciFunction) -> Unlisted | str:
+    """Say what an unlisted function is, by its PCI class alone."""
+    if function.pci_class.startswith((ACCELERATOR_CLASS, CONTROLLER_3D_CLASS)):
+        return Unlisted.SUSPECT
+    if function.pci_class.startswith(DISPLAY_CLASS):
+        return "display controller"
+    return Unlisted.UNRELATED
+
+
+def unread_gpu(address: str | None, vendor: str, pci_id: str | None, why: Unread) -> Gpu:
+    """Return a device of which only the identity is known. Every other field is unread."""
+    return Gpu(
+        address=address,
+        vendor=vendor,
+        pci_id=pci_id,
+        bound_driver=why,
+        placement=blank(Placement, why),
+        model=why,
+        uuid=why,
+        firmware=why,
+        memory_mib=why,
+        listed=why,
+        health=why,
+        power=blank(Power, why),
+        ecc=blank(Ecc, why),
+        repair=blank(Repair, why),
+        sensors=why,
+        throttle=why,
+        persistence=why,
+        partitioning=blank(Partitioning, why),
+        links=why,
+        fabric=why,
+        pcie=blank(PcieLink, why),
+        busy=why,
+        c2c=why,
+    )
 
 
 def off_bus(address: str | None, vendor: str, pci_id: str | None, why: Unread) -> Gpu:
-    """A device that is known from a vendor tool alone."""
-    return Gpu(address, vendor, pci_id, why, blank(Placement, why), why, listed=True, c2c=why, **without_telemetry(why))
+    """Return a device that a vendor's tool lists. Nothing else is known about it yet."""
+    return replace(unread_gpu(address, vendor, pci_id, why), listed=True)
+
+
+def without_telemetry(gpu: Gpu, why: Unread) -> Gpu:
+    """Return the device with every field unread that comes from the vendor's driver."""
+    return replace(
+        unread_gpu(gpu.address, gpu.vendor, gpu.pci_id, why),
+        bound_driver=gpu.bound_driver,
+        placement=gpu.placement,
+        model=gpu.model,
+        listed=gpu.listed,
+        c2c=gpu.c2c,
+        table_model=gpu.table_model,
+        details=gpu.details,
+        source=gpu.source,
+    )
 
 
 def is_driven(gpu: Gpu) -> bool:
-    """Whether the vendor's own driver holds the device."""
-    device, driver = table.lookup(gpu.pci_id), known(gpu.bound_driver)
-    return bool(device and driver and (driver in device.drivers or not device.drivers))
+    """Say whether the vendor's own driver is bound to the device."""
+    device = device_table.lookup(gpu.pci_id)
+    driver = known(gpu.bound_driver)
+    if not device or not driver:
+        return False
+    return driver in device.drivers or not device.drivers
+
+
+def has_fault(health: Reading[Health]) -> bool:
+    """Say whether a device's health was read, and shows a fault."""
+    return isinstance(health, Health) and bool(health.fault)
 
 
 def note_loss(snapshot: Snapshot, gpu: Gpu) -> Gpu:
-    """A driver can go on answering from its cache for a device that is gone."""
-    answers = snapshot.is_tool_output or pci.answers(snapshot, gpu.subject)
-    source = f"{pci.DEVICES}/{gpu.address}/config"
+    """Return the device, with a fault if it has left the bus.
+
+    A driver can go on answering from its cache for a device that is gone.
+    """
+    if snapshot.is_tool_output:
+        return gpu
+    answers = pci.answers(snapshot, gpu.subject)
     if answers is False:
-        return replace(gpu, health=Health("has fallen off the bus: its configuration space reads as all ones", source))
-    has_fault = isinstance(gpu.health, Health) and gpu.health.fault
-    return replace(gpu, health=answers) if isinstance(answers, Unread) and not has_fault else gpu
-
-
-def scan(snapshot: Snapshot, guest: Reading[bool]) -> Bus:
-    gpus: list[Gpu] = []
-    others: list[OtherDevice] = []
-    switches: dict[str, Reading[str | None]] = {}
-    addresses = snapshot.names(pci.DEVICES)
-    scanned: Reading[bool] = then(addresses, lambda _: True)
-    for address in known(addresses) or ():
-        try:
-            found = _identify(snapshot, address, guest is True)
-        except MissingError as missing:
-            scanned = missing.unread
-            continue
-        if isinstance(found, Gpu):
-            gpus.append(found)
-        elif found and found.why == "NVSwitch":
-            switches[address] = _bound_driver(snapshot, address)
-        elif found:
-            others.append(found)
-    return Bus(_one_per_chip(gpus), tuple(others), switches, scanned)
-
-
-def _identify(snapshot: Snapshot, address: str, guest: bool) -> Gpu | OtherDevice | None:
-    kind, vendor = need(pci.hex_id(snapshot, address, "class", 6)), need(pci.hex_id(snapshot, address, "vendor"))
-    computes = kind.startswith(("03", "12"))
-    ordinary = kind.startswith(("01", "02", "04", "0604", "0c"))
-    if not computes and (ordinary or vendor == "8086" or not table.lookup(vendor)):
-        return None
-    pci_id = f"{vendor}:{need(pci.hex_id(snapshot, address, 'device'))}"
-    if table.needs_subsystem(pci_id):
-        pci_id += f":{need(pci.hex_id(snapshot, address, 'subsystem_device'))}"
-    device = table.lookup(pci_id)
-    what = table.not_an_accelerator(pci_id)
-    if need(unless_absent(snapshot.link(f"{pci.DEVICES}/{address}/physfn"), None)):
-        what = "virtual function of another device"
-    elif not what and not (device and device.model):
-        what = _recognise(snapshot, address, pci_id, kind, guest)
-    if what:
-        return OtherDevice(address, pci_id, what, recognised=True)
-    if device and (device.model or (computes and vendor in ("10de", "1002", "8086"))):
-        return _gpu(snapshot, address, pci_id, device)
-    if device and _bound_driver(snapshot, address) == "neuron-driver":
-        return _gpu(snapshot, address, pci_id, device)
-    suspect = kind.startswith(("12", "0302")) or (vendor, kind[:4]) in (("1d0f", "0880"), ("1ae0", "ff00"))
-    return OtherDevice(address, pci_id, f"class {kind[:4]}, and its id is not in the table", False) if suspect else None
-
-
-def _recognise(snapshot: Snapshot, address: str, pci_id: str, kind: str, guest: bool) -> str | None:
-    """What an unlisted id is, where its place or class settles that it is no accelerator of ours."""
-    vendor = pci_id[:4]
-    if vendor == "10de":
-        return "NVSwitch" if kind.startswith("0680") else None
-    if vendor not in ("1002", "8086"):
-        return "display controller" if kind.startswith("03") and not kind.startswith("0302") else None
-    path = need(pci.ancestry(snapshot, address))
-    on_intel_cpu = vendor == "8086" and (address == "0000:00:02.0" or (len(path) == 1 and not guest))
-    on_amd_cpu = vendor == "1002" and kind.startswith("03") and path[1:] == ["0000:00:08.1"]
-    return "integrated in the CPU" if on_intel_cpu or on_amd_cpu else None
-
-
-def _bound_driver(snapshot: Snapshot, address: str) -> Reading[str | None]:
-    return unless_absent(then(snapshot.link(f"{pci.DEVICES}/{address}/driver"), posixpath.basename), None)
-
-
-def _gpu(snapshot: Snapshot, address: str, pci_id: str, device: table.Device) -> Gpu:
-    driver = _bound_driver(snapshot, address)
-    if isinstance(driver, Unread):
-        why = driver
-    else:
-        why = Unread(Reason.NO_DRIVER, "", f"{driver} holds the device" if driver else "no driver holds the device")
-    gpu = Gpu(
-        address=address,
-        vendor=device.vendor,
-        pci_id=pci_id,
-        bound_driver=driver,
-        placement=pci.placement(snapshot, address),
-        model=device.model or Unread(Reason.UNDETERMINED, "", f"PCI id {pci_id} is not in the device table"),
-        listed=False,
-        c2c=device.c2c,
-        table_model=device.model,
-        source=f"{pci.DEVICES}/{address}",
-        **without_telemetry(why),
-    )
-    return replace(gpu, listed=then(driver, lambda _: is_driven(gpu)))
-
-
-def _one_per_chip(gpus: list[Gpu]) -> tuple[Gpu, ...]:
-    """Some TPUs show one function per core. A chip is as healthy as its worst function."""
-    chips: dict[str, Gpu] = {}
-    for gpu in gpus:
-        device = table.lookup(gpu.pci_id)
-        slot = gpu.subject[:-2] if device and device.per_chip > 1 else gpu.subject
-        if slot not in chips or (is_driven(chips[slot]) and not is_driven(gpu)):
-            chips[slot] = gpu
-    return tuple(chips.values())
+        fault = "has fallen off the bus: its configuration space reads as all ones"
+        return replace(gpu, health=Health(fault, f"{pci.DEVICES}/{gpu.address}/config"))
+    if isinstance(answers, Unread) and not has_fault(gpu.health):
+        return replace(gpu, health=answers)
+    return gpu

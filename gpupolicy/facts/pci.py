@@ -1,100 +1,179 @@
-"""Where a PCI function sits: its path to the root complex, its NUMA node and its IOMMU domain."""
+"""One PCI function: its ids, its driver, its path to the root complex, its NUMA node and its IOMMU domain."""
 
 from __future__ import annotations
 
+import posixpath
 import re
-from itertools import takewhile
 
 from gpupolicy.facts.values import address_or_none, choice, malformed, search, total
+from gpupolicy.model import evidence
 from gpupolicy.model.gpu import Placement, Port
-from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, lacks, need, then
+from gpupolicy.model.reading import Reading, Reason, Unread, known, lacks, then, unless_absent
 from gpupolicy.model.snapshot import Snapshot
 
 DEVICES = "/sys/bus/pci/devices"
 _HEX = re.compile("0x[0-9a-f]+")
-_IOMMU = {
+_MOST_LANES = 32
+_IOMMU_MODES = {
     "identity": "passthrough",
     "dma": "translated",
     "dma-fq": "translated",
     "unmanaged": "vfio",
     "blocked": "blocked",
 }
-_ACS_ACTIVE = 0x1 | 0x4 | 0x8 | 0x20  # source validation, request and completion redirect, egress control
+# The bits for source validation, request redirect, completion redirect and egress control.
+_ACS_ACTIVE = 0x1 | 0x4 | 0x8 | 0x20
+
+
+def slot_of(address: str) -> str:
+    """Return an address without its function number: 0000:05:00 for 0000:05:00.1."""
+    return address[:-2]
 
 
 def hex_id(snapshot: Snapshot, address: str, name: str, digits: int = 4) -> Reading[str]:
+    """Return the digits of a file such as `vendor`, which contains `0x10de`."""
     path = f"{DEVICES}/{address}/{name}"
     text = snapshot.text(path)
     if isinstance(text, Unread):
         return text
-    return text[2:] if len(text) == 2 + digits and _HEX.fullmatch(text) else malformed(path, text)
+    if len(text) != 2 + digits or not _HEX.fullmatch(text):
+        return malformed(path, text)
+    return text[2:]
+
+
+def bound_driver(snapshot: Snapshot, address: str) -> Reading[str | None]:
+    """Return the name of the driver that is bound to a function, or None if no driver is."""
+    link = snapshot.link(f"{DEVICES}/{address}/driver")
+    if isinstance(link, Unread):
+        return unless_absent(link, None)
+    return posixpath.basename(link)
 
 
 def ancestry(snapshot: Snapshot, address: str) -> Reading[list[str]]:
-    """The function, then each bridge above it."""
-    folders = then(snapshot.link(f"{DEVICES}/{address}"), lambda path: reversed(path.split("/")))
-    return then(folders, lambda names: list(takewhile(address_or_none, names)) or malformed(address, "its sysfs link"))
+    """Return the address of the function, and then that of each bridge above it.
+
+    They come from the function's link, such as `/sys/devices/pci0000:00/0000:00:01.0/0000:01:00.0`.
+    """
+    target = snapshot.link(f"{DEVICES}/{address}")
+    if isinstance(target, Unread):
+        return target
+    addresses = []
+    for name in reversed(target.split("/")):
+        if not address_or_none(name):
+            break
+        addresses.append(name)
+    return addresses or malformed(address, "its sysfs link")
+
+
+def answers(snapshot: Snapshot, address: str) -> Reading[bool]:
+    """Say whether a function is still on the bus. Reads from one that has left give all ones."""
+    config = snapshot.extract(evidence.pci_config(address))
+    if isinstance(config, Unread):
+        return config
+    return not re.fullmatch("f+", config["header"])
 
 
 def placement(snapshot: Snapshot, address: str) -> Placement:
+    """Return where a function sits."""
     base = f"{DEVICES}/{address}"
     return Placement(
-        path=then(ancestry(snapshot, address), lambda ports: tuple(_port(snapshot, port) for port in ports)),
-        numa_node=then(snapshot.number(f"{base}/numa_node"), lambda node: None if node < 0 else node),
-        iommu=attempt(_iommu, snapshot, base),
+        path=_path(snapshot, address),
+        numa_node=_numa_node(snapshot, base),
+        iommu=_iommu_mode(snapshot, base),
     )
 
 
-def _iommu(snapshot: Snapshot, base: str) -> Reading[str]:
+def _path(snapshot: Snapshot, address: str) -> Reading[tuple[Port, ...]]:
+    addresses = ancestry(snapshot, address)
+    if isinstance(addresses, Unread):
+        return addresses
+    return tuple(_port(snapshot, port) for port in addresses)
+
+
+def _numa_node(snapshot: Snapshot, base: str) -> Reading[int | None]:
+    """Return the NUMA node, or None for -1, which means that the firmware does not say."""
+    node = snapshot.number(f"{base}/numa_node")
+    if not isinstance(node, Unread) and node < 0:
+        return None
+    return node
+
+
+def _iommu_mode(snapshot: Snapshot, base: str) -> Reading[str]:
+    """Return the mode that iommu_group/type stands for. The file contains a word such as `DMA-FQ`."""
     group = snapshot.link(f"{base}/iommu_group")
-    if lacks(group, Reason.ABSENT):
-        return "off"
-    need(group)
-    kind = snapshot.text(f"{base}/iommu_group/type")
-    return "on" if lacks(kind, Reason.ABSENT) else choice(kind, _IOMMU, f"{base}/iommu_group/type")
+    if isinstance(group, Unread):
+        return unless_absent(group, "off")
+    path = f"{base}/iommu_group/type"
+    domain_type = snapshot.text(path)
+    if lacks(domain_type, Reason.ABSENT):
+        return "on"
+    return choice(domain_type, _IOMMU_MODES, path)
 
 
 def _port(snapshot: Snapshot, address: str) -> Port:
     base = f"{DEVICES}/{address}"
-
-    def speed(text: Reading[str], name: str) -> Reading[float]:
-        return then(search(text, r"\A(\d+(?:\.\d+)?) GT/s", f"{base}/{name}"), float)
-
-    def width(name: str) -> Reading[int]:
-        lanes = snapshot.number(f"{base}/{name}")
-        # A device that has left the bus reads as all ones.
-        return then(lanes, lambda n: n if 0 <= n <= 32 else Unread(Reason.DEVICE_LOST, f"{base}/{name}", f"reads {n}"))
-
-    before = speed(snapshot.text(f"{base}/current_link_speed"), "current_link_speed")
-    after = speed(snapshot.extract(f"speed {address}"), "current_link_speed")
+    max_width = _width(snapshot, f"{base}/max_link_width")
+    if max_width == 0:
+        max_width = malformed(f"{base}/max_link_width", 0)
     return Port(
         address=address,
         vendor_id=hex_id(snapshot, address, "vendor"),
-        speed_gts=then(before, lambda now: max(now, known(after) or 0)),
-        max_speed_gts=speed(snapshot.text(f"{base}/max_link_speed"), "max_link_speed"),
-        width=width("current_link_width"),
-        max_width=then(width("max_link_width"), lambda lanes: lanes or malformed(f"{base}/max_link_width", 0)),
-        corrected_errors=attempt(_errors, snapshot, base, ("correctable",)),
-        uncorrected_errors=attempt(_errors, snapshot, base, ("nonfatal", "fatal")),
-        acs=then(snapshot.extract(f"config {address}"), _acs, snapshot, base),
+        speed_gts=_current_speed(snapshot, address),
+        max_speed_gts=_speed(snapshot.text(f"{base}/max_link_speed"), f"{base}/max_link_speed"),
+        width=_width(snapshot, f"{base}/current_link_width"),
+        max_width=max_width,
+        corrected_errors=_errors(snapshot, base, ("correctable",)),
+        uncorrected_errors=_errors(snapshot, base, ("nonfatal", "fatal")),
+        acs=_acs(snapshot, address),
     )
 
 
+def _current_speed(snapshot: Snapshot, address: str) -> Reading[float]:
+    """Return the higher of the probe's two readings, because a link changes its speed with the load."""
+    path = f"{DEVICES}/{address}/current_link_speed"
+    before = _speed(snapshot.text(path), path)
+    after = _speed(snapshot.extract(evidence.link_speed(address)), path)
+    if isinstance(before, Unread):
+        return before
+    return max(before, known(after) or 0)
+
+
+def _speed(text: Reading[str], source: str) -> Reading[float]:
+    """Return the number in `16.0 GT/s PCIe`."""
+    return then(search(text, r"\A(\d+(?:\.\d+)?) GT/s", source), float)
+
+
+def _width(snapshot: Snapshot, path: str) -> Reading[int]:
+    lanes = snapshot.number(path)
+    if isinstance(lanes, Unread) or 0 <= lanes <= _MOST_LANES:
+        return lanes
+    # A device that has left the bus reads as all ones.
+    return Unread(Reason.DEVICE_LOST, path, f"reads {lanes}")
+
+
 def _errors(snapshot: Snapshot, base: str, kinds: tuple[str, ...]) -> Reading[int]:
-    if not need(snapshot.names(base)):
+    """Return the sum of these AER counters. Each of their files ends with a line such as `TOTAL_ERR_COR 3`."""
+    counter_files = snapshot.names(base)  # the probe lists only aer_dev_*
+    if isinstance(counter_files, Unread):
+        return counter_files
+    if not counter_files:
         return Unread(Reason.UNSUPPORTED, base, "has no AER counters")
-    paths = (f"{base}/aer_dev_{kind}" for kind in kinds)
-    return total(then(search(snapshot.text(path), r"^TOTAL_ERR_\w+ (\d+)$", path), int) for path in paths)
+    counts = []
+    for kind in kinds:
+        path = f"{base}/aer_dev_{kind}"
+        counts.append(then(search(snapshot.text(path), r"^TOTAL_ERR_\w+ (\d+)$", path), int))
+    return total(counts)
 
 
-def _acs(config: dict[str, int | str | None], snapshot: Snapshot, base: str) -> Reading[bool | None]:
+def _acs(snapshot: Snapshot, address: str) -> Reading[bool | None]:
+    """Say whether ACS is active on a bridge. Return None if the function has no ACS capability."""
+    config = snapshot.extract(evidence.pci_config(address))
+    if isinstance(config, Unread):
+        return config
     control = config["acs"]
+    if control is None:
+        return None
     if isinstance(control, str):
         reason = Reason.TRUNCATED if snapshot.privileged else Reason.DENIED
-        return Unread(reason, f"{base}/config", "the extended configuration space is not shown")
-    return None if control is None else bool(control & _ACS_ACTIVE)
-
-
-def answers(snapshot: Snapshot, address: str) -> Reading[bool]:
-    """Reads from a function that has left the bus give all ones."""
-    return then(snapshot.extract(f"config {address}"), lambda config: not re.fullmatch("f+", config["header"]))
+        return Unread(reason, f"{DEVICES}/{address}/config", "the extended configuration space is not shown")
+    return bool(control & _ACS_ACTIVE)

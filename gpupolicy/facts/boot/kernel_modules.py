@@ -4,65 +4,101 @@ from __future__ import annotations
 
 import posixpath
 import re
-from typing import Any
+from functools import lru_cache
 
-from gpupolicy.facts.values import version
+from gpupolicy.facts import vendors
+from gpupolicy.knowledge import vendors as vendor_table
+from gpupolicy.model import evidence
 from gpupolicy.model.facts import InstalledKernel, ModuleFile
-from gpupolicy.model.reading import Reading, Reason, attempt, lacks, need, then, unless_absent
+from gpupolicy.model.reading import Reading, Reason, Unread, attempt, lacks, need, then, unless_absent
 from gpupolicy.model.snapshot import Snapshot
 
 MODULES = "/lib/modules"
 
 
-def _name(path: str) -> str:
-    """Debian calls its files nvidia-current.ko or nvidia-current-open.ko, and loads them through an alias."""
-    name = posixpath.basename(path).partition(".ko")[0].replace("-", "_")
-    return re.sub(r"^nvidia(?:_current|_tesla(?:_\d+)?)?(?:_open)?", "nvidia", name)
-
-
-def builtin(snapshot: Snapshot, release: str) -> Reading[frozenset[str]]:
-    paths: Reading[list[str]] = unless_absent(snapshot.extract(f"{MODULES}/{release}/modules.builtin"), [])
-    if lacks(paths, Reason.NOT_COLLECTED) and release not in need(unless_absent(snapshot.names(MODULES), [])):
-        return frozenset()
-    return then(paths, lambda found: frozenset(map(_name, found)))
+def builtin(release: str, snapshot: Snapshot) -> Reading[frozenset[str]]:
+    """Return the modules that are built into a kernel. Call it through `attempt` or `then`."""
+    paths = unless_absent(snapshot.extract(evidence.builtin_modules(release)), [])
+    if lacks(paths, Reason.NOT_COLLECTED):
+        releases = need(unless_absent(snapshot.names(MODULES), []))
+        if release not in releases:  # the kernel has no folder, so there was nothing to collect
+            return frozenset()
+    if isinstance(paths, Unread):
+        return paths
+    return frozenset(_module_name(path) for path in paths)
 
 
 def installed(snapshot: Snapshot) -> Reading[dict[str, Reading[InstalledKernel]]]:
-    return then(snapshot.names(MODULES), lambda releases: {r: attempt(_kernel, snapshot, r) for r in releases})
+    """Return each kernel that has a folder in /lib/modules, by its release."""
+    releases = snapshot.names(MODULES)
+    if isinstance(releases, Unread):
+        return releases
+    return {release: attempt(_kernel, snapshot, release) for release in releases}
+
+
+def modprobe_rules(snapshot: Snapshot, verb: str) -> Reading[dict[str, str]]:
+    """Return the modules that modprobe.d has a rule for, each with the rule's file. `verb` is blacklist or disable."""
+    rules = snapshot.extract(evidence.MODPROBE_RULES)
+    if isinstance(rules, Unread):
+        return rules
+    files = {}
+    for rule_verb, module, path in rules:
+        if rule_verb == verb:
+            files[module.replace("-", "_")] = path
+    return files
+
+
+@lru_cache(maxsize=1024)
+def _module_name(path: str) -> str:
+    """Return the name under which a file is loaded: nvidia_uvm for `updates/dkms/nvidia-current-uvm.ko.zst`.
+
+    A distribution may give a driver's files other names, and load them through aliases.
+    """
+    name = posixpath.basename(path).partition(".ko")[0].replace("-", "_")
+    for entry in vendor_table.entries():
+        for module, aliases in entry.module_aliases.items():
+            name = re.sub(f"^(?:{aliases})", module, name)
+    return name
 
 
 def _kernel(snapshot: Snapshot, release: str) -> InstalledKernel:
     # Without an index modprobe finds nothing, whatever files there are.
-    paths: list[str] = need(unless_absent(snapshot.extract(f"{MODULES}/{release}/modules.dep"), []))
+    indexed = need(unless_absent(snapshot.extract(evidence.indexed_modules(release)), []))
     files: dict[str, Reading[ModuleFile]] = {}
-    for path in paths:
-        file = posixpath.join(MODULES, release, path)
-        files.setdefault(_name(path), then(snapshot.extract(f"modinfo {file}"), _file, file, release))
-    return InstalledKernel(frozenset(files), need(builtin(snapshot, release)), files)
+    for relative_path in indexed:
+        path = posixpath.join(MODULES, release, relative_path)
+        file = then(snapshot.extract(evidence.modinfo(path)), _file, path, release)
+        files.setdefault(_module_name(path), file)
+    return InstalledKernel(frozenset(files), need(builtin(release, snapshot)), files)
 
 
-def _file(info: dict[str, Any], path: str, release: str) -> ModuleFile:
-    magic = info["vermagic"].split() or [""]
-    same_series = magic[0].split(".")[:2] == release.split(".")[:2]
-    flavour = None
-    if _name(path) == "nvidia":
-        flavour = {"Dual MIT/GPL": "open", "NVIDIA": "proprietary"}.get(info.get("license", ""))
-    number = (
-        need(version(info["version"], path)) if _name(path) == "nvidia" and "version" in info else info.get("version")
-    )
-    signed = bool(info["signature_trailer"] or info.get("sig_id") or info.get("signer"))
-    return ModuleFile(
+def _file(modinfo: evidence.Modinfo, path: str, release: str) -> ModuleFile:
+    """Return a module's file, as modinfo describes it."""
+    signer = [text for text in (modinfo.get("signer"), modinfo.get("sig_key")) if text]
+    file = ModuleFile(
         path=path,
-        version=number or None,
-        flavour=flavour,
-        # With symbol versioning the kernel checks the symbols instead, which is how weak updates work.
-        built_for=None if same_series and ("modversions" in magic or "/weak-updates/" in path) else magic[0],
-        in_tree=info.get("intree") == "Y",
-        signed=signed,
-        signer=" ".join(filter(None, (info.get("signer"), info.get("sig_key")))) or None,
+        version=modinfo.get("version") or None,
+        flavour=None,
+        built_for=_built_for(modinfo["vermagic"], path, release),
+        in_tree=modinfo.get("intree") == "Y",
+        signed=bool(modinfo["signature_trailer"] or modinfo.get("sig_id") or modinfo.get("signer")),
+        signer=" ".join(signer) or None,
     )
+    for parser in vendors.parsers():
+        if parser.enrich_module and _module_name(path) in parser.entry.modules:
+            return parser.enrich_module(file, modinfo)
+    return file
 
 
-def modprobe_rules(snapshot: Snapshot, verb: str) -> Reading[dict[str, str]]:
-    rules = snapshot.extract("modprobe.d")
-    return then(rules, lambda found: {module.replace("-", "_"): path for kind, module, path in found if kind == verb})
+def _built_for(vermagic: str, path: str, release: str) -> str | None:
+    """Return the only kernel release that can load a module, or None if others can too.
+
+    `vermagic` is a text such as `6.8.0-85-generic SMP preempt mod_unload modversions`.
+    """
+    words = vermagic.split() or [""]
+    built_on = words[0]
+    same_series = built_on.split(".")[:2] == release.split(".")[:2]
+    # With symbol versioning, the kernel checks the symbols instead. That is how weak updates work.
+    if same_series and ("modversions" in words or "/weak-updates/" in path):
+        return None
+    return built_on

@@ -11,6 +11,7 @@ from gpupolicy.facts.boot import grub, loader_entries
 from gpupolicy.facts.boot.loader_entries import LoaderEntry
 from gpupolicy.facts.host import kernel_arguments
 from gpupolicy.facts.host import system as host
+from gpupolicy.model import evidence
 from gpupolicy.model.facts import BootEntry
 from gpupolicy.model.reading import (
     MissingError,
@@ -85,7 +86,9 @@ def _grub(snapshot: Snapshot, folder: str, text: str, efi: bool) -> BootEntry | 
     if entry is None:
         return None
     names = [posixpath.basename(path) for path in (entry.kernel or "", *entry.initrds) if _IN_BOOT.fullmatch(path)]
-    usable = set(need(snapshot.names("/boot"))) - set(need(snapshot.extract("empty boot files"))) if names else set()
+    usable = (
+        set(need(snapshot.names("/boot"))) - set(need(snapshot.extract(evidence.EMPTY_BOOT_FILES))) if names else set()
+    )
     missing = [name for name in names if name not in usable]
     return _boot_entry(
         snapshot, entry.kernel, None, entry.arguments, bool(entry.initrds), missing, entry.source or source

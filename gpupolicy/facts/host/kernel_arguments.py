@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from gpupolicy.model import evidence
 from gpupolicy.model.kernel_args import Arguments, split_arguments
 from gpupolicy.model.reading import Reading, Reason, known, lacks, then
 from gpupolicy.model.snapshot import Snapshot
@@ -14,7 +15,7 @@ def running(snapshot: Snapshot) -> Reading[tuple[str, ...]]:
 
 def parse(line: str, snapshot: Snapshot) -> Arguments:
     """Split a line such as `ro iommu=pt token=REDACTED` that comes from this snapshot."""
-    asked = snapshot.extract("kernel arguments asked")
+    asked = snapshot.extract(evidence.KERNEL_ARGUMENTS_ASKED)
     if lacks(asked, Reason.NOT_COLLECTED):
         return Arguments(split_arguments(line), None)
     return Arguments(split_arguments(line), frozenset(known(asked) or ()))

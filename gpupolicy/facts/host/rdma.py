@@ -1,4 +1,4 @@
-"""RDMA NICs, and the daemons whose jobs must lock memory for them."""
+"""RDMA NICs, and the daemons whose jobs must lock memory to use them."""
 
 from __future__ import annotations
 
@@ -6,53 +6,95 @@ import posixpath
 
 from gpupolicy.facts import pci
 from gpupolicy.facts.values import address_or_none, blank, search
+from gpupolicy.model import evidence
 from gpupolicy.model.facts import Daemon, Nic, RdmaPort
 from gpupolicy.model.gpu import Placement
-from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, need, then, unless_absent
+from gpupolicy.model.reading import Reading, Reason, Unread, known, then, unless_absent
 from gpupolicy.model.snapshot import Snapshot
 
 CLASS = "/sys/class/infiniband"
+_STATE = r"\A\d: (NOP|DOWN|INIT|ARMED|ACTIVE|ACTIVE_DEFER)\Z"  # 4: ACTIVE
+_RATE = r"\A(\d+(?:\.\d+)?) Gb/sec"  # 400 Gb/sec (4X NDR)
 
 
 def nics(snapshot: Snapshot) -> Reading[tuple[Nic, ...]]:
+    """Return the physical NICs that carry jobs' traffic."""
+    switch_managers = _switch_managers(snapshot)
     names = unless_absent(snapshot.names(CLASS), [])
-    # The functions that manage NVLink 5 switches look like NICs, and carry no job's traffic.
-    managing = {path.split("/")[4] for path in known(snapshot.extract("nvlink management ports")) or ()}
+    if isinstance(names, Unread):
+        return names
+    found = []
+    for name in names:
+        if name in switch_managers:
+            continue
+        parent = unless_absent(snapshot.link(f"{CLASS}/{name}/device/physfn"), None)
+        if isinstance(parent, Unread):
+            return parent
+        if not parent:  # a virtual function shares its port with its parent
+            found.append(_nic(snapshot, name))
+    return tuple(found)
 
-    def is_physical(name: str) -> bool:
-        """A virtual function shares its port with the physical one."""
-        return name not in managing and not need(unless_absent(snapshot.link(f"{CLASS}/{name}/device/physfn"), None))
 
-    return then(names, lambda found: tuple(_nic(snapshot, name) for name in found if is_physical(name)))
+def _switch_managers(snapshot: Snapshot) -> set[str]:
+    """Return the functions that manage NVLink 5 switches. They look like NICs, and carry no job's traffic.
+
+    Their names come from paths such as `/sys/class/infiniband/mlx5_2/device/vpd`.
+    """
+    paths = known(snapshot.extract(evidence.NVLINK_MANAGEMENT_PORTS)) or []
+    return {path.split("/")[4] for path in paths}
 
 
 def _nic(snapshot: Snapshot, name: str) -> Nic:
     base = f"{CLASS}/{name}"
     device = unless_absent(snapshot.link(f"{base}/device"), "")
     address = address_or_none(posixpath.basename(known(device) or ""))
-    why = device if isinstance(device, Unread) else Unread(Reason.UNSUPPORTED, base, "is not a PCI device")
+    if address:
+        placement = pci.placement(snapshot, address)
+    elif isinstance(device, Unread):
+        placement = blank(Placement, device)
+    else:
+        placement = blank(Placement, Unread(Reason.UNSUPPORTED, base, "is not a PCI device"))
     return Nic(
         name=name,
         address=address,
         firmware=snapshot.word(f"{base}/fw_ver"),
-        ports=then(snapshot.names(f"{base}/ports"), lambda ports: tuple(_port(snapshot, name, port) for port in ports)),
-        placement=pci.placement(snapshot, address) if address else blank(Placement, why),
+        ports=_ports(snapshot, name),
+        placement=placement,
     )
+
+
+def _ports(snapshot: Snapshot, nic: str) -> Reading[tuple[RdmaPort, ...]]:
+    numbers = snapshot.names(f"{CLASS}/{nic}/ports")
+    if isinstance(numbers, Unread):
+        return numbers
+    return tuple(_port(snapshot, nic, number) for number in numbers)
 
 
 def _port(snapshot: Snapshot, nic: str, number: str) -> RdmaPort:
     base = f"{CLASS}/{nic}/ports/{number}"
-    state = search(
-        snapshot.text(f"{base}/state"), r"\A\d: (NOP|DOWN|INIT|ARMED|ACTIVE|ACTIVE_DEFER)\Z", f"{base}/state"
+    state = search(snapshot.text(f"{base}/state"), _STATE, f"{base}/state")
+    rate = search(snapshot.text(f"{base}/rate"), _RATE, f"{base}/rate")
+    return RdmaPort(
+        name=f"{nic}/{number}",
+        active=then(state, lambda word: word == "ACTIVE"),
+        state=state,
+        rate_gbps=then(rate, float),
+        source=base,
     )
-    rate = search(snapshot.text(f"{base}/rate"), r"\A(\d+(?:\.\d+)?) Gb/sec", f"{base}/rate")
-    return RdmaPort(f"{nic}/{number}", then(state, lambda found: found == "ACTIVE"), state, then(rate, float), base)
 
 
 def daemons(snapshot: Snapshot) -> Reading[tuple[Daemon, ...]]:
-    def limit(line: str, pid: int) -> Reading[int | None]:
-        soft = search(line, r"Max locked memory\s+(\d+|unlimited)\s", f"/proc/{pid}/limits")
-        return then(soft, lambda text: None if text == "unlimited" else int(text))
+    """Return the daemons that rules ask about, each with its limit for locked memory."""
+    found = snapshot.extract(evidence.DAEMONS)
+    if isinstance(found, Unread):
+        return found
+    return tuple(Daemon(daemon["name"], daemon["pid"], _memlock_bytes(daemon)) for daemon in found)
 
-    found = snapshot.extract("daemons")
-    return attempt(lambda: tuple(Daemon(d["name"], d["pid"], limit(d["memlock"], d["pid"])) for d in need(found)))
+
+def _memlock_bytes(daemon: evidence.Daemon) -> Reading[int | None]:
+    """Return the soft limit in `Max locked memory   8388608   8388608   bytes`, or None if it is unlimited."""
+    source = f"/proc/{daemon['pid']}/limits"
+    soft_limit = search(daemon["memlock"], r"Max locked memory\s+(\d+|unlimited)\s", source)
+    if soft_limit == "unlimited":
+        return None
+    return then(soft_limit, int)

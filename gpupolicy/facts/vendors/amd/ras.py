@@ -1,0 +1,87 @@
+"""The error counters and the bad pages in an AMD GPU's `ras` folder in sysfs."""
+
+from __future__ import annotations
+
+import re
+
+from gpupolicy.facts.values import blank, malformed, total, unsupported
+from gpupolicy.model.gpu import Ecc, Gpu, Repair
+from gpupolicy.model.reading import Reading, Unread, known, then
+from gpupolicy.model.snapshot import Snapshot
+
+_COUNTERS = re.compile(r"ue: (\d+)\nce: \d+(?:\nde: (\d+))?")  # the lines "ue: 0", "ce: 7" and "de: 0"
+_BAD_PAGE = re.compile(r"(?m)^\s*(?:0x)?[0-9a-f]+ : (?:0x)?[0-9a-f]+ : ([RPF])\s*$")
+
+
+def ecc(snapshot: Snapshot, folder: str, names: Reading[list[str]], from_tool: Gpu | None) -> Ecc:
+    """Return the ECC mode, and the uncorrectable errors of all blocks. `names` are the files in `folder`."""
+    # For MI300 and later, newer drivers name each block's file aca_BLOCK in place of BLOCK_err_count.
+    memory_file = "umc_err_count"
+    if "aca_umc" in (known(names) or ()):
+        memory_file = "aca_umc"
+
+    enabled: Reading[bool]
+    if from_tool and not isinstance(from_tool.ecc.enabled, Unread):
+        enabled = from_tool.ecc.enabled
+    elif isinstance(names, Unread):
+        enabled = names
+    else:
+        # The driver makes the memory controller's counter only while ECC is on.
+        enabled = then(_uncorrectable(snapshot, f"{folder}/{memory_file}"), lambda _: True)
+
+    errors = then(names, _errors_of_all_blocks, snapshot, folder, memory_file)
+    if enabled is False and isinstance(errors, Unread):
+        errors = unsupported("errors while ECC is off")
+    return Ecc(
+        enabled=enabled,
+        enabled_after_reset=unsupported("a pending ECC mode"),
+        uncorrectable=errors,
+        uncorrectable_lifetime=unsupported("lifetime errors"),
+        source=folder,
+    )
+
+
+def _errors_of_all_blocks(names: list[str], snapshot: Snapshot, folder: str, memory_file: str) -> Reading[int]:
+    files = {memory_file}
+    for name in names:
+        if name.endswith("_err_count") or name.startswith("aca_"):
+            files.add(name)
+    return total(_uncorrectable(snapshot, f"{folder}/{name}") for name in sorted(files))
+
+
+def _uncorrectable(snapshot: Snapshot, path: str) -> Reading[int]:
+    """Return the uncorrectable errors in one block's file.
+
+        ue: 1
+        ce: 7
+        de: 2
+
+    A deferred error (de) is an uncorrectable error whose data was poisoned. The driver leaves it out of ue.
+    """
+    text = snapshot.text(path)
+    if isinstance(text, Unread):
+        return text
+    found = _COUNTERS.match(text)
+    if not found:
+        return malformed(path, text)
+    return int(found[1]) + int(found[2] or 0)
+
+
+def repair(snapshot: Snapshot, folder: str, names: Reading[list[str]]) -> Repair:
+    """Return the state of page retirement, from lines such as `0x00001a2b : 0x00001000 : R`.
+
+    The last field says that the page is reserved (R), that this is pending (P), or that it failed (F).
+    """
+    if isinstance(names, Unread):
+        return blank(Repair, names)
+    path = f"{folder}/gpu_vram_bad_pages"
+    text = snapshot.text(path)
+    if isinstance(text, Unread):
+        return blank(Repair, text)
+    states = _BAD_PAGE.findall(text)
+    pending = "P" in states
+    failed = "F" in states
+    has_other_lines = len(states) != len(text.splitlines())
+    if has_other_lines and not pending and not failed:
+        return blank(Repair, malformed(path, text))
+    return Repair(pending, failed, completed=states.count("R"), source=path)

@@ -1,0 +1,286 @@
+"""What nvidia-smi answered: whether it ran, and the GPUs in `-q -x`, joined with `nvlink -s` and `-L`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from xml.etree import ElementTree
+
+from gpupolicy.facts.devices import off_bus
+from gpupolicy.facts.values import address_or_none, malformed, search, version
+from gpupolicy.facts.vendors.nvidia import smi_xml
+from gpupolicy.facts.vendors.nvidia.smi_xml import ENABLED, Tags
+from gpupolicy.model.gpu import Gpu, Links, Partitioning, PcieLink
+from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, lacks, then
+from gpupolicy.model.snapshot import Snapshot
+
+QUERY = smi_xml.QUERY
+_NVLINK = "nvidia-smi nvlink -s"
+_LIST = "nvidia-smi -L"
+
+# Unable to determine the device handle for GPU2: 0000:68:00.0: Unknown Error
+_LOST_WITH_ADDRESS = re.compile(
+    r"Unable to determine the device handle for (?i:GPU) ?(?:\d+: )?([0-9A-Fa-f]{4,8}:\w\w:\w\w\.\d)"
+)
+# Unable to determine the device handle for GPU3: Unknown Error
+_LOST_WITHOUT_ADDRESS = re.compile(r"(?m)^Unable to determine the device handle for GPU ?(\d{1,3}): (?!\w+:\w\w:)")
+# GPU 0: NVIDIA H100 80GB HBM3 (UUID: GPU-5fd2...)
+_HEADING = re.compile(r"(?m)^GPU (\d+): .*\(UUID: ([^)\s]+)\)[ \t]*$")
+_LINK_STATE = re.compile(r"[\d.]+ GB/s|<inactive>|<sleep>", re.IGNORECASE)
+_LINK_SPEED = re.compile(r"([\d.]+) GB/s\s*")
+
+
+@dataclass(frozen=True)
+class Header:
+    """What nvidia-smi says before it describes the GPUs."""
+
+    driver_version: Reading[str]
+    max_cuda: str | None
+    attached_gpus: int | None
+
+
+def refusal(snapshot: Snapshot) -> str | None:
+    """Return the line `Failed to initialize NVML: Driver/library version mismatch`, if nvidia-smi printed it."""
+    found = re.search(r"^.*Driver/library version mismatch", _messages(snapshot), re.MULTILINE)
+    if not found:
+        return None
+    return f"nvidia-smi: {found[0]}"
+
+
+def lost_devices(snapshot: Snapshot) -> list[str | None]:
+    """Return the addresses in lines such as `Unable to determine the device handle for GPU0000:68:00.0: ...`."""
+    output = snapshot.output(QUERY)
+    if isinstance(output, Unread):
+        return []
+    addresses = _LOST_WITH_ADDRESS.findall(output.stdout + output.stderr)
+    return [address_or_none(address) for address in addresses]
+
+
+def lost_without_address(snapshot: Snapshot) -> int:
+    """Count the GPUs in lines such as `Unable to determine the device handle for GPU3: Unknown Error`."""
+    output = snapshot.output(QUERY)
+    if isinstance(output, Unread):
+        return 0
+    indexes = _LOST_WITHOUT_ADDRESS.findall(f"{output.stdout}\n{output.stderr}")
+    return len(set(indexes))
+
+
+def header(snapshot: Snapshot) -> Header | None:
+    """Return the versions and the count of GPUs, or None if nvidia-smi gave no report."""
+    root = _report(snapshot)
+    if isinstance(root, Unread):
+        return None
+    tags = Tags(root, snapshot)
+    return Header(
+        driver_version=_version(tags.text("driver_version", "kmd_version")),
+        max_cuda=known(_version(tags.text("cuda_version", "cuda_umd_version"))),
+        attached_gpus=known(tags.whole("attached_gpus")),
+    )
+
+
+def devices(snapshot: Snapshot) -> Reading[list[Gpu]]:
+    """Return the GPUs that nvidia-smi describes."""
+    root = _report(snapshot)
+    if isinstance(root, Unread):
+        return root
+    return [_gpu(snapshot, index, element) for index, element in enumerate(root.findall("gpu"))]
+
+
+def is_awake(performance_state: int) -> bool:
+    """Say whether a GPU in this performance state keeps its PCIe link at full speed.
+
+    The link's speed follows the performance state, and not the utilisation: an unused GPU in P0 keeps full speed.
+    """
+    return performance_state <= 2
+
+
+def _messages(snapshot: Snapshot) -> str:
+    """Return the parts of the output in which nvidia-smi may say why it gives no report."""
+    output = snapshot.output(QUERY)
+    if isinstance(output, Unread):
+        return ""
+    return output.stdout[:2000] + "\n" + output.stderr
+
+
+def _report(snapshot: Snapshot) -> Reading[ElementTree.Element]:
+    """Return the <nvidia_smi_log> element, or why there is none."""
+    output = snapshot.output(QUERY)
+    if isinstance(output, Unread):
+        return output
+    # The exit status can be non-zero with a whole report, as when an infoROM is corrupted.
+    root = _parse(output.stdout)
+    if root is not None:
+        return root
+    if refusal(snapshot):
+        return Unread(Reason.DRIVER_MISMATCH, QUERY, "refuses to run: driver and library differ")
+    if lost_devices(snapshot) or lost_without_address(snapshot) or "GPU is lost" in _messages(snapshot):
+        return Unread(Reason.DEVICE_LOST, QUERY, "stops at a lost GPU")
+    if "No devices were found" in _messages(snapshot):
+        return ElementTree.Element("nvidia_smi_log")
+    stdout = snapshot.stdout(QUERY)
+    if isinstance(stdout, Unread):
+        return stdout
+    return Unread(Reason.MALFORMED, QUERY, "its XML is cut short or damaged")
+
+
+@lru_cache(maxsize=1)
+def _parse(text: str) -> ElementTree.Element | None:
+    """Return the <nvidia_smi_log> element of a text, in which warnings may come before and after it."""
+    start = text.find("<nvidia_smi_log")
+    if start < 0:
+        return None
+    body, end_tag, _ = text[start:].partition("</nvidia_smi_log>")
+    try:
+        return ElementTree.fromstring(body + end_tag)
+    except ElementTree.ParseError:
+        return None
+
+
+def _version(text: Reading[str]) -> Reading[str]:
+    """Return the version at the start of a text. From R610, a deprecation notice follows it."""
+    if isinstance(text, Unread):
+        return text
+    return version(text.split()[0], QUERY)
+
+
+def _gpu(snapshot: Snapshot, index: int, element: ElementTree.Element) -> Gpu:
+    """Return the GPU of an element such as `<gpu id="00000000:1B:00.0">`."""
+    tags = Tags(element, snapshot)
+    address = address_or_none(tags.text("pci/pci_bus_id")) or address_or_none(element.get("id"))
+    return replace(
+        off_bus(address, "nvidia", _pci_id(tags), Unread(Reason.NOT_IN_SOURCE)),
+        model=tags.text("product_name"),
+        uuid=tags.text("uuid"),
+        firmware=tags.text("vbios_version"),
+        memory_mib=tags.whole("fb_memory_usage/total"),
+        health=smi_xml.health(tags),
+        power=smi_xml.power(tags),
+        ecc=smi_xml.ecc(tags),
+        repair=smi_xml.repair(tags),
+        sensors=smi_xml.sensors(tags),
+        throttle=attempt(smi_xml.throttle, tags),
+        persistence=tags.choice(ENABLED, "persistence_mode"),
+        partitioning=_mig(tags, _section(snapshot, _LIST, index, tags)),
+        links=then(_section(snapshot, _NVLINK, index, tags), _links),
+        fabric=attempt(smi_xml.fabric, tags),
+        pcie=_pcie_link(tags),
+        busy=_is_busy(tags),
+        c2c=tags.choice(ENABLED, "c2c_mode"),
+        details={
+            "index": index,
+            "minor_number": known(tags.whole("minor_number")),
+            "architecture": known(tags.text("product_architecture")),
+            "board_serial": known(tags.text("serial")),
+            "board_part_number": known(tags.text("board_part_number")),
+            "gsp_firmware": known(tags.text("gsp_firmware_version")),
+            "virtualization_mode": known(tags.text("gpu_virtualization_mode/virtualization_mode")),
+        },
+        source=QUERY,
+    )
+
+
+def _pci_id(tags: Tags) -> str | None:
+    """Return 10de:2330 for `<pci_device_id>233010DE</pci_device_id>`."""
+    digits = search(tags.text("pci/pci_device_id"), r"\A(?:0x)?([0-9A-Fa-f]{8})\Z", QUERY)
+    if isinstance(digits, Unread):
+        return None
+    return f"{digits[4:]}:{digits[:4]}".lower()
+
+
+def _pcie_link(tags: Tags) -> PcieLink:
+    block = "pci/pci_gpu_link_info"
+    return PcieLink(
+        generation=tags.whole(f"{block}/pcie_gen/current_link_gen"),
+        max_generation=tags.whole(f"{block}/pcie_gen/max_link_gen"),
+        width=tags.whole(f"{block}/link_widths/current_link_width"),
+        max_width=tags.whole(f"{block}/link_widths/max_link_width"),
+        source=QUERY,
+    )
+
+
+def _is_busy(tags: Tags) -> Reading[bool]:
+    state = search(tags.text("performance_state"), r"\AP(\d+)\Z", QUERY)
+    if isinstance(state, Unread):
+        return state
+    return is_awake(int(state))
+
+
+def _section(snapshot: Snapshot, command: str, index: int, tags: Tags) -> Reading[str]:
+    """Return the lines below a GPU's heading, such as `GPU 0: NVIDIA H100 80GB HBM3 (UUID: GPU-5fd2)`.
+
+    The UUID finds the heading. The index decides only where several headings have that UUID.
+    """
+    text = snapshot.stdout(command)
+    if isinstance(text, Unread):
+        return text
+    if not text.strip():
+        return Unread(Reason.UNSUPPORTED, command, "lists no link")
+
+    own_uuid = known(tags.text("uuid"))
+    parts = _HEADING.split(text)  # what is before the first heading, then the index, UUID and lines of each
+    sections = []
+    for start in range(1, len(parts), 3):
+        number, uuid, lines = parts[start : start + 3]
+        if uuid == own_uuid:
+            sections.append((number, lines))
+    for number, lines in sections:
+        if len(sections) == 1 or int(number) == index:
+            return lines
+    return Unread(Reason.TRUNCATED, command, "leaves the device out")
+
+
+def _links(section: str) -> Reading[Links]:
+    """Count the NVLinks in lines such as `Link 0: 26.562 GB/s` and `Link 1: <inactive>`."""
+    states = re.findall(r"(?m)^\s*Link \d+: (.*)$", section)
+    if not all(_LINK_STATE.match(state) for state in states):
+        return malformed(_NVLINK, section.strip())
+    if states or "all links are inactive" in section.lower():
+        active = [state for state in states if _is_active(state)]
+        return Links(active=len(active), inactive=len(states) - len(active), source=_NVLINK)
+    if not section.strip() or "support" in section:
+        return Unread(Reason.UNSUPPORTED, _NVLINK, "lists no link")
+    return malformed(_NVLINK, section.strip())
+
+
+def _is_active(link_state: str) -> bool:
+    if "sleep" in link_state.lower():
+        return True  # it is trained, and saves power
+    speed = _LINK_SPEED.fullmatch(link_state)
+    return speed is not None and float(speed[1]) > 0
+
+
+def _mig(tags: Tags, listing: Reading[str]) -> Partitioning:
+    """Return the MIG mode and instances. `listing` is the GPU's section of `nvidia-smi -L`."""
+    count = len(tags.element.findall("mig_devices/mig_device"))
+    instances: Reading[int] = count
+    block = tags.text("mig_devices")
+    if isinstance(block, Unread) and block.reason is Reason.DENIED:
+        instances = block
+    return Partitioning(
+        mode=_mig_mode(tags, "mig_mode/current_mig"),
+        mode_after_reset=_mig_mode(tags, "mig_mode/pending_mig"),
+        memory_mode=Unread(Reason.UNSUPPORTED, "", "only AMD devices partition memory"),
+        instances=instances,
+        profiles=_mig_profiles(listing, count),
+        source=QUERY,
+    )
+
+
+def _mig_mode(tags: Tags, path: str) -> Reading[str]:
+    mode = tags.choice({"enabled": "mig", "disabled": "disabled"}, path)
+    if lacks(mode, Reason.UNSUPPORTED):
+        return "disabled"
+    return mode
+
+
+def _mig_profiles(listing: Reading[str], instances: int) -> Reading[tuple[str, ...]]:
+    """Return the profile of each instance, from lines such as `  MIG 3g.40gb     Device  0: (UUID: MIG-1c2d)`."""
+    if not instances:
+        return ()
+    if isinstance(listing, Unread):
+        return listing
+    profiles = re.findall(r"(?m)^\s+MIG (\S+)\s+Device", listing)
+    if len(profiles) != instances:
+        return Unread(Reason.TRUNCATED, _LIST, f"names {len(profiles)} of {instances} MIG instances")
+    return tuple(sorted(profiles))
