@@ -1,20 +1,16 @@
 """The audit: from policies and snapshots to a report. Other layers use the names listed here."""
 
-from gpupolicy.audit.pipeline import (
-    NotAssessedError,
-    evaluate,
+from gpupolicy.audit.assessment import NotAssessedError, read_facts, with_facts
+from gpupolicy.audit.loading import (
     load_policies,
     load_policy,
     load_report,
     load_waivers,
-    read_facts,
-    rules_of,
-    selects,
-    since,
     site_tables,
-    smoke_results,
-    with_facts,
 )
+from gpupolicy.audit.pipeline import evaluate, since
+from gpupolicy.audit.selection import rules_of, selects
+from gpupolicy.audit.smoke import smoke_results
 
 __all__ = [
     "NotAssessedError",

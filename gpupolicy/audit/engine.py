@@ -1,22 +1,34 @@
-"""Runs rules, and turns their findings into results."""
+"""Runs rules on one host, and turns their findings into results.
+
+The engine decides what is the same for every rule: which vendors a rule sees, whether a missing
+value is unknown or skipped, which findings are merged, and which failure is the cause of another.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from operator import attrgetter
 
+from gpupolicy.audit.policy_keys import asked_keys
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.reading import INAPPLICABLE, Reason, Unread
 from gpupolicy.model.report import Evidence, Result, Status
-from gpupolicy.rules.base import Context, Finding, Rule, guarded, listing, missing, skip
+from gpupolicy.rules.base import Rule
+from gpupolicy.rules.context import VFIO, Context
+from gpupolicy.rules.findings import Finding, guarded, listing, missing, skip, unique
 
 TEXT_LIMIT = 1000
-# They say which devices are judged, and whose driver an image must hold.
-ABOUT_EVERY_RULE = ("gpus.ignore", "gpus.bound_driver", "gpus.vendor", "gpus.model", "gpus.count", "match")
-_NOT_OF_DEVICES = ("host.", "security.jupyter", "security.services", "security.mining", "security.credentials")
-_EMPTY = Policy("")
-# The rules that would explain why a value is missing.
+
+# How the ids of the rules start whose answer does not depend on the list of devices.
+_NOT_ABOUT_DEVICES = (
+    "host.",
+    "security.jupyter",
+    "security.services",
+    "security.mining",
+    "security.credentials",
+)
+
+# The rule whose failure would explain why a value is missing.
 _CAUSES = {
     Reason.NO_DRIVER: ("gpu.bound_driver",),
     Reason.DRIVER_MISMATCH: ("driver.consistent",),
@@ -25,128 +37,195 @@ _CAUSES = {
     Reason.NOT_LISTED: ("gpu.count",),
     Reason.NO_DEVICE: ("gpu.count",),
 }
-# Even what the policy demands is skipped for these: the source or the platform rules the question out.
-_BEYOND_DEMANDS = (Reason.NOT_IN_SOURCE, Reason.NEEDS_NODE, Reason.GUEST, Reason.OPERATOR)
 
-
-def value_of(policy: Policy, key: str) -> object:
-    """What the policy holds under a dotted key, such as `power.cap` or `checks.hbm`."""
-    section, _, name = key.partition(".")
-    if section in ("checks", "smoke"):
-        return next((entry for entry in getattr(policy, section) if entry.id == name), None)
-    return attrgetter(key)(policy)
-
-
-def is_set(policy: Policy, key: str) -> bool:
-    return value_of(policy, key) != value_of(_EMPTY, key)
-
-
-def asked_keys(rule: Rule, policy: Policy) -> list[str]:
-    return [key for key in rule.keys if is_set(policy, key)]
-
-
-def applies(rule: Rule, policy: Policy) -> bool:
-    return not rule.on_request or bool(asked_keys(rule, policy))
+# For these reasons the source or the platform rules the question out, whatever the policy demands.
+_ALWAYS_SKIPPED = (Reason.NOT_IN_SOURCE, Reason.NEEDS_NODE, Reason.GUEST, Reason.OPERATOR)
 
 
 def judge(rules: Sequence[Rule], context: Context) -> tuple[Result, ...]:
-    judged = [(rule, finding) for rule in rules for finding in _findings(rule, context)]
-    results = [result_of(rule, finding, context.policy) for rule, finding in judged]
-    failed = {result.rule for result in results if result.status == "fail"}
-
-    def with_cause(result: Result, finding: Finding) -> Result:
-        causes = finding.causes or (_CAUSES.get(finding.unread.reason, ()) if finding.unread is not None else ())
-        cause = next((cause for cause in causes if cause in failed and cause != result.rule), None)
-        return replace(result, cause=cause) if cause else result
-
-    return tuple(with_cause(result, finding) for result, (_, finding) in zip(results, judged, strict=True))
+    """Run rules on one host, and return their results in the order of the rules."""
+    outcomes = []
+    failed_rules = set()
+    for rule in rules:
+        for finding in _findings(rule, context):
+            result = result_of(rule, finding, context.policy)
+            outcomes.append((result, finding))
+            if result.status == "fail":
+                failed_rules.add(rule.id)
+    return tuple(_with_cause(result, finding, failed_rules) for result, finding in outcomes)
 
 
 def turned_off(rule: Rule) -> Finding:
-    return replace(skip(Reason.DISABLED, "the policy turns this rule off"), status="skipped", key=f"rules.{rule.id}")
+    """Return the finding for a rule that the policy turns off."""
+    finding = skip(Reason.DISABLED, "the policy turns this rule off")
+    return replace(finding, status="skipped", key=f"rules.{rule.id}")
 
 
 def _findings(rule: Rule, context: Context) -> list[Finding]:
+    """Return a rule's findings with their final statuses. There is always at least one."""
     if context.policy.rules.get(rule.id) == "off":
         return [turned_off(rule)]
     if context.facts.is_image and not rule.images:
         return [replace(skip(Reason.NEEDS_NODE, "it needs a running node"), status="skipped")]
     try:
-        found = [_classify(rule, finding, context) for finding in _judged(rule, context)]
-        return _condense(found or [missing(Unread(Reason.UNDETERMINED, "", "there was nothing to judge"))], context)
+        findings = [_classify(rule, finding, context) for finding in _run(rule, context)]
+        if not findings:
+            return [missing(Unread(Reason.UNDETERMINED, "", "there was nothing to check"))]
+        return _condense(findings, context)
     except MemoryError:
         raise
-    except Exception as error:  # a fault of ours must cost one rule, and must not look like a verdict
-        return [missing(Unread(Reason.CHECK_ERROR, "gpupolicy", f"the rule broke, which is a bug: {error!r}"[:300]))]
+    except Exception as error:  # a bug in one rule must not stop the others, nor look like a verdict
+        detail = f"the rule broke, which is a bug: {error!r}"[:300]
+        return [missing(Unread(Reason.CHECK_ERROR, "gpupolicy", detail))]
 
 
-def _judged(rule: Rule, context: Context) -> Iterator[Finding]:
-    """Where a part of the bus could not be read, a device may have been missed, and with it any finding about it."""
-    yield from guarded(lambda: rule.judge(context))
+def _run(rule: Rule, context: Context) -> Iterator[Finding]:
+    """Yield what a rule finds on its vendors' devices, and then what the rule could not see."""
+    uncovered = rule.uncovered_vendors(context.facts)
+    if uncovered:
+        context = replace(context, hidden_vendors=uncovered)
+    yield from guarded(rule.judge, context)
+    for why in uncovered.values():
+        yield missing(why)
+
+    # If a part of the bus could not be read, a device may have been missed, and its findings too.
     scanned = context.facts.bus_scanned
-    if isinstance(scanned, Unread) and scanned.reason not in INAPPLICABLE and not rule.id.startswith(_NOT_OF_DEVICES):
+    if not isinstance(scanned, Unread) or scanned.reason in INAPPLICABLE:
+        return
+    if not rule.id.startswith(_NOT_ABOUT_DEVICES):
         yield missing(scanned)
 
 
 def _classify(rule: Rule, finding: Finding, context: Context) -> Finding:
-    if finding.unread is None:
+    """Decide whether a finding about a missing value is unknown or skipped."""
+    unread = finding.unread
+    if unread is None:
         return finding
-    unread, declared = finding.unread, context.policy.gpus
-    if unread.reason is Reason.NO_DRIVER and declared.bound_driver == "vfio-pci" and "vfio-pci" in unread.detail:
+    policy = context.policy
+    wants_passthrough = policy.gpus.bound_driver == VFIO
+    if unread.reason is Reason.NO_DRIVER and wants_passthrough and VFIO in unread.detail:
         unread = Unread(Reason.PASSTHROUGH, "", "the device is passed through to a guest")
-    vacuous = unread.reason is Reason.NO_DEVICE and declared.count == 0
-    demanded = (rule.on_request or finding.key) and unread.reason not in _BEYOND_DEMANDS and not vacuous
-    status: Status = "skipped" if unread.reason in INAPPLICABLE and not demanded else "unknown"
+    is_demanded = rule.on_request or bool(finding.key)
+    status = _status_of_missing(unread.reason, is_demanded, policy)
     return replace(finding, status=status, unread=unread, message=str(unread))
 
 
+def _status_of_missing(reason: Reason, is_demanded: bool, policy: Policy) -> Status:
+    """Return unknown or skipped. What a policy demands of a live node is never skipped."""
+    if reason not in INAPPLICABLE:
+        return "unknown"
+    if reason in _ALWAYS_SKIPPED:
+        return "skipped"
+    if reason is Reason.NO_DEVICE and policy.gpus.count == 0:
+        return "skipped"
+    if is_demanded:
+        return "unknown"
+    return "skipped"
+
+
 def _condense(findings: list[Finding], context: Context) -> list[Finding]:
-    """One result for a rule that holds or is skipped everywhere. Otherwise one for each device that is not well."""
-    open_ = _unique(finding for finding in findings if finding.status not in ("pass", "skipped"))
-    passes = [finding for finding in findings if finding.status == "pass"]
-    skipped = _unique(finding for finding in findings if finding.status == "skipped")
-    if passes and not open_:
-        observed = list(dict.fromkeys(finding.observed for finding in passes if finding.observed))
-        message = "; ".join(dict.fromkeys(finding.message for finding in passes))
-        open_ = [replace(passes[0], message=message, observed=listing(observed) or None)]
-    if open_:
-        # A device that the rule could not look at stays visible, unless another part of the rule judged it.
-        return open_ + [finding for finding in skipped if finding.subject and len(skipped) < len(context.facts.gpus)]
-    return [replace(skipped[0], subject=None)]
+    """Return one finding if the rule passes or is skipped everywhere, or else one for each problem."""
+    passes = []
+    skips = []
+    problems = []
+    for finding in findings:
+        if finding.status == "pass":
+            passes.append(finding)
+        elif finding.status == "skipped":
+            skips.append(finding)
+        else:
+            problems.append(finding)
+    skips = _without_repeats(skips)
+
+    if problems:
+        condensed = _without_repeats(problems)
+    elif passes:
+        condensed = [_merge_passes(passes)]
+    else:
+        return [replace(skips[0], subject=None)]
+    # A device that the rule could not look at stays visible. If every device was skipped, then
+    # another part of the rule has checked them.
+    if len(skips) < len(context.facts.gpus):
+        condensed += [finding for finding in skips if finding.subject]
+    return condensed
 
 
-def _unique(findings: Iterable[Finding]) -> list[Finding]:
-    return list({(f.status, f.subject, f.message, f.observed): f for f in findings}.values())
+def _merge_passes(passes: list[Finding]) -> Finding:
+    messages = unique(finding.message for finding in passes)
+    observed = unique(finding.observed for finding in passes if finding.observed)
+    return replace(passes[0], message="; ".join(messages), observed=listing(observed) or None)
 
 
-def _text(value: object) -> str | None:
-    """A node chooses the type and the length of what it sends."""
-    return None if value is None else str(value)[:TEXT_LIMIT]
+def _without_repeats(findings: Iterable[Finding]) -> list[Finding]:
+    by_content = {}
+    for finding in findings:
+        by_content[finding.status, finding.subject, finding.message, finding.observed] = finding
+    return list(by_content.values())
+
+
+def _with_cause(result: Result, finding: Finding, failed_rules: set[str]) -> Result:
+    """Name the first failed rule that explains a result, if there is one."""
+    candidates = finding.causes
+    if not candidates and finding.unread is not None:
+        candidates = _CAUSES.get(finding.unread.reason, ())
+    for cause in candidates:
+        if cause in failed_rules and cause != result.rule:
+            return replace(result, cause=cause)
+    return result
 
 
 def result_of(rule: Rule, finding: Finding, policy: Policy) -> Result:
+    """Return a finding as a result of the report, at the level that the policy gives the rule."""
     level = policy.rules.get(rule.id)
     warning_only = level == "warn" or (level is None and rule.warning_only)
     status = finding.status
-    if status in ("warn", "fail"):
-        status = "warn" if warning_only else "fail" if level == "fail" else status
-    keys = [*filter(None, [finding.key]), *asked_keys(rule, policy), f"rules.{rule.id}"]
-    origin = next((policy.origins[key] for key in keys if key in policy.origins), None)
-    unread = finding.unread
-    source = finding.source if unread is None else unread.source
-    evidence = finding.evidence or ((Evidence(source, finding.observed),) if source else ())
+    if status == "fail" and warning_only:
+        status = "warn"
+    elif status == "warn" and level == "fail":
+        status = "fail"
+    reason = None
+    if finding.unread is not None:
+        reason = finding.unread.reason
+    policy_file, policy_line = _place_in_policy(rule, finding, policy)
     return Result(
         rule=rule.id,
         status=status,
         severity=finding.severity or rule.severity,
         message=str(finding.message)[:TEXT_LIMIT],
-        subject=_text(finding.subject),
-        expected=_text(finding.expected),
-        observed=_text(finding.observed),
+        subject=_short_text(finding.subject),
+        expected=_short_text(finding.expected),
+        observed=_short_text(finding.observed),
         fix=finding.fix,
-        reason=None if unread is None else unread.reason,
-        evidence=tuple(Evidence(str(item.source)[:TEXT_LIMIT], _text(item.value)) for item in evidence),
-        policy_file=origin.file if origin else None,
-        policy_line=origin.line if origin else None,
+        reason=reason,
+        evidence=_evidence_of(finding),
+        policy_file=policy_file,
+        policy_line=policy_line,
         warning_only=warning_only,
     )
+
+
+def _place_in_policy(rule: Rule, finding: Finding, policy: Policy) -> tuple[str | None, int | None]:
+    """Return the file and line of the most specific policy key behind a finding."""
+    for key in (finding.key, *asked_keys(rule, policy), f"rules.{rule.id}"):
+        if key and key in policy.origins:
+            origin = policy.origins[key]
+            return origin.file, origin.line
+    return None, None
+
+
+def _evidence_of(finding: Finding) -> tuple[Evidence, ...]:
+    """Return the finding's own evidence, or else its observed value with where that was read."""
+    source = finding.source
+    if finding.unread is not None:
+        source = finding.unread.source
+    evidence = finding.evidence
+    if source and not evidence:
+        evidence = (Evidence(source, finding.observed),)
+    return tuple(Evidence(str(item.source)[:TEXT_LIMIT], _short_text(item.value)) for item in evidence)
+
+
+def _short_text(value: object) -> str | None:
+    """Return a value as text of limited length. A node can send a value of any type and size."""
+    if value is None:
+        return None
+    return str(value)[:TEXT_LIMIT]

@@ -1,7 +1,8 @@
-"""The hash of a rule's demands that the first reports hold, so that a new report can be compared with one of them.
+"""The first kind of hash of a rule's demands, so that `diff` can compare with reports that have it.
 
-It is the hash of Python's `repr` of the policy's values. The tables below say which keys and fields there were, and
-must never change. A later key or field is hashed only where it is set, since the policy then asks something new.
+It is the hash of Python's `repr` of the policy's values. The tables below say which keys and fields
+there were, and must never change. A later key or field is hashed only where it is set, since the
+policy then asks something new.
 """
 
 from __future__ import annotations
@@ -11,11 +12,18 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from gpupolicy.audit.demands import has_default
-from gpupolicy.audit.engine import ABOUT_EVERY_RULE, is_set, value_of
+from gpupolicy.audit.policy_keys import ABOUT_EVERY_RULE, is_set, value_of
 from gpupolicy.model.policy import Policy
 from gpupolicy.rules.base import Rule
 
-_KEYS_OF_EVERY_RULE = ("gpus.ignore", "gpus.bound_driver", "gpus.vendor", "gpus.model", "gpus.count", "match")
+_KEYS_OF_EVERY_RULE = (
+    "gpus.ignore",
+    "gpus.bound_driver",
+    "gpus.vendor",
+    "gpus.model",
+    "gpus.count",
+    "match",
+)
 _KEYS = {
     "gpu.count": ("gpus.count",),
     "gpu.model": ("gpus.model", "gpus.vendor"),
@@ -68,30 +76,42 @@ _FIELDS = {
 
 
 def fingerprint(rule: Rule, policy: Policy) -> str:
+    """Return the first kind of hash of what the policy asks of this rule."""
     own_keys = _KEYS.get(rule.id, ())
     if rule.id.startswith(("site.", "smoke.")):
         own_keys = rule.keys
-    keys = [*own_keys, *_KEYS_OF_EVERY_RULE]
-    keys += [key for key in (*rule.keys, *rule.consults, *ABOUT_EVERY_RULE) if key not in keys and is_set(policy, key)]
-    text = _repr(([value_of(policy, key) for key in keys], policy.rules.get(rule.id)))
+    original_keys = own_keys + _KEYS_OF_EVERY_RULE
+    keys = list(original_keys)
+    for key in rule.keys + rule.consults + ABOUT_EVERY_RULE:
+        if key not in original_keys and is_set(policy, key):
+            keys.append(key)
+    values = [value_of(policy, key) for key in keys]
+    text = _repr((values, policy.rules.get(rule.id)))
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _repr(value: Any) -> str:
-    """As `repr`, without the later fields that are at their defaults."""
+    """Return what `repr` gives, without the later fields that are at their defaults."""
     if is_dataclass(value):
-        name = type(value).__name__
-        shown = _FIELDS.get(name, "").split()
-        shown += [
-            one.name for one in fields(value) if one.repr and one.name not in shown and not has_default(value, one)
-        ]
-        return f"{name}({', '.join(f'{field}={_repr(getattr(value, field))}' for field in shown)})"
+        return _repr_of_dataclass(value)
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key!r}: {_repr(item)}" for key, item in value.items()) + "}"
+        pairs = [f"{key!r}: {_repr(item)}" for key, item in value.items()]
+        return "{" + ", ".join(pairs) + "}"
+    if not isinstance(value, list | tuple):
+        return repr(value)
+    items = ", ".join(_repr(item) for item in value)
     if isinstance(value, list):
-        return f"[{', '.join(map(_repr, value))}]"
-    if isinstance(value, tuple) and len(value) == 1:
-        return f"({_repr(value[0])},)"
-    if isinstance(value, tuple):
-        return f"({', '.join(map(_repr, value))})"
-    return repr(value)
+        return f"[{items}]"
+    if len(value) == 1:
+        return f"({items},)"
+    return f"({items})"
+
+
+def _repr_of_dataclass(value: Any) -> str:
+    class_name = type(value).__name__
+    names = _FIELDS.get(class_name, "").split()
+    for field in fields(value):
+        if field.repr and field.name not in names and not has_default(value, field):
+            names.append(field.name)
+    pairs = [f"{name}={_repr(getattr(value, name))}" for name in names]
+    return f"{class_name}({', '.join(pairs)})"

@@ -1,150 +1,40 @@
-"""The pipeline: load policies, then for each host parse, match and judge."""
+"""Runs an audit: collects the evidence, assesses each host and puts the report together."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta, timezone
-from fnmatch import fnmatchcase
 from functools import partial
-from typing import TypeVar
+from operator import attrgetter
 
-from gpupolicy import __version__, facts, knowledge
-from gpupolicy.audit import demands, engine, legacy_demands, versions
-from gpupolicy.audit import max_age as aging
-from gpupolicy.audit import smoke as smoking
-from gpupolicy.audit import waivers as waiving
-from gpupolicy.collector.source import Source, each_host, named_hosts, numbering, run_smoke
+from gpupolicy import __version__, knowledge
+from gpupolicy.audit import assessment, demands, legacy_demands, racks, selection, versions
+from gpupolicy.audit.criteria import Criteria
+from gpupolicy.audit.max_age import ID as MAX_AGE_ID
+from gpupolicy.audit.max_age import TEXT as MAX_AGE_TEXT
+from gpupolicy.audit.max_age import limit_s, mark_if_too_old
+from gpupolicy.audit.smoke import add_smoke_results
+from gpupolicy.audit.waivers import waiver_uses
+from gpupolicy.collector.source import Source, each_host, named_hosts, numbering
 from gpupolicy.compare.reports import changes
-from gpupolicy.model import power_budgets, units
-from gpupolicy.model.errors import InputError, did_you_mean
-from gpupolicy.model.facts import Facts
-from gpupolicy.model.host_summary import inventory
+from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Policy
-from gpupolicy.model.report import HostReport, PolicyRef, Previous, Provision, Report, Result, RuleText, Scope
+from gpupolicy.model.report import (
+    HostReport,
+    NotRead,
+    PolicyRef,
+    Previous,
+    Report,
+    Result,
+    RuleText,
+    Scope,
+)
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.model.version import natural_order
 from gpupolicy.model.waiver import Waiver
-from gpupolicy.policy import loader, matching
-from gpupolicy.policy import waivers as waiver_files
-from gpupolicy.policy.vendor import vendor_of
-from gpupolicy.rules import RULES, controls, power
-from gpupolicy.rules.base import Context, Rule
-from gpupolicy.rules.site import site_rules
-
-T = TypeVar("T")
-# What parsers raise on evidence that has the wrong structure, which the probe never writes.
-_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, AssertionError, RecursionError)
-
-
-class NotAssessedError(Exception):
-    """A host about which nothing can be said."""
-
-
-def load_policies(sources: Sequence[str], distinct: bool = True) -> list[Policy]:
-    """Each source is a file, a folder or a shipped name. The mistakes of all of them are raised together.
-
-    A report knows policies by name, so those of one audit must be `distinct` in it.
-    """
-    policies: dict[str, Policy] = {}
-    problems: list[str] = []
-    for source in sources or [str(loader.shipped()["baseline"])]:
-        try:
-            files = loader.locate(source)
-        except InputError as error:
-            problems, files = [*problems, *error.problems], []
-        for file in files:
-            try:
-                policy = loader.load(file, RULES)
-            except InputError as error:
-                problems += error.problems
-                continue
-            earlier = policies.setdefault(policy.name if distinct else file, policy)
-            if earlier.sha256 != policy.sha256:
-                problems.append(
-                    f"{policy.origin_of('name') or file}: name: '{policy.name}' is also used by {earlier.path}"
-                )
-    if problems:
-        raise InputError(*dict.fromkeys(problems))
-    return list(policies.values())
-
-
-def load_policy(source: str) -> Policy:
-    policies = load_policies([source])
-    if len(policies) > 1:
-        raise InputError(f"{source}: holds {len(policies)} policies; name one file")
-    return policies[0]
-
-
-def load_waivers(paths: Sequence[str]) -> list[Waiver]:
-    return waiver_files.load(paths, RULES)
-
-
-def load_report(path: str) -> Report:
-    from gpupolicy.storage import reports
-
-    return reports.load(path)
-
-
-def since(earlier: Report | None, report: Report) -> Report:
-    return (
-        replace(report, previous=Previous(earlier.started_at, earlier.verdict, tuple(changes(earlier, report))))
-        if earlier
-        else report
-    )
-
-
-def site_tables(paths: Sequence[str]) -> AbstractContextManager[None]:
-    """Within this, the tables hold what these files or folders add."""
-    if not paths:
-        return knowledge.using(())
-    from gpupolicy.knowledge import site_tables as tables
-
-    return knowledge.using(tables.load(paths))
-
-
-def read_facts(snapshot: Snapshot, policy: Policy | None = None) -> Facts:
-    if snapshot.error:
-        raise NotAssessedError(snapshot.error)
-    try:
-        return facts.parse(snapshot, policy.gpus.ignore, vendor_of(policy)) if policy else facts.parse(snapshot)
-    except _DAMAGE as error:
-        raise NotAssessedError(f"its evidence is damaged: {error!r}"[:300]) from error
-
-
-def with_facts(work: Callable[[Snapshot, Facts], T], snapshot: Snapshot) -> tuple[str, T | None, str | None]:
-    """The host's name, and what `work` makes of its facts or why there is nothing."""
-    try:
-        return snapshot.host, work(snapshot, read_facts(snapshot)), None
-    except NotAssessedError as error:
-        return snapshot.host, None, str(error)
-    except _DAMAGE as error:
-        return snapshot.host, None, f"its evidence is damaged: {error!r}"[:300]
-
-
-def rules_of(policy: Policy, only: Sequence[str], smoke: bool = False) -> list[Rule]:
-    own = site_rules(policy) + smoking.smoke_rules(policy) * smoke
-    rules = [rule for rule in (*RULES.values(), *own) if engine.applies(rule, policy)]
-    return [rule for rule in rules if not only or any(selects(pattern, rule.id) for pattern in only)]
-
-
-def selects(pattern: str, rule_id: str) -> bool:
-    """A shell pattern, or the name of a family."""
-    return fnmatchcase(rule_id.lower(), pattern.lower()) or rule_id.startswith(f"{pattern.lower()}.")
-
-
-def check_selection(policies: Sequence[Policy], only: Sequence[str], smoke: bool = False) -> None:
-    active = {rule.id for policy in policies for rule in rules_of(policy, (), smoke)}
-    if smoke and not any(policy.smoke for policy in policies):
-        raise InputError("--smoke: the policy has no `smoke` commands")
-    for pattern in only:
-        if not any(selects(pattern, rule_id) for rule_id in active):
-            idle = any(selects(pattern, rule_id) for rule_id in RULES)
-            hint = "; it runs only when the policy asks for it" if idle else did_you_mean(pattern, {*active, *RULES})
-            hint = "; smoke commands run only with --smoke" if pattern.startswith("smoke") and not smoke else hint
-            raise InputError(f"--only: '{pattern}' selects no rule{hint}")
+from gpupolicy.policy import loader
+from gpupolicy.rules import RULES, controls
 
 
 def evaluate(
@@ -158,195 +48,155 @@ def evaluate(
     smoke: bool = False,
     max_age: str | timedelta | None = None,
 ) -> Report:
-    """Each snapshot is judged as it arrives, and is not kept."""
-    max_age_s = _max_age_s(max_age, evidence)
-    check_selection(policies, only, smoke)
-    if smoke and (not isinstance(evidence, Source) or evidence.kind in ("image", "snapshots")):
+    """Audit the hosts of a source, or snapshots that are already loaded, and return the report.
+
+    Each snapshot of a source is assessed as it arrives, and is not kept.
+    """
+    max_age_s = limit_s(max_age, evidence)
+    selection.check_selection(policies, only, smoke)
+    if smoke and not _has_running_hosts(evidence):
         raise InputError("--smoke needs running hosts, and does not go with --image or --snapshots")
     now = datetime.now(timezone.utc)
-    started_at, today = now.strftime("%Y-%m-%dT%H:%M:%SZ"), as_of or now.date()
-    rules = {policy.name: rules_of(policy, only, smoke) for policy in policies}
-    assess = partial(_assess, policies=policies, rules=rules, waivers=waivers, today=today)
+    started_at = now.strftime("%Y-%m-%dT%H:%M:%SZ")
+    today = as_of or now.date()
+    rules = {policy.name: selection.rules_of(policy, only, smoke) for policy in policies}
+    criteria = Criteria(policies, rules, waivers, today)
+
     if isinstance(evidence, Source):
-        source = replace(evidence, chosen=tuple(named_hosts(evidence))) if smoke else evidence
-        judged = each_host(source, [_narrowed(policy, rules[policy.name]) for policy in policies], assess)
-        judged = _with_smoke(list(judged), source, policies, rules, waivers, today) if smoke else judged
-        scope = Scope(
-            label or evidence.kind,
-            tuple(only) or None,
-            evidence.limit,
-            evidence.over,
-            None if label else evidence.target,
-        )
+        assessed = _assess_source(evidence, criteria, smoke)
+        scope = _scope_of_source(evidence, only, label)
     else:
         snapshots = list(evidence)
-        judged = map(assess, snapshots)
-        scope = Scope(label or ("snapshots" if any(s.path for s in snapshots) else "local"), tuple(only) or None)
+        assessed = (assessment.assess_host(snapshot, criteria=criteria) for snapshot in snapshots)
+        scope = _scope_of_snapshots(snapshots, only, label)
     if max_age_s is not None:
-        judged = (aging.apply(host, max_age_s, started_at, today.isoformat()) for host in judged)
-    hosts, own_names = _gathered(judged)
-    not_read = evidence.not_read if isinstance(evidence, Source) else []  # it is filled while the hosts are judged
-    used = {host.policy for host in hosts}
-    texts = {
-        r.id: RuleText(r.title, r.why, r.fix, r.controls, r.confirm)
-        for name in rules
-        if name in used
-        for r in rules[name]
-    }
+        assessed = (mark_if_too_old(host, max_age_s, started_at, today) for host in assessed)
+    hosts, original_names = _collect_hosts(assessed)
+
+    rack_members = [replace(host, host=original_names[host.host]) for host in hosts]
+    rack_results = racks.rack_results(rack_members, criteria)
+    texts = _rule_texts(hosts, criteria)
     if max_age_s is not None:
-        texts[aging.ID] = aging.TEXT
-    racks = tuple(
-        _of_racks([replace(host, host=own_names[host.host]) for host in hosts], policies, rules, waivers, today)
-    )
+        texts[MAX_AGE_ID] = MAX_AGE_TEXT
     return Report(
         tool_version=__version__,
         started_at=started_at,
         as_of=today.isoformat(),
         scope=scope,
-        policies=tuple(_reference(policy, policies, rules[policy.name]) for policy in policies),
-        rules={rule_id: texts[rule_id] for rule_id in (*RULES, *texts) if rule_id in texts},
+        policies=tuple(_policy_reference(policy, criteria) for policy in policies),
+        rules=texts,
         hosts=hosts,
-        results=racks,
+        results=rack_results,
         knowledge=knowledge.dates(),
         site_tables=tuple(addition.ref for addition in knowledge.additions()),
-        controls=controls.titles(control for text in texts.values() for control in text.controls),
-        waivers=tuple(waiving.uses(waivers, hosts, racks, today)),
-        versions=tuple(entry for policy in policies for entry in versions.spread(policy, hosts)),
+        controls=controls.titles(texts.values()),
+        waivers=waiver_uses(waivers, hosts, rack_results, today),
+        versions=versions.spread(policies, hosts),
         locations=loader.in_repository(policies),
-        not_read=tuple(sorted(set(not_read), key=lambda entry: (entry.path, entry.reason))),
+        not_read=_not_read(evidence),
         max_age_s=max_age_s,
     )
 
 
-def _max_age_s(max_age: str | timedelta | None, evidence: Source | Iterable[Snapshot]) -> float | None:
-    """The limit in seconds. None also for hosts and images that are read now, whatever a node's clock says."""
-    if max_age is None:
-        return None
-    try:
-        seconds = units.max_age_seconds(max_age)
-    except ValueError as error:
-        raise InputError(f"--max-age: {error}") from None
-    if isinstance(evidence, Source) and evidence.kind != "snapshots":
-        return None
-    return seconds
+def since(earlier: Report | None, report: Report) -> Report:
+    """Return the report with what has changed since an earlier report, if there is one."""
+    if earlier is None:
+        return report
+    previous = Previous(earlier.started_at, earlier.verdict, tuple(changes(earlier, report)))
+    return replace(report, previous=previous)
 
 
-def _with_smoke(
-    hosts: Sequence[HostReport],
-    source: Source,
-    policies: Sequence[Policy],
-    rules: Mapping[str, Sequence[Rule]],
-    waivers: Sequence[Waiver],
-    today: date,
-) -> Iterator[HostReport]:
-    """A host gets the commands of its own policy only."""
-    yield from (host for host in hosts if host.policy is None)
-    for policy in policies:
-        own = {host.host: host for host in hosts if host.policy == policy.name}
-        narrowed = replace(source, chosen=tuple(host for host in named_hosts(source) if host.name in own))
-        for name, results in smoke_results(narrowed, policy, rules[policy.name], waivers, today) if own else ():
-            yield replace(own[name], results=own[name].results + results)
+def _has_running_hosts(evidence: Source | Iterable[Snapshot]) -> bool:
+    return isinstance(evidence, Source) and evidence.kind not in ("image", "snapshots")
 
 
-def smoke_results(
-    source: Source, policy: Policy, rules: Sequence[Rule], waivers: Sequence[Waiver], today: date
-) -> Iterator[tuple[str, tuple[Result, ...]]]:
-    """Runs those of the policy's commands that `rules` select, on every host of the source."""
-    names = [host.name for host in named_hosts(source)] or [os.uname().nodename]
-    commands = smoking.to_run(policy, rules)
-    for snapshot in run_smoke(source, commands) if commands else map(Snapshot, names):
-        yield snapshot.host, waiving.apply(waivers, [snapshot.host], smoking.results(policy, rules, snapshot), today)
+def _assess_source(source: Source, criteria: Criteria, smoke: bool) -> Iterable[HostReport]:
+    """Collect and assess the hosts of a source, and then run their smoke commands if asked."""
+    if smoke:
+        # Each host is visited twice, and both visits must go to the same hosts.
+        source = replace(source, chosen=tuple(named_hosts(source)))
+    requested = []
+    for policy in criteria.policies:
+        requested.append(selection.with_other_rules_off(policy, criteria.rules[policy.name]))
+    hosts = each_host(source, requested, partial(assessment.assess_host, criteria=criteria))
+    if smoke:
+        return add_smoke_results(list(hosts), source, criteria)
+    return hosts
 
 
-def _narrowed(policy: Policy, selected: Sequence[Rule]) -> Policy:
-    """For the probe's request, so that no server is asked for the sake of a rule that `--only` leaves out."""
-    left_out = set(RULES) - {rule.id for rule in selected}
-    return replace(policy, rules={**policy.rules, **dict.fromkeys(left_out, "off")})
+def _scope_of_source(source: Source, only: Sequence[str], label: str | None) -> Scope:
+    scope = Scope(source.kind, tuple(only) or None, source.limit, source.over, source.target)
+    if label:
+        return replace(scope, source=label, target=None)
+    return scope
 
 
-def _gathered(judged: Iterable[HostReport]) -> tuple[tuple[HostReport, ...], dict[str, str]]:
-    """Sorted by name, and each one's name without a number, which a name gets when it comes twice.
+def _scope_of_snapshots(snapshots: Sequence[Snapshot], only: Sequence[str], label: str | None) -> Scope:
+    kind = "local"
+    if any(snapshot.path for snapshot in snapshots):
+        kind = "snapshots"
+    return Scope(label or kind, tuple(only) or None)
 
-    Results that are alike become one object.
+
+def _collect_hosts(assessed: Iterable[HostReport]) -> tuple[tuple[HostReport, ...], dict[str, str]]:
+    """Return the hosts sorted by name, and a map from each name to the host's original name.
+
+    A name that comes twice gets a number. Equal results become one object, to save memory.
     """
-    shared: dict[Result, Result] = {}
-    distinct, hosts, own_names = numbering(), [], {}
-    for host in judged:
-        own_names[name := distinct(host.host)] = host.host
-        hosts.append(replace(host, host=name, results=tuple(shared.setdefault(r, r) for r in host.results)))
-    return tuple(sorted(hosts, key=lambda host: natural_order(host.host))), own_names
+    distinct_name = numbering()
+    shared_results: dict[Result, Result] = {}
+    original_names = {}
+    hosts = []
+    for host in assessed:
+        name = distinct_name(host.host)
+        original_names[name] = host.host
+        results = tuple(shared_results.setdefault(result, result) for result in host.results)
+        hosts.append(replace(host, host=name, results=results))
+    hosts.sort(key=lambda host: natural_order(host.host))
+    return tuple(hosts), original_names
 
 
-def _reference(policy: Policy, policies: Sequence[Policy], rules: Sequence[Rule]) -> PolicyRef:
-    is_base = any(digest == policy.sha256 for other in policies for _, digest in other.layers)
+def _rule_texts(hosts: Sequence[HostReport], criteria: Criteria) -> dict[str, RuleText]:
+    """Return the text of each rule that some host's policy selects. Built-in rules come first."""
+    used_policies = {host.policy for host in hosts}
+    texts = {}
+    for policy_name, rules in criteria.rules.items():
+        if policy_name not in used_policies:
+            continue
+        for rule in rules:
+            texts[rule.id] = RuleText(rule.title, rule.why, rule.fix, rule.controls, rule.confirm)
+    built_in = {rule_id: texts[rule_id] for rule_id in RULES if rule_id in texts}
+    return built_in | texts
+
+
+def _policy_reference(policy: Policy, criteria: Criteria) -> PolicyRef:
+    """Return what the report records of a policy."""
+    rules = criteria.rules[policy.name]
+    is_one_of_several = len(criteria.policies) > 1
+    cap = policy.power.cap
     return PolicyRef(
         name=policy.name,
         path=policy.path,
         sha256=policy.sha256,
         extends=tuple({"path": path, "sha256": digest} for path, digest in policy.layers),
-        ignored=len(policies) > 1 and not policy.match and not is_base,
+        ignored=is_one_of_several and not policy.match and not _is_extended(policy, criteria.policies),
         demands={rule.id: demands.fingerprint(rule, policy) for rule in rules},
         legacy_demands={rule.id: legacy_demands.fingerprint(rule, policy) for rule in rules},
         matrix=versions.matrix(policy),
-        cap=policy.power.cap.text if policy.power.cap else None,
+        cap=cap.text if cap else None,
     )
 
 
-def _assess(
-    snapshot: Snapshot,
-    policies: Sequence[Policy],
-    rules: Mapping[str, Sequence[Rule]],
-    waivers: Sequence[Waiver],
-    today: date,
-) -> HostReport:
-    host, provision = _judged(snapshot, policies, rules, today)
-    in_rack = None if snapshot.rack is None else replace(provision, rack=snapshot.rack, rack_size=snapshot.rack_size)
-    results = waiving.apply(waivers, [host.host], host.results, today)
-    return replace(host, results=results, provision=in_rack, origin=snapshot.origin)
+def _is_extended(policy: Policy, policies: Sequence[Policy]) -> bool:
+    for other in policies:
+        for _path, digest in other.layers:
+            if digest == policy.sha256:
+                return True
+    return False
 
 
-def _judged(
-    snapshot: Snapshot, policies: Sequence[Policy], rules: Mapping[str, Sequence[Rule]], today: date
-) -> tuple[HostReport, Provision]:
-    unassessed = Provision(0, "it was not assessed")
-    about = (snapshot.privileged, snapshot.kind, snapshot.collected_at)
-    summary = None
-    try:
-        found = read_facts(snapshot)
-        summary = inventory(found)
-        alone = snapshot.is_image and len(policies) == 1  # an image has no hardware to match
-        policy = policies[0] if alone else matching.select(policies, snapshot.host, found.gpus, snapshot.groups)
-        if policy.gpus.ignore or snapshot.is_image:
-            found = read_facts(snapshot, policy)
-            summary = inventory(found)
-    except (NotAssessedError, matching.NoPolicyError) as error:
-        return HostReport(snapshot.host, None, str(error), *about, summary), unassessed
-    except _DAMAGE as error:
-        return HostReport(snapshot.host, None, f"its evidence is damaged: {error!r}"[:300], *about, None), unassessed
-    context = Context(found, policy, today)
-    of_facts = [rule for rule in rules[policy.name] if not rule.id.startswith("smoke.")]
-    host = HostReport(snapshot.host, policy.name, None, *about, summary, engine.judge(of_facts, context))
-    return host, unassessed if snapshot.rack is None else power.provision(context)
-
-
-def _of_racks(
-    hosts: Sequence[HostReport],
-    policies: Sequence[Policy],
-    rules: Mapping[str, Sequence[Rule]],
-    waivers: Sequence[Waiver],
-    today: date,
-) -> Iterator[Result]:
-    """Each is judged under the policy that gives it its budget."""
-    judging = [p for p in policies if power.budget in rules[p.name] and p.rules.get(power.budget.id) != "off"]
-    names = {policy.name for policy in judging}
-    parts = [
-        (host.host, host.provision if host.policy in names else replace(host.provision, rack_budget_w=None))
-        for host in hosts
-        if host.provision
-    ]
-    for rack in power_budgets.racks(parts):
-        if rack.budget_w is not None:
-            used = {host.policy for host in hosts if host.provision and host.provision.rack == rack.name}
-            policy = next(p for p in judging if p.name in used and p.power.rack_budget == rack.budget_w)
-            result = engine.result_of(power.budget, power.of_a_rack(rack), policy)
-            yield from waiving.apply(waivers, rack.hosts, [result], today)
+def _not_read(evidence: Source | Iterable[Snapshot]) -> tuple[NotRead, ...]:
+    """Return the files that a source left out. The list is whole only after its last host."""
+    if not isinstance(evidence, Source):
+        return ()
+    return tuple(sorted(set(evidence.not_read), key=attrgetter("path", "reason")))

@@ -1,65 +1,120 @@
-"""smoke.<id>: the policy's own commands. They are judged from a second visit, once the host's policy is known."""
+"""smoke.<id>: the policy's own commands.
+
+They run on a second visit to a host, because the host's policy is known only after the first.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date
 
 from gpupolicy.audit import engine
+from gpupolicy.audit.criteria import Criteria
+from gpupolicy.audit.waivers import apply as apply_waivers
+from gpupolicy.collector.source import Source, named_hosts, run_smoke
+from gpupolicy.model.evidence import smoke_run
 from gpupolicy.model.policy import Policy, Smoke
 from gpupolicy.model.reading import Reason, Unread
-from gpupolicy.model.report import Evidence, Result
+from gpupolicy.model.report import Evidence, HostReport, Result
 from gpupolicy.model.snapshot import Snapshot
-from gpupolicy.rules.base import Finding, Rule, missing
+from gpupolicy.model.waiver import Waiver
+from gpupolicy.rules.base import Rule
+from gpupolicy.rules.findings import Finding, missing
 
 
 def smoke_rules(policy: Policy) -> list[Rule]:
-    return [
-        Rule(
-            id=f"smoke.{smoke.id}",
-            judge=lambda _: (),
-            title=f"The smoke command {smoke.id} succeeds",
-            why="Versions and settings can all be right on a node that cannot run a job.",
-            fix="Read the command's output, and run it by hand on the node.",
-            reads="the command's exit status and the end of its output",
-            confirm=f"gpupolicy audit -p POLICY --smoke --only smoke.{smoke.id}",
-            keys=(f"smoke.{smoke.id}",),
-            on_request=True,
-            controls=("CM-3",),
-        )
-        for smoke in policy.smoke
-    ]
+    """Return a rule for each of the policy's smoke commands."""
+    return [_smoke_rule(smoke) for smoke in policy.smoke]
 
 
-def to_run(policy: Policy, rules: Sequence[Rule]) -> list[Smoke]:
-    selected = {rule.id for rule in rules if policy.rules.get(rule.id) != "off"}
-    return [smoke for smoke in policy.smoke if f"smoke.{smoke.id}" in selected]
-
-
-def results(policy: Policy, rules: Sequence[Rule], snapshot: Snapshot) -> tuple[Result, ...]:
-    findings = {f"smoke.{smoke.id}": _finding(smoke, snapshot) for smoke in to_run(policy, rules)}
-    return tuple(
-        engine.result_of(rule, findings.get(rule.id) or engine.turned_off(rule), policy)
-        for rule in rules
-        if rule.id.startswith("smoke.")
+def _smoke_rule(smoke: Smoke) -> Rule:
+    rule_id = f"smoke.{smoke.id}"
+    return Rule(
+        id=rule_id,
+        judge=lambda _context: (),  # the result comes from the command, not from facts
+        title=f"The smoke command {smoke.id} succeeds",
+        why="Versions and settings can all be right on a node that cannot run a job.",
+        fix="Read the command's output, and run it by hand on the node.",
+        reads="the command's exit status and the end of its output",
+        confirm=f"gpupolicy audit -p POLICY --smoke --only {rule_id}",
+        controls=("CM-3",),
+        keys=(rule_id,),
+        on_request=True,
     )
 
 
+def add_smoke_results(hosts: Sequence[HostReport], source: Source, criteria: Criteria) -> Iterator[HostReport]:
+    """Yield each host with the results of the smoke commands of its own policy."""
+    for host in hosts:
+        if host.policy is None:
+            yield host
+    for policy in criteria.policies:
+        by_name = {host.host: host for host in hosts if host.policy == policy.name}
+        if not by_name:
+            continue
+        chosen = tuple(host for host in named_hosts(source) if host.name in by_name)
+        own_source = replace(source, chosen=chosen)
+        rules = criteria.rules[policy.name]
+        for name, results in smoke_results(own_source, policy, rules, criteria.waivers, criteria.today):
+            host = by_name[name]
+            yield replace(host, results=host.results + results)
+
+
+def smoke_results(
+    source: Source, policy: Policy, rules: Sequence[Rule], waivers: Sequence[Waiver], today: date
+) -> Iterator[tuple[str, tuple[Result, ...]]]:
+    """Run the commands that `rules` select on every host, and yield each host's name and results."""
+    names = [host.name for host in named_hosts(source)] or [os.uname().nodename]
+    turned_on = {rule.id for rule in rules if policy.rules.get(rule.id) != "off"}
+    commands = [smoke for smoke in policy.smoke if f"smoke.{smoke.id}" in turned_on]
+    snapshots: Iterable[Snapshot] = [Snapshot(name) for name in names]
+    if commands:
+        snapshots = run_smoke(source, commands)
+    for snapshot in snapshots:
+        results = _results_of(snapshot, policy, rules, commands)
+        yield snapshot.host, apply_waivers(waivers, [snapshot.host], results, today)
+
+
+def _results_of(snapshot: Snapshot, policy: Policy, rules: Sequence[Rule], commands: Sequence[Smoke]) -> list[Result]:
+    """Return a result for each smoke rule. A rule whose command did not run is turned off."""
+    findings = {f"smoke.{smoke.id}": _finding(smoke, snapshot) for smoke in commands}
+    results = []
+    for rule in rules:
+        if rule.id.startswith("smoke."):
+            finding = findings.get(rule.id) or engine.turned_off(rule)
+            results.append(engine.result_of(rule, finding, policy))
+    return results
+
+
 def _finding(smoke: Smoke, snapshot: Snapshot) -> Finding:
-    ran = Unread(Reason.FAILED, "", snapshot.error) if snapshot.error else snapshot.extract(f"smoke {smoke.id}")
-    if isinstance(ran, Unread):
-        return missing(ran)
-    if not isinstance(ran, dict) or type(ran.get("status", "")) not in (int, type(None)):
+    """Return the finding for one command's record.
+
+    A record looks like {"status": 0, "seconds": 1.5, "output": "..."}. The status is None if the
+    command ran out of time, and negative if a signal ended it.
+    """
+    if snapshot.error:
+        return missing(Unread(Reason.FAILED, "", snapshot.error))
+    record = snapshot.extract(smoke_run(smoke.id))
+    if isinstance(record, Unread):
+        return missing(record)
+    if not isinstance(record, dict) or type(record.get("status", "")) not in (int, type(None)):
         return missing(Unread(Reason.MALFORMED, "", "the record is damaged"))
-    status, output = ran["status"], str(ran.get("output") or "")
+
+    status = record["status"]
+    output = str(record.get("output") or "")
     evidence = (Evidence("its output", output or None),)
     if status == 0:
-        return Finding(
-            "pass", "it succeeded", observed=f"exit status 0 after {ran.get('seconds')} s", evidence=evidence
-        )
+        observed = f"exit status 0 after {record.get('seconds')} s"
+        return Finding("pass", "it succeeded", observed=observed, evidence=evidence)
     if status is None:
         message = f"it was stopped after {smoke.timeout:g} s"
+    elif status > 0:
+        message = f"it ended with exit status {status}"
     else:
-        message = f"it ended with exit status {status}" if status > 0 else f"it was ended by signal {-status}"
-    last = " | ".join(line.strip() for line in output.splitlines()[-3:] if line.strip())
+        message = f"it was ended by signal {-status}"
+    last_lines = [line.strip() for line in output.splitlines()[-3:] if line.strip()]
+    observed = " | ".join(last_lines)[-400:] or "no output"
     expected = f"exit status 0 within {smoke.timeout:g} s"
-    return Finding("fail", message, expected, last[-400:] or "no output", evidence=evidence)
+    return Finding("fail", message, expected, observed, evidence=evidence)

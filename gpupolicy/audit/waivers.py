@@ -1,62 +1,92 @@
-"""Applies waivers to results. Only a failure or a warning can be waived: what is unknown stays unknown."""
+"""Applies waivers to results. Only a failure or a warning can be waived, never an unknown."""
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from fnmatch import fnmatchcase
+from operator import attrgetter
 
 from gpupolicy.model.report import HostReport, Result
 from gpupolicy.model.waiver import Waiver, WaiverUse
 from gpupolicy.policy.matching import host_fits
 
 
-def _names(waiver: Waiver, host: str) -> bool:
-    return any(host_fits(host, pattern) for pattern in waiver.hosts)
-
-
-def _covers(waiver: Waiver, hosts: Sequence[str], result: Result) -> bool:
-    if waiver.rule != result.rule or not all(_names(waiver, host) for host in hosts):
-        return False
-    if waiver.subject is None or result.subject is None:
-        return waiver.subject is None
-    return fnmatchcase(
-        result.subject, re.sub(r"[\[?]", r"[\g<0>]", waiver.subject)
-    )  # brackets belong to IPv6 addresses
-
-
 def apply(
     waivers: Sequence[Waiver], hosts: Sequence[str], results: Sequence[Result], today: date
 ) -> tuple[Result, ...]:
-    """A result about several hosts, as a rack's is, needs a waiver that names them all."""
+    """Return the results, with those marked that a waiver covers.
 
-    def one(result: Result) -> Result:
-        fitting = [w for w in waivers if _covers(w, hosts, result)] if result.status in ("fail", "warn") else []
-        if not fitting:
-            return result
-        waiver = max(fitting, key=lambda found: found.expires)
-        if waiver.days_left(today) >= 0:
-            return replace(result, status="waived", waiver=waiver)
-        return replace(result, message=f"{result.message} (its waiver expired on {waiver.expires})", waiver=waiver)
-
-    return tuple(map(one, results) if waivers else results)
+    A result about several hosts, such as a rack's, needs a waiver that names all of them.
+    """
+    if not waivers:
+        return tuple(results)
+    return tuple(_apply_to_result(waivers, hosts, result, today) for result in results)
 
 
-def uses(
-    waivers: Sequence[Waiver], hosts: Sequence[HostReport], shared: Sequence[Result], today: date
-) -> Iterator[WaiverUse]:
-    counts = Counter(result.waiver for host in hosts for result in host.results if result.waiver)
-    counts.update(result.waiver for result in shared if result.waiver)
+def _apply_to_result(waivers: Sequence[Waiver], hosts: Sequence[str], result: Result, today: date) -> Result:
+    if result.status not in ("fail", "warn"):
+        return result
+    covering = [waiver for waiver in waivers if _covers(waiver, hosts, result)]
+    if not covering:
+        return result
+    waiver = max(covering, key=attrgetter("expires"))
+    if waiver.days_left(today) >= 0:
+        return replace(result, status="waived", waiver=waiver)
+    message = f"{result.message} (its waiver expired on {waiver.expires})"
+    return replace(result, message=message, waiver=waiver)
+
+
+def _covers(waiver: Waiver, hosts: Sequence[str], result: Result) -> bool:
+    if waiver.rule != result.rule:
+        return False
+    if not all(_names_host(waiver, host) for host in hosts):
+        return False
+    if waiver.subject is None:
+        return True
+    if result.subject is None:
+        return False
+    # Only * is a wildcard in a subject. Brackets belong to IPv6 addresses.
+    pattern = waiver.subject.replace("[", "[[]").replace("?", "[?]")
+    return fnmatchcase(result.subject, pattern)
+
+
+def _names_host(waiver: Waiver, host: str) -> bool:
+    return any(host_fits(host, pattern) for pattern in waiver.hosts)
+
+
+def waiver_uses(
+    waivers: Sequence[Waiver],
+    hosts: Sequence[HostReport],
+    rack_results: Sequence[Result],
+    today: date,
+) -> tuple[WaiverUse, ...]:
+    """Return each waiver with its state, and with the number of findings that it covers."""
+    counts = Counter(result.waiver for result in rack_results if result.waiver)
+    for host in hosts:
+        counts.update(result.waiver for result in host.results if result.waiver)
+    uses = []
     for waiver in waivers:
         use = WaiverUse(**vars(waiver), findings=counts[waiver])
         if waiver.days_left(today) < 0:
-            yield replace(use, state="expired")
+            uses.append(replace(use, state="expired"))
         elif use.findings:
-            yield replace(use, state="applied")
+            uses.append(replace(use, state="applied"))
+        elif _rule_was_checked(waiver, hosts):
+            uses.append(replace(use, state="unused"))
         else:
-            results = (result for host in hosts if _names(waiver, host.host) for result in host.results)
-            judged = any(r.rule == waiver.rule and r.status not in ("unknown", "skipped") for r in results)
-            yield replace(use, state="unused" if judged else "out_of_scope")
+            uses.append(replace(use, state="out_of_scope"))
+    return tuple(uses)
+
+
+def _rule_was_checked(waiver: Waiver, hosts: Sequence[HostReport]) -> bool:
+    """Say whether the waiver's rule gave an answer on any host that the waiver names."""
+    for host in hosts:
+        if not _names_host(waiver, host.host):
+            continue
+        for result in host.results:
+            if result.rule == waiver.rule and result.status not in ("unknown", "skipped"):
+                return True
+    return False

@@ -9,7 +9,7 @@ from dataclasses import replace
 from gpupolicy.collector.inventory import Host
 from gpupolicy.energy.identity import short_name
 from gpupolicy.energy.observed import Observation, ObservedHost
-from gpupolicy.rules.base import listing
+from gpupolicy.rules.findings import listing
 
 _MOST_HOSTS_LISTED = 20
 

@@ -25,8 +25,8 @@ from gpupolicy.model.reading import Reason, Unread
 from gpupolicy.model.report import Scope
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.policy import matching
-from gpupolicy.rules.base import Context
 from gpupolicy.rules.boot import persistence
+from gpupolicy.rules.context import Context
 
 FORKS = 128  # more than for an audit, so that hosts are measured at the same time
 

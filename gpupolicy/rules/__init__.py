@@ -1,35 +1,67 @@
-"""Pure functions from facts and a policy to results. One file for each family; each rule carries its own text."""
+"""The built-in rules: pure functions from facts and a policy to findings.
+
+A rule's id starts with its family, and each family is a module or a package here. Every `@rule`
+in this package is found and put into RULES. The logic that only one vendor needs is in `vendors/`.
+"""
 
 from __future__ import annotations
 
-from gpupolicy.rules import driver, fabric, host, kernel, matrix, pcie, power, rdma, runtime, scheduler
-from gpupolicy.rules.base import Rule
-from gpupolicy.rules.boot import driver as boot
-from gpupolicy.rules.boot import next_boot, persistence
-from gpupolicy.rules.gpu import health, inventory
-from gpupolicy.rules.security import advisories, credentials, mining, servers
-from gpupolicy.rules.security import host as security
+import importlib
+import pkgutil
 
-_FAMILIES = (
-    inventory,
-    health,
-    matrix,
-    driver,
-    runtime,
-    fabric,
-    boot,
-    next_boot,
-    persistence,
-    kernel,
-    pcie,
-    rdma,
-    host,
-    power,
-    scheduler,
-    servers,
-    mining,
-    advisories,
-    security,
-    credentials,
+from gpupolicy.rules.base import Rule
+
+# The order in which reports and `gpupolicy explain` list the rules. Other modules come last.
+_MODULE_ORDER = (
+    "gpu.inventory",
+    "gpu.settings",
+    "gpu.firmware",
+    "gpu.health",
+    "gpu.kernel_errors",
+    "matrix.supported",
+    "driver.consistency",
+    "driver.hardware",
+    "driver.lifecycle",
+    "runtime.compatible",
+    "runtime.containers",
+    "fabric.ready",
+    "fabric.links",
+    "boot.driver",
+    "boot.signature",
+    "boot.next_boot",
+    "boot.persistence",
+    "kernel",
+    "pcie.link",
+    "pcie.errors",
+    "pcie.topology",
+    "rdma",
+    "host",
+    "power",
+    "scheduler",
+    "security.servers",
+    "security.mining",
+    "security.advisories",
+    "security.host",
+    "security.credentials",
 )
-RULES = {rule.id: rule for family in _FAMILIES for rule in vars(family).values() if isinstance(rule, Rule)}
+
+
+def _find_rules() -> dict[str, Rule]:
+    """Import every module of this package, and return its rules by id."""
+    names = [f"{__name__}.{name}" for name in _MODULE_ORDER]
+    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
+        if module.name not in names:
+            names.append(module.name)
+
+    rules: dict[str, Rule] = {}
+    for name in names:
+        for value in vars(importlib.import_module(name)).values():
+            if not isinstance(value, Rule) or value.judge.__module__ != name:
+                continue
+            if value.id in rules:
+                raise ValueError(f"{name} defines the rule {value.id}, but another rule has that id")
+            rules[value.id] = value
+    return rules
+
+
+RULES = _find_rules()

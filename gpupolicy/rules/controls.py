@@ -1,12 +1,14 @@
-"""The NIST SP 800-53 r5 controls that each rule is evidence towards. No rule satisfies a control by itself.
+"""The titles of the NIST SP 800-53 r5 controls that rules name in their `controls`.
 
-The titles are from NIST's catalogue in usnistgov/oscal-content. The mapping is model-labelled.
+A rule is evidence towards a control, and never satisfies a control by itself. The titles are from
+NIST's catalogue in usnistgov/oscal-content. Which rule has which controls is model-labelled.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
+from gpupolicy.model.report import RuleText
 from gpupolicy.model.version import natural_order
 
 TITLES = {
@@ -42,35 +44,14 @@ TITLES = {
     "SI-7(9)": "Verify Boot Process",
     "SI-13": "Predictable Failure Prevention",
 }
-_RULES = {
-    "CM-8 CM-8(3)": "gpu.count gpu.model",
-    "CM-8": "scheduler.gpus",
-    "CM-2 CM-2(2) CM-6 SI-2 SA-22": "matrix.supported boot.matrix",
-    "CM-2 CM-2(2) SI-2": "golden.current",
-    "CM-2 CM-6": "gpu.bound_driver driver.consistent driver.supports_hardware runtime.compatible runtime.containers "
-    "boot.driver fabric.ready",
-    "SA-22 SI-2": "driver.lifecycle",
-    "SI-2 SI-7 SI-7(1)": "firmware.uniform",
-    "SI-7 SI-7(1) CM-14": "boot.signature",
-    "SI-7 SI-7(1) SI-7(9)": "security.secure_boot",
-    "CM-6 SC-4 SC-39": "gpu.partitioning kernel.iommu pcie.acs",
-    "CM-6": "gpu.persistence boot.kernel_args boot.power_cap kernel.hugepages kernel.args kernel.sysctl topology.numa "
-    "rdma.memlock power.cap power.budget",
-    "CM-6 CM-7": "kernel.modules",
-    "CM-3": "boot.auto_updates",
-    "CA-7 CM-6": "fabric.links pcie.link rdma.ports",
-    "CA-7 CM-6 SI-13": "gpu.ecc",
-    "CA-7 SI-13": "gpu.responsive gpu.memory_repair gpu.throttling gpu.temperature gpu.kernel_errors pcie.errors",
-    "CA-7": "host.memory host.cpu host.disk host.network",
-    "AC-3 AC-14 IA-2 CM-7 CM-7(1) SC-7": "security.jupyter security.services",
-    "SI-3 SI-4 CM-7(2)": "security.mining",
-    "RA-5 SI-2": "security.advisories",
-    "AC-3 AC-6": "security.device_permissions",
-    "IA-5 IA-5(6) IA-5(7) SC-12": "security.credentials",
-}
-OF_RULES = {rule: tuple(controls.split()) for controls, rules in _RULES.items() for rule in rules.split()}
 
 
-def titles(controls: Iterable[str]) -> dict[str, str]:
-    """A site's check may name a control that has no title here."""
-    return {control: TITLES.get(control, "") for control in sorted(set(controls), key=natural_order)}
+def titles(rules: Iterable[RuleText]) -> dict[str, str]:
+    """Return the controls of these rules, in order, each with its title.
+
+    A site's check may name a control that has no title here.
+    """
+    controls: set[str] = set()
+    for text in rules:
+        controls.update(text.controls)
+    return {control: TITLES.get(control, "") for control in sorted(controls, key=natural_order)}

@@ -1,122 +1,153 @@
-"""host.*: a host that is short of something starves its devices. These only warn."""
+"""The host.* rules: a host that is short of something starves its devices. These only warn."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpupolicy.model.facts import Interface
-from gpupolicy.model.reading import Reading, Reason, attempt, need
-from gpupolicy.rules.base import Context, Finding, each, fail, guarded, ok, rule, skip
+from gpupolicy.model.facts import Interface, Load
+from gpupolicy.model.reading import Reading, Reason, Unread, attempt, need
+from gpupolicy.rules.base import rule
+from gpupolicy.rules.context import Context
+from gpupolicy.rules.findings import Finding, each, fail, missing, ok, skip
 
-MEMORY_AVAILABLE, MEMORY_STALL = 3, 10
-CPU_STEAL, CPU_STALL, LOAD_PER_CPU = 5, 50, 2
-IO_STALL, DISK_FREE = 20, 5
-NETWORK_ERRORS, NETWORK_ERROR_SHARE = 100, 0.01
-
-
-def _under(reading: Reading[float], limit: float, what: str, source: str, unit: str = "%") -> Iterator[Finding]:
-    def judge() -> Iterator[Finding]:
-        value = f"{need(reading):.1f}{unit}"
-        message = f"{what} is {value}"
-        yield (
-            ok(message, source=source)
-            if need(reading) < limit
-            else fail(message, f"under {limit}{unit}", value, source)
-        )
-
-    return guarded(judge)
+MIN_MEMORY_AVAILABLE_PERCENT = 3
+MAX_MEMORY_STALL_PERCENT = 10
+MAX_CPU_STEAL_PERCENT = 5
+MAX_CPU_STALL_PERCENT = 50
+MAX_LOAD_PER_CPU = 2
+MIN_DISK_FREE_PERCENT = 5
+MAX_IO_STALL_PERCENT = 20
+MANY_NETWORK_ERRORS = 100
+MAX_NETWORK_ERROR_PERCENT = 0.01
 
 
-def _over(share: float, limit: float, what: str, source: str) -> Finding:
-    message = f"{share:.1f}% of {what}"
-    return (
-        ok(message, source=source)
-        if share >= limit
-        else fail(f"only {message}", f"{limit}% or more", f"{share:.1f}%", source)
-    )
+def _check_under(reading: Reading[float], limit: float, what: str, source: str, unit: str = "%") -> Finding:
+    """Return whether a value is under a limit. `what` names the value in the message."""
+    if isinstance(reading, Unread):
+        return missing(reading)
+    observed = f"{reading:.1f}{unit}"
+    if reading < limit:
+        return ok(f"{what} is {observed}", source=source)
+    return fail(f"{what} is {observed}", f"under {limit}{unit}", observed, source)
+
+
+def _check_at_least(percent: float, limit: float, what: str, source: str) -> Finding:
+    """Return whether a percentage reaches a limit. `what` ends the message "5% of ..."."""
+    observed = f"{percent:.1f}%"
+    if percent >= limit:
+        return ok(f"{observed} of {what}", source=source)
+    return fail(f"only {observed} of {what}", f"{limit}% or more", observed, source)
 
 
 @rule(
     "host.memory",
     title="The host is not short of memory",
-    why=f"Data loaders stall, and the devices idle. It warns under {MEMORY_AVAILABLE}% available, or when tasks "
-    f"waited for memory for {MEMORY_STALL}% of the last minute.",
-    fix="Find what holds the memory, and lower the jobs' limits or the huge page reservation.",
+    why="Without memory, data loaders stall and the devices idle. The rule warns if under "
+    f"{MIN_MEMORY_AVAILABLE_PERCENT}% of the memory is available, or if tasks waited for memory for "
+    f"{MAX_MEMORY_STALL_PERCENT}% of the last minute.",
+    fix="Find what uses the memory, and lower the jobs' limits or the huge page reservation.",
     reads="/proc/meminfo and /proc/pressure/memory",
     confirm="free -h; cat /proc/pressure/memory",
+    controls=("CA-7",),
     severity="low",
     warning_only=True,
 )
 def memory(context: Context) -> Iterator[Finding]:
+    """Check the memory pressure and the available memory."""
     load = context.facts.load
-    yield from _under(load.memory_pressure, MEMORY_STALL, "time stalled on memory", "/proc/pressure/memory")
-    yield _over(need(load.memory_available), MEMORY_AVAILABLE, "the memory is available", "/proc/meminfo")
+    yield _check_under(
+        load.memory_pressure,
+        MAX_MEMORY_STALL_PERCENT,
+        "time stalled on memory",
+        "/proc/pressure/memory",
+    )
+    yield _check_at_least(
+        need(load.memory_available),
+        MIN_MEMORY_AVAILABLE_PERCENT,
+        "the memory is available",
+        "/proc/meminfo",
+    )
 
 
 @rule(
     "host.cpu",
     title="The host's CPUs are neither stolen nor saturated",
-    why=f"Kernels are launched from the CPU. It warns at {CPU_STEAL}% steal since boot, a five-minute load of "
-    f"{LOAD_PER_CPU} for each CPU, or when tasks waited for a CPU for {CPU_STALL}% of the last minute.",
+    why="The CPU launches the devices' work. The rule warns at "
+    f"{MAX_CPU_STEAL_PERCENT}% steal since boot, at a five-minute load of {MAX_LOAD_PER_CPU} for "
+    f"each CPU, or if tasks waited for a CPU for {MAX_CPU_STALL_PERCENT}% of the last minute.",
     fix="Lower the jobs' thread counts, or ask the hypervisor's owner for dedicated cores.",
     reads="/proc/stat, /proc/loadavg and /proc/pressure/cpu",
     confirm="vmstat 1 5",
+    controls=("CA-7",),
     severity="low",
     warning_only=True,
 )
 def cpu(context: Context) -> Iterator[Finding]:
+    """Check the steal time, the load and the CPU pressure."""
     load = context.facts.load
-    per_cpu = attempt(lambda: need(load.load_5m) / max(need(load.cpus), 1))
-    yield from _under(load.cpu_steal, CPU_STEAL, "steal", "/proc/stat")
-    yield from _under(per_cpu, LOAD_PER_CPU, "the load for each CPU", "/proc/loadavg", unit="")
-    yield from _under(load.cpu_pressure, CPU_STALL, "time stalled on CPUs", "/proc/pressure/cpu")
+    per_cpu = attempt(_load_per_cpu, load)
+    yield _check_under(load.cpu_steal, MAX_CPU_STEAL_PERCENT, "steal", "/proc/stat")
+    yield _check_under(per_cpu, MAX_LOAD_PER_CPU, "the load for each CPU", "/proc/loadavg", unit="")
+    yield _check_under(load.cpu_pressure, MAX_CPU_STALL_PERCENT, "time stalled on CPUs", "/proc/pressure/cpu")
+
+
+def _load_per_cpu(load: Load) -> float:
+    return need(load.load_5m) / max(need(load.cpus), 1)
 
 
 @rule(
     "host.disk",
     title="The host's disks are neither full nor saturated",
-    why=f"A full disk stops image pulls and checkpoints. It warns under {DISK_FREE}% free on /, /var, /tmp or the "
-    f"container store, or when all tasks waited for I/O for {IO_STALL}% of the last minute.",
+    why="A full disk stops image pulls and checkpoints. The rule warns if under "
+    f"{MIN_DISK_FREE_PERCENT}% is free on /, /var, /tmp or the container store, or if all tasks "
+    f"waited for I/O for {MAX_IO_STALL_PERCENT}% of the last minute.",
     fix="Free some space, or move data sets to faster storage.",
     reads="statvfs and /proc/pressure/io",
     confirm="df -h / /var /tmp; cat /proc/pressure/io",
+    controls=("CA-7",),
     severity="low",
     warning_only=True,
 )
 def disk(context: Context) -> Iterator[Finding]:
+    """Check the I/O pressure and the free space."""
     load = context.facts.load
-    yield from _under(load.io_pressure, IO_STALL, "time stalled on I/O", "/proc/pressure/io")
-    for path, share in need(load.disk_free).items():
-        yield _over(share, DISK_FREE, f"{path} is free", path)
+    yield _check_under(load.io_pressure, MAX_IO_STALL_PERCENT, "time stalled on I/O", "/proc/pressure/io")
+    for path, percent in need(load.disk_free).items():
+        yield _check_at_least(percent, MIN_DISK_FREE_PERCENT, f"{path} is free", path)
 
 
 @rule(
     "host.network",
     title="The host's network interfaces are not counting errors",
-    why="Retransmissions slow storage and the control plane. It warns when a physical interface that is up has "
-    f"{NETWORK_ERRORS} errors or more since boot, and they are over {NETWORK_ERROR_SHARE}% of its packets.",
+    why="Retransmissions slow storage and the control plane. The rule warns if a physical interface "
+    f"that is up has {MANY_NETWORK_ERRORS} errors or more since boot, and these are over "
+    f"{MAX_NETWORK_ERROR_PERCENT}% of its packets.",
     fix="Check the interface's cable, transceiver and MTU.",
     reads="/sys/class/net/<name>/statistics",
     confirm="ip -s link",
+    controls=("CA-7",),
     severity="low",
     warning_only=True,
 )
 def network(context: Context) -> Iterator[Finding]:
-    def judge(interface: Interface) -> Iterator[Finding]:
-        errors, source = need(interface.errors), f"/sys/class/net/{interface.name}/statistics"
-        if errors >= NETWORK_ERRORS and 100 * errors > NETWORK_ERROR_SHARE * need(interface.packets):
-            observed = f"{errors} in {interface.packets} packets"
-            yield fail(
-                f"{interface.name} is counting errors",
-                f"under {NETWORK_ERROR_SHARE}%",
-                observed,
-                source,
-                subject=interface.name,
-            )
-        else:
-            yield ok("no interface is counting many errors", source=source)
-
+    """Check the error counters of each physical interface that is up."""
     interfaces = need(context.facts.load.interfaces)
-    yield from each(interfaces, judge)
     if not interfaces:
         yield skip(Reason.UNSUPPORTED, "no physical interface is up")
+    yield from each(interfaces, _check_interface)
+
+
+def _check_interface(interface: Interface) -> Iterator[Finding]:
+    errors = need(interface.errors)
+    source = f"/sys/class/net/{interface.name}/statistics"
+    has_many = errors >= MANY_NETWORK_ERRORS
+    if not has_many or 100 * errors <= MAX_NETWORK_ERROR_PERCENT * need(interface.packets):
+        yield ok("no interface is counting many errors", source=source)
+        return
+    yield fail(
+        f"{interface.name} is counting errors",
+        f"under {MAX_NETWORK_ERROR_PERCENT}%",
+        f"{errors} in {interface.packets} packets",
+        source,
+        subject=interface.name,
+    )

@@ -1,122 +1,144 @@
-"""kernel.*: the state in force, whatever the configuration says."""
+"""The kernel.* rules: the state that is in force, whatever the configuration says."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from gpupolicy.model import kernel_args
 from gpupolicy.model.facts import Kernel
 from gpupolicy.model.gpu import Gpu
-from gpupolicy.model.reading import Reason, Unread, lacks, need
-from gpupolicy.rules.base import Context, Finding, demanded, each, each_gpu, fail, missing, ok, rule, warn
+from gpupolicy.model.policy import Demands
+from gpupolicy.model.reading import MissingError, Reason, Unread, lacks, need
+from gpupolicy.model.sysctl import swap_separators
+from gpupolicy.rules.base import rule
+from gpupolicy.rules.context import PCI_DEVICES, Context
+from gpupolicy.rules.findings import Finding, demanded, each_gpu, fail, guarded, missing, ok, warn
 
 # NVIDIA's modules are not a part of Linux, and distributions build nouveau as a module.
 _NEVER_BUILT_IN = ("nvidia", "gdrdrv", "nouveau")
+_IOMMU_ON_MODES = frozenset(("passthrough", "translated"))
 
 
 @rule(
     "kernel.iommu",
     title="Each accelerator's IOMMU mode is as declared",
-    why="Translation can break peer-to-peer copies, and passthrough gives up isolation, so the right mode belongs "
-    "to the hardware class. A kernel's default can differ from what the command line suggests. A device that "
-    "VFIO holds meets any mode but off.",
+    why="Translation can break peer-to-peer copies, and passthrough gives up isolation, so the right "
+    "mode depends on the hardware. A kernel's default can differ from what the command line suggests. "
+    "A device that is bound to VFIO meets every mode except off.",
     fix="Set the IOMMU in the BIOS and on the command line (`iommu=pt`, `intel_iommu=on`), then reboot.",
     reads="/sys/bus/pci/devices/<address>/iommu_group/type",
     confirm="cat /sys/kernel/iommu_groups/*/type | sort | uniq -c",
+    controls=("CM-6", "SC-4", "SC-39"),
     keys=("kernel.iommu",),
     on_request=True,
 )
 def iommu(context: Context) -> Iterator[Finding]:
-    allowed = context.policy.kernel.iommu
-    on = {"passthrough", "translated"}
+    """Compare each device's IOMMU mode with the allowed modes."""
+    return each_gpu(context, partial(_check_iommu, context.policy.kernel.iommu))
 
-    def judge(gpu: Gpu) -> Iterator[Finding]:
-        mode, source = need(gpu.placement.iommu), f"/sys/bus/pci/devices/{gpu.address}/iommu_group/type"
-        if mode in allowed or (mode == "vfio" and on & set(allowed)) or (mode == "on" and on <= set(allowed)):
-            yield ok(f"the IOMMU mode is {mode}", mode, source)
-        elif mode == "on" and on & set(allowed):
-            yield missing(Unread(Reason.ABSENT, source, "the IOMMU is on, and this kernel does not say in which mode"))
-        else:
-            yield fail(f"the IOMMU mode is {mode}", " or ".join(allowed), mode, source)
 
-    return each_gpu(context, judge)
+def _check_iommu(allowed: tuple[str, ...], gpu: Gpu) -> Iterator[Finding]:
+    mode = need(gpu.placement.iommu)
+    source = f"{PCI_DEVICES}/{gpu.address}/iommu_group/type"
+    message = f"the IOMMU mode is {mode}"
+    allowed_on_modes = _IOMMU_ON_MODES.intersection(allowed)
+    is_allowed = mode in allowed
+    if mode == "vfio" and allowed_on_modes:
+        is_allowed = True
+    if mode == "on" and allowed_on_modes == _IOMMU_ON_MODES:
+        is_allowed = True  # the kernel does not say which of the two it is, and both are allowed
+
+    if is_allowed:
+        yield ok(message, mode, source)
+    elif mode == "on" and allowed_on_modes:
+        detail = "the IOMMU is on, and this kernel does not say in which mode"
+        yield missing(Unread(Reason.ABSENT, source, detail))
+    else:
+        yield fail(message, " or ".join(allowed), mode, source)
 
 
 @rule(
     "kernel.hugepages",
     title="Huge pages are as declared",
-    why="The kernel reserves fewer pages than it was asked for, without an error, when memory is fragmented. "
-    "More pages than declared warns, since other programs cannot use that memory.",
+    why="When memory is fragmented, the kernel reserves fewer pages than it was asked for, and gives "
+    "no error. More pages than declared give a warning, because other programs cannot use that memory.",
     fix="Reserve the pages on the command line (`hugepagesz=`, `hugepages=`, `transparent_hugepage=`), then reboot.",
     reads="/sys/kernel/mm/hugepages and /sys/kernel/mm/transparent_hugepage/enabled",
     confirm="grep . /sys/kernel/mm/hugepages/*/nr_hugepages /sys/kernel/mm/transparent_hugepage/enabled",
+    controls=("CM-6",),
     severity="medium",
     keys=("kernel.hugepages", "kernel.transparent_hugepages"),
     on_request=True,
 )
 def hugepages(context: Context) -> Iterator[Finding]:
-    kernel, declared = context.facts.kernel, context.policy.kernel
-
-    def pages(size: str) -> Iterator[Finding]:
-        wanted, found = declared.hugepages[size], need(need(kernel.hugepages).get(size, 0))
-        message, source = f"{found} huge pages of {size} are reserved", "/sys/kernel/mm/hugepages"
-        if found == wanted:
-            yield ok(message, str(found), source)
-        else:
-            judged = warn if found > wanted > 0 else fail
-            yield judged(message, str(wanted), str(found), source, subject=size, key=f"kernel.hugepages.{size}")
-
-    def transparent() -> Iterator[Finding]:
-        mode, allowed = need(kernel.transparent_hugepages), declared.transparent_hugepages
-        message, source = f"transparent huge pages are set to {mode}", "/sys/kernel/mm/transparent_hugepage/enabled"
-        yield ok(message, mode, source) if mode in allowed else fail(message, " or ".join(allowed), mode, source)
-
-    yield from each(declared.hugepages, pages)
-    if declared.transparent_hugepages:
-        yield from demanded(transparent, "kernel.transparent_hugepages")
+    """Compare the reserved huge pages and the mode of transparent huge pages with the policy."""
+    kernel = context.facts.kernel
+    declared = context.policy.kernel
+    for size, wanted in declared.hugepages.items():
+        yield from guarded(_check_reserved_pages, kernel, size, wanted)
+    modes = declared.transparent_hugepages
+    if modes:
+        yield from demanded("kernel.transparent_hugepages", _check_transparent_pages, kernel, modes)
 
 
-def judge_arguments(context: Context, arguments: Sequence[str], boot: str, source: str) -> Iterator[Finding]:
-    declared = context.policy.kernel.args
-    for argument in (*declared.require, *declared.forbid):
-        given = " ".join(kernel_args.named(arguments, argument))
-        if kernel_args.is_undecided(arguments, argument):
-            yield missing(kernel_args.withheld(source), argument)
-        elif argument in declared.require and not kernel_args.in_effect(arguments, argument):
-            yield fail(
-                f"{boot} lacks {argument}",
-                argument,
-                given or "not given",
-                source,
-                subject=argument,
-                key="kernel.args.require",
-            )
-        elif argument in declared.forbid and kernel_args.mentions(arguments, argument):
-            yield fail(
-                f"{boot} has the forbidden {argument}",
-                f"no {argument}",
-                given,
-                source,
-                subject=argument,
-                key="kernel.args.forbid",
-            )
-        else:
-            yield ok(f"{boot} has the declared arguments", source=source)
+def _check_reserved_pages(kernel: Kernel, size: str, wanted: int) -> Iterator[Finding]:
+    reserved = need(need(kernel.hugepages).get(size, 0))
+    message = f"{reserved} huge pages of {size} are reserved"
+    source = "/sys/kernel/mm/hugepages"
+    key = f"kernel.hugepages.{size}"
+    if reserved == wanted:
+        yield ok(message, str(reserved), source)
+    elif reserved > wanted > 0:
+        yield warn(message, str(wanted), str(reserved), source, subject=size, key=key)
+    else:
+        yield fail(message, str(wanted), str(reserved), source, subject=size, key=key)
+
+
+def _check_transparent_pages(kernel: Kernel, allowed: tuple[str, ...]) -> Iterator[Finding]:
+    mode = need(kernel.transparent_hugepages)
+    message = f"transparent huge pages are set to {mode}"
+    source = "/sys/kernel/mm/transparent_hugepage/enabled"
+    if mode in allowed:
+        yield ok(message, mode, source)
+    else:
+        yield fail(message, " or ".join(allowed), mode, source)
 
 
 @rule(
     "kernel.args",
     title="The running kernel has the declared arguments",
-    why="Arguments take effect only at boot. A required one must not be overridden by a later one; a forbidden one "
-    "must not appear at all.",
+    why="Arguments take effect only at boot. A required argument must not be overridden by a later "
+    "one. A forbidden argument must not appear at all.",
     fix="Change the boot loader's configuration, regenerate it, and reboot.",
     reads="/proc/cmdline",
     confirm="cat /proc/cmdline",
+    controls=("CM-6",),
     keys=("kernel.args",),
     on_request=True,
 )
 def arguments(context: Context) -> Iterator[Finding]:
-    return judge_arguments(context, need(context.facts.kernel.args), "the running kernel", "/proc/cmdline")
+    """Check the running kernel's command line."""
+    running = need(context.facts.kernel.args)
+    return check_arguments(context.policy.kernel.args, running, "the running kernel", "/proc/cmdline")
+
+
+def check_arguments(declared: Demands, given: Sequence[str], boot: str, source: str) -> Iterator[Finding]:
+    """Check a command line against the declared arguments. `boot` names its kernel in messages."""
+    for argument in declared.require + declared.forbid:
+        observed = " ".join(kernel_args.named(given, argument))
+        if kernel_args.is_undecided(given, argument):
+            yield missing(kernel_args.withheld(source), argument)
+        elif argument in declared.require and not kernel_args.in_effect(given, argument):
+            message = f"{boot} lacks {argument}"
+            key = "kernel.args.require"
+            yield fail(message, argument, observed or "not given", source, subject=argument, key=key)
+        elif argument in declared.forbid and kernel_args.mentions(given, argument):
+            message = f"{boot} has the forbidden {argument}"
+            key = "kernel.args.forbid"
+            yield fail(message, f"no {argument}", observed, source, subject=argument, key=key)
+        else:
+            yield ok(f"{boot} has the declared arguments", source=source)
 
 
 @rule(
@@ -126,58 +148,68 @@ def arguments(context: Context) -> Iterator[Finding]:
     fix="Set the value in a file that sorts last in /etc/sysctl.d, and run `sysctl --system`.",
     reads="/proc/sys",
     confirm="sysctl NAME",
+    controls=("CM-6",),
     severity="medium",
     keys=("kernel.sysctl",),
     on_request=True,
 )
 def sysctl(context: Context) -> Iterator[Finding]:
-    declared, values = context.policy.kernel.sysctl, context.facts.kernel.sysctl
+    """Compare each declared sysctl with its value in /proc/sys."""
+    for name, wanted in context.policy.kernel.sysctl.items():
+        yield from guarded(_check_sysctl, context.facts.kernel, name, wanted)
 
-    def judge(name: str) -> Iterator[Finding]:
-        need(context.facts.kernel.release)  # without /proc/sys, an absent file would prove nothing
-        value = values.get(name, Unread(Reason.NOT_COLLECTED, name, "was not collected"))
-        found = "not in this kernel" if lacks(value, Reason.ABSENT) else need(value)
-        source = "/proc/sys/" + name.translate({46: "/", 47: "."})
-        if found == declared[name]:
-            yield ok("every declared value is in force", f"{name}={found}", source)
-        else:
-            yield fail(f"{name} is {found}", declared[name], found, source, subject=name, key=f"kernel.sysctl.{name}")
 
-    return each(declared, judge)
+def _check_sysctl(kernel: Kernel, name: str, wanted: str) -> Iterator[Finding]:
+    need(kernel.release)  # if /proc/sys cannot be read, an absent file proves nothing
+    reading = kernel.sysctl.get(name, Unread(Reason.NOT_COLLECTED, name, "was not collected"))
+    value = "not in this kernel" if lacks(reading, Reason.ABSENT) else need(reading)
+    source = "/proc/sys/" + swap_separators(name)
+    if value == wanted:
+        yield ok("every declared value is in force", f"{name}={value}", source)
+    else:
+        key = f"kernel.sysctl.{name}"
+        yield fail(f"{name} is {value}", wanted, value, source, subject=name, key=key)
 
 
 @rule(
     "kernel.modules",
     title="The declared modules are loaded, and the forbidden ones are not",
-    why="Without nvidia_peermem, for one, NCCL falls back to a slower path without an error. This shows that a "
-    "module is loaded, not that it works.",
-    fix="Load it with `modprobe` and list it in /etc/modules-load.d, or blacklist it and rebuild the initramfs.",
+    why="A missing module often gives no error. Without nvidia_peermem, for example, NCCL falls back "
+    "to a slower path. The rule shows that a module is loaded, not that it works.",
+    fix="Load a required module with `modprobe` and list it in /etc/modules-load.d. "
+    "Blacklist a forbidden module and rebuild the initramfs.",
     reads="/proc/modules and modules.builtin",
     confirm="lsmod",
+    controls=("CM-6", "CM-7"),
     keys=("kernel.modules",),
     on_request=True,
 )
 def modules(context: Context) -> Iterator[Finding]:
-    kernel, declared = context.facts.kernel, context.policy.kernel.modules
+    """Check that each required module is loaded or built in, and that no forbidden one is."""
+    declared = context.policy.kernel.modules
+    for name in declared.require + declared.forbid:
+        yield from guarded(_check_module, context.facts.kernel, name, name in declared.require)
 
-    def judge(name: str) -> Iterator[Finding]:
-        loaded = name in need(kernel.modules) or _is_built_in(kernel, name, is_required=name in declared.require)
-        if loaded == (name in declared.require):
-            yield ok("the modules are as declared", source="/proc/modules")
-        else:
-            found, wanted = ("loaded", "not loaded") if loaded else ("not loaded", "loaded")
-            key = "kernel.modules." + ("forbid" if loaded else "require")
-            yield fail(f"{name} is {found}", wanted, found, "/proc/modules", subject=name, key=key)
 
-    return each((*declared.require, *declared.forbid), judge)
+def _check_module(kernel: Kernel, name: str, is_required: bool) -> Iterator[Finding]:
+    source = "/proc/modules"
+    is_loaded = name in need(kernel.modules) or _is_built_in(kernel, name, is_required)
+    if is_loaded == is_required:
+        yield ok("the modules are as declared", source=source)
+    elif is_required:
+        key = "kernel.modules.require"
+        yield fail(f"{name} is not loaded", "loaded", "not loaded", source, subject=name, key=key)
+    else:
+        key = "kernel.modules.forbid"
+        yield fail(f"{name} is loaded", "not loaded", "loaded", source, subject=name, key=key)
 
 
 def _is_built_in(kernel: Kernel, name: str, is_required: bool) -> bool:
-    """A bug report lists the loaded modules, and not the built-in ones."""
+    """Say whether a module is built into the kernel. A bug report lists only the loaded modules."""
     if lacks(kernel.builtin_modules, Reason.NOT_IN_SOURCE):
         if name.startswith(_NEVER_BUILT_IN):
             return False
         if is_required:
             detail = f"{name} is not there, and the saved file does not say whether it is built into the kernel"
-            need(Unread(Reason.UNDETERMINED, "/proc/modules", detail))
+            raise MissingError(Unread(Reason.UNDETERMINED, "/proc/modules", detail))
     return name in need(kernel.builtin_modules)

@@ -1,123 +1,151 @@
-"""rdma.*: InfiniBand, RoCE and EFA."""
+"""The rdma.* rules: InfiniBand, RoCE and EFA."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from gpupolicy.model.facts import Daemon, Nic, RdmaPort
-from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, most_telling, need
+from gpupolicy.model.facts import Daemon, Facts, Nic, RdmaPort
+from gpupolicy.model.reading import Reason, Unread, attempt, known, most_telling, need
 from gpupolicy.model.units import count_of
-from gpupolicy.rules.base import Context, Finding, demanded, each, fail, listing, missing, ok, rule, skip, warn
-from gpupolicy.rules.matrix_match import is_listed
+from gpupolicy.rules.base import rule
+from gpupolicy.rules.context import Context
+from gpupolicy.rules.findings import Finding, demanded, each, fail, listing, missing, ok, skip, warn
+from gpupolicy.rules.matrix.match import is_listed
 
-_CLASS = "/sys/class/infiniband"
-_ENOUGH_TO_START = 1 << 30
+_INFINIBAND = "/sys/class/infiniband"
+_KIB = 1024
+_MIB = 1024 * _KIB
+_MEMLOCK_TO_START_A_JOB = 1024 * _MIB
 
 
 @rule(
     "rdma.ports",
     title="Enough RDMA ports are active, at the declared rate and firmware",
-    why="NCCL routes around a dead or slow port without an error, and every job that touches the node slows down.",
+    why="NCCL routes around a dead or slow port without an error, and every job that uses the node slows down.",
     fix="Check the cable, the switch port and the subnet manager for the ports named.",
     reads="state, rate and fw_ver under /sys/class/infiniband",
     confirm="ibstat",
+    controls=("CA-7", "CM-6"),
     keys=("rdma.ports", "rdma.rate", "rdma.firmware"),
     on_request=True,
 )
 def ports(context: Context) -> Iterator[Finding]:
-    declared, nics = context.policy.rdma, need(context.facts.nics)
-
-    def firmware(nic: Nic) -> Iterator[Finding]:
-        found, source = need(nic.firmware), f"{_CLASS}/{nic.name}/fw_ver"
-        if is_listed(found, declared.firmware):
-            yield ok("every NIC runs an allowed firmware", found, source)
-        else:
-            fix = "Update the NIC's firmware, or allow this one in the policy."
-            yield fail(
-                f"{nic.name} runs firmware {found}",
-                " or ".join(declared.firmware),
-                found,
-                source,
-                subject=nic.address,
-                fix=fix,
-            )
-
+    """Compare the active ports and the NICs' firmware with the policy."""
+    declared = context.policy.rdma
+    nics = need(context.facts.nics)
     if declared.ports is not None or declared.rate is not None:
-        yield from _count(context, nics)
-    if declared.firmware and nics:
-        yield from demanded(lambda: each(nics, firmware), "rdma.firmware")
-    elif declared.firmware:
-        yield fail("there is no RDMA NIC", " or ".join(declared.firmware), "none", _CLASS, key="rdma.firmware")
+        yield _check_ports(nics, declared.ports, declared.rate)
+    if declared.firmware:
+        yield from demanded("rdma.firmware", _check_firmware, nics, declared.firmware)
 
 
-def _count(context: Context, nics: tuple[Nic, ...]) -> Iterator[Finding]:
-    wanted, rate = context.policy.rdma.ports, context.policy.rdma.rate
+def _check_ports(nics: Sequence[Nic], wanted: int | None, rate: float | None) -> Finding:
+    """Count the active ports at the rate. With no wanted number, every active port needs the rate."""
+    good = 0
+    bad = []
+    unread = []
+    for nic in nics:
+        for port in known(nic.ports) or ():
+            is_good = attempt(_is_active_at_rate, port, rate)
+            if isinstance(is_good, Unread):
+                unread.append(is_good)
+            elif is_good:
+                good += 1
+            elif wanted is not None or port.active is True:
+                bad.append(_describe_bad_port(port))
+    unread += [nic.ports for nic in nics if isinstance(nic.ports, Unread)]
 
-    def counts(port: RdmaPort) -> Reading[bool]:
-        return attempt(lambda: need(port.active) and (rate is None or need(port.rate_gbps) >= rate))
-
-    def describe(port: RdmaPort) -> str:
-        return (
-            f"{port.name} runs at {known(port.rate_gbps):g} Gb/s"
-            if port.active is True
-            else f"{port.name} is {port.state}"
-        )
-
-    every = [port for nic in nics for port in known(nic.ports) or ()]
-    good = [port for port in every if counts(port) is True]
-    bad = [port for port in every if counts(port) is False and (wanted is not None or port.active is True)]
-    unread = [gap for gap in (*map(counts, every), *(nic.ports for nic in nics)) if isinstance(gap, Unread)]
-    at_rate = f" at {rate:g} Gb/s" if rate else ""
-    enough = bool(good) and not bad and not unread if wanted is None else len(good) >= wanted
-    could_be = not bad if wanted is None else len(good) + len(unread) >= wanted
-    if enough:
-        yield ok(f"{count_of(len(good), 'port')} active{at_rate}", str(len(good)), _CLASS)
-    elif unread and could_be:
-        yield missing(most_telling(unread))
+    if wanted is None:
+        is_enough = good > 0 and not bad and not unread
+        may_be_enough = not bad
     else:
-        message = f"{count_of(len(good), 'port')} active{at_rate}" + (
-            f"; {listing([*map(describe, bad)])}" if bad else ""
-        )
-        yield fail(message, f"{wanted or 'every active port'}{at_rate}", str(len(good)), _CLASS)
+        is_enough = good >= wanted
+        may_be_enough = good + len(unread) >= wanted
+
+    at_rate = f" at {rate:g} Gb/s" if rate else ""
+    message = f"{count_of(good, 'port')} active{at_rate}"
+    if is_enough:
+        return ok(message, str(good), _INFINIBAND)
+    if unread and may_be_enough:
+        return missing(most_telling(unread))
+    if bad:
+        message += f"; {listing(bad)}"
+    return fail(message, f"{wanted or 'every active port'}{at_rate}", str(good), _INFINIBAND)
+
+
+def _is_active_at_rate(port: RdmaPort, rate: float | None) -> bool:
+    return need(port.active) and (rate is None or need(port.rate_gbps) >= rate)
+
+
+def _describe_bad_port(port: RdmaPort) -> str:
+    if port.active is True:
+        return f"{port.name} runs at {known(port.rate_gbps):g} Gb/s"
+    return f"{port.name} is {port.state}"
+
+
+def _check_firmware(nics: Sequence[Nic], allowed: tuple[str, ...]) -> Iterator[Finding]:
+    if not nics:
+        yield fail("there is no RDMA NIC", " or ".join(allowed), "none", _INFINIBAND)
+    yield from each(nics, partial(_check_nic_firmware, allowed))
+
+
+def _check_nic_firmware(allowed: tuple[str, ...], nic: Nic) -> Iterator[Finding]:
+    firmware = need(nic.firmware)
+    source = f"{_INFINIBAND}/{nic.name}/fw_ver"
+    if is_listed(firmware, allowed):
+        yield ok("every NIC runs an allowed firmware", firmware, source)
+        return
+    message = f"{nic.name} runs firmware {firmware}"
+    fix = "Update the NIC's firmware, or allow this version in the policy."
+    yield fail(message, " or ".join(allowed), firmware, source, subject=nic.address, fix=fix)
 
 
 @rule(
     "rdma.memlock",
     title="The running slurmd or container runtime may lock memory",
-    why="RDMA registers, and so locks, its buffers. Jobs inherit the daemon's limit, and systemd ignores limits.conf. "
-    "A limit under 1 GiB fails, and one under half of the memory warns. Docker only warns, since `docker run --ulimit` "
-    "can raise it.",
-    fix="Set `LimitMEMLOCK=infinity` in a drop-in for the unit, and restart it on a drained node.",
+    why="RDMA locks its buffers in memory. Jobs inherit the daemon's limit, and systemd ignores "
+    "limits.conf. A limit under 1 GiB fails, and a limit under half of the memory gives a warning. "
+    "Docker's limit only gives a warning, because `docker run --ulimit` can raise it.",
+    fix="Set `LimitMEMLOCK=infinity` in a drop-in for the unit, and restart the unit on a drained node.",
     reads="/proc/<pid>/limits of slurmd, containerd, dockerd and crio",
     confirm="grep 'locked memory' /proc/$(pidof slurmd)/limits",
+    controls=("CM-6",),
 )
 def memlock(context: Context) -> Iterator[Finding]:
-    facts = context.facts
-    if not need(facts.nics):
+    """Check the limit on locked memory of each daemon that starts jobs."""
+    if not need(context.facts.nics):
         yield skip(Reason.UNSUPPORTED, "there is no RDMA NIC")
         return
-    names = {daemon.name for daemon in need(facts.daemons)}
-    for_docker = "dockerd" in names and "kubelet" not in names
-
-    def judge(daemon: Daemon) -> Iterator[Finding]:
-        limit, source = need(daemon.memlock_bytes), f"/proc/{daemon.pid}/limits"
-        is_docker = daemon.name == "containerd" and for_docker
-        if (
-            limit is None
-            or (is_docker and need(facts.docker_unlimits_memlock))
-            or limit >> 19 >= need(facts.load.memory_mib)
-        ):
-            yield ok(f"{daemon.name} may lock memory", "unlimited" if limit is None else None, source)
-        else:
-            judged = warn if is_docker or limit >= _ENOUGH_TO_START else fail
-            observed = f"{limit >> 10} KiB"
-            yield judged(
-                f"jobs under {daemon.name} may lock only {observed}", "unlimited", observed, source, subject=daemon.name
-            )
-
-    # Docker's containers inherit from containerd, not from dockerd.
-    starters = [daemon for daemon in need(facts.daemons) if daemon.name in ("slurmd", "containerd", "crio")]
-    starters = starters or [daemon for daemon in need(facts.daemons) if daemon.name == "dockerd"]
-    yield from each(starters, judge)
+    daemons = need(context.facts.daemons)
+    # Docker's containers inherit their limit from containerd, if it runs, and not from dockerd.
+    starters = [daemon for daemon in daemons if daemon.name in ("slurmd", "containerd", "crio")]
+    if not starters:
+        starters = [daemon for daemon in daemons if daemon.name == "dockerd"]
     if not starters:
         yield skip(Reason.NOT_INSTALLED, "neither slurmd nor a container runtime is running")
+    yield from each(starters, partial(_check_memlock, context.facts))
+
+
+def _check_memlock(facts: Facts, daemon: Daemon) -> Iterator[Finding]:
+    limit = need(daemon.memlock_bytes)
+    source = f"/proc/{daemon.pid}/limits"
+    if limit is None:
+        yield ok(f"{daemon.name} may lock memory", "unlimited", source)
+        return
+    is_dockers = _is_dockers_containerd(facts, daemon)
+    is_lifted = is_dockers and need(facts.docker_unlimits_memlock)
+    if is_lifted or 2 * limit >= need(facts.load.memory_mib) * _MIB:
+        yield ok(f"{daemon.name} may lock memory", source=source)
+        return
+    observed = f"{limit // _KIB} KiB"
+    message = f"jobs under {daemon.name} may lock only {observed}"
+    if is_dockers or limit >= _MEMLOCK_TO_START_A_JOB:
+        yield warn(message, "unlimited", observed, source, subject=daemon.name)
+    else:
+        yield fail(message, "unlimited", observed, source, subject=daemon.name)
+
+
+def _is_dockers_containerd(facts: Facts, daemon: Daemon) -> bool:
+    running = {other.name for other in need(facts.daemons)}
+    return daemon.name == "containerd" and "dockerd" in running and "kubelet" not in running

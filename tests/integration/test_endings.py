@@ -250,7 +250,7 @@ KILL_THE_FIRST_WORKER = """
         if snapshot.path.endswith("/0.json"):
             os.kill(os.getpid(), signal.SIGKILL)
         time.sleep(600)
-    replace("gpupolicy.audit.pipeline._assess", assess)
+    replace("gpupolicy.audit.assessment.assess_host", assess)
 """
 # A worker that has only just been forked can lose the signal in the same way.
 IGNORE_SIGTERM = """

@@ -6,11 +6,14 @@ import subprocess
 
 import pytest
 
-import gpupolicy
 from gpupolicy.policy import loader
 from tests.support.helpers import cli, policy, validator
 from tests.support.nodes import Nvidia, amd
 from tests.support.servers.sshd import Hosts
+
+
+def results_by_rule(host):
+    return {result["rule"]: result for result in host["results"]}
 
 
 @pytest.mark.parametrize("transport", ["ssh", "ansible"])
@@ -19,7 +22,8 @@ def test_each_host_runs_its_own_policys_commands_and_only_on_request(transport):
     lab.add("green", python_interpreter=lab.python_on(Nvidia()))
     lab.add("red", python_interpreter=lab.python_on(amd()))
     lab.add("down", reachable=False)
-    ran, text = lab.folder / "ran", "{{ 7 * 7 }} $HOME; 'a b' "
+    ran = lab.folder / "ran"
+    text = "{{ 7 * 7 }} $HOME; 'a b' "
     noisy = "yes | head -c 9000000; echo HF_TOKEN=hunter2 Authorization: Bearer hunter2; echo lost GPU 3 >&2; exit 7"
     commands = [
         {"id": "words", "run": ["sh", "-c", f'printf "%s|" "$@" >>{ran}', "sh", text, ""]},
@@ -33,40 +37,22 @@ def test_each_host_runs_its_own_policys_commands_and_only_on_request(transport):
     lab.put("b.yaml", "match: {vendors: amd}")
     audit = ("audit", "-p", lab.folder, "-i", lab.inventory(), "--transport", transport, "--format", "json")
     assert "smoke." not in cli(*audit).stdout
-    assert ran.exists() is False
+    assert not ran.exists()
     done = cli(*audit, "--smoke", "--only", "smoke,gpu.count")
-    validator("report").validate(report := json.loads(done.stdout))
-    down, green, red = ({result["rule"]: result for result in host["results"]} for host in report["hosts"])
+    report = json.loads(done.stdout)
+    validator("report").validate(report)
+    down, green, red = [results_by_rule(host) for host in report["hosts"]]
     assert done.returncode == 1
     assert down == {}
     assert list(red) == ["gpu.count"]
-    assert ran.read_text() == (f"{text}||")
+    assert ran.read_text() == f"{text}||"
     assert [result["status"] for result in green.values()] == ["pass", "pass", "fail", "fail", "unknown", "skipped"]
     assert green["smoke.bad"]["observed"].endswith("lost GPU 3")
     assert "hunter2" not in done.stdout
     assert green["smoke.slow"]["message"] == "it was stopped after 1 s"
     assert green["smoke.slow"]["observed"] == "started"
     assert lab.processes() == []
-    assert os.path.exists(f"{ran}.idle") is False
-
-
-@pytest.mark.parametrize(
-    ("flags", "said"),
-    [
-        (["--smoke"], "has no `smoke` commands"),
-        (["-p", "smoke/dcgm", "--only", "smoke"], "only with --smoke"),
-        (["-p", "smoke/dcgm", "--smoke"], "needs running hosts"),
-    ],
-)
-def test_what_cannot_be_smoked_is_refused(flags, said):
-    done = cli("audit", "--snapshots", "none", *flags)
-    assert done.returncode == 2
-    assert said in done.stderr
-
-
-def test_a_command_line_in_one_word_is_refused():
-    with pytest.raises(gpupolicy.InputError, match=r"give a list of words, as in \[dcgmi, diag, -r\]"):
-        policy("smoke: [{id: a, run: dcgmi diag -r 1}]")
+    assert not os.path.exists(f"{ran}.idle")
 
 
 TWO = "echo 'GPU 0: H100'; echo 'GPU 1: H100'; echo '  MIG 1g.10gb'"
@@ -98,7 +84,8 @@ randint, equal, __version__ = lambda *_: Tensor(), lambda *_: %r, "2"
     ],
 )
 def test_the_examples(tmp_path, name, tools, passes):
-    commands = {smoke.id: smoke.run for smoke in policy(f"extends: [{', '.join(loader.shipped_smoke())}]").smoke}
+    every_example = policy(f"extends: [{', '.join(loader.shipped_smoke())}]")
+    commands = {smoke.id: smoke.run for smoke in every_example.smoke}
     for tool, text in tools.items():
         (tmp_path / tool).write_text(f"#!/bin/sh\n{text}")
         (tmp_path / tool).chmod(0o755)

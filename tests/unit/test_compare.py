@@ -8,10 +8,11 @@ import pytest
 
 import gpupolicy
 from gpupolicy import Snapshot, audit
-from gpupolicy.audit.engine import ABOUT_EVERY_RULE
+from gpupolicy.audit.policy_keys import ABOUT_EVERY_RULE
 from gpupolicy.compare.reports import changes
 from gpupolicy.rules import RULES
-from gpupolicy.rules.base import Context, guarded
+from gpupolicy.rules.context import Context
+from gpupolicy.rules.findings import guarded
 from tests.support.cases import devices, platform
 from tests.support.helpers import TODAY, invoke, policy
 from tests.support.nodes import Machine, amd, tpu

@@ -22,14 +22,17 @@ def hashes(text):
     return {rule.id: demands.fingerprint(rule, loaded) for rule in audit.rules_of(loaded, (), True)}
 
 
-def test_the_hash_is_of_canonical_json():
+@pytest.mark.parametrize(
+    ("rule_id", "canonical"),
+    [
+        ("power.cap", '{"power.cap":{"is_share":false,"value":500},"rules":"warn"}'),
+        ("matrix.supported", '{"matrix":[{"driver":[["<581",">=580.65"]]}]}'),
+        ("gpu.ecc", "{}"),
+    ],
+)
+def test_the_hash_is_of_canonical_json(rule_id, canonical):
     loaded = policy("power: {cap: 500 W}\nmatrix: [{driver: '>= 580.065.0, <581'}]\nrules: {power.cap: warn}")
-    for rule, text in {
-        "power.cap": '{"power.cap":{"is_share":false,"value":500},"rules":"warn"}',
-        "matrix.supported": '{"matrix":[{"driver":[["<581",">=580.65"]]}]}',
-        "gpu.ecc": "{}",
-    }.items():
-        assert demands.fingerprint(RULES[rule], loaded) == hashlib.sha256(text.encode()).hexdigest()[:16]
+    assert demands.fingerprint(RULES[rule_id], loaded) == hashlib.sha256(canonical.encode()).hexdigest()[:16]
 
 
 @pytest.mark.parametrize(
@@ -68,7 +71,8 @@ def test_another_demand_has_another_hash(one, other):
 @pytest.mark.parametrize("fingerprint", [demands.fingerprint, legacy_demands.fingerprint])
 def test_a_new_field_or_key_changes_a_hash_only_where_it_is_set(fingerprint):
     later_match = make_dataclass("Match", [("racks", tuple, field(default=()))], bases=(Match,), frozen=True)
-    loaded, rule = policy("match: {models: H100}\npower: {cap: 500}"), RULES["gpu.ecc"]
+    loaded = policy("match: {models: H100}\npower: {cap: 500}")
+    rule = RULES["gpu.ecc"]
     before = fingerprint(rule, loaded)
     assert fingerprint(rule, replace(loaded, match=later_match(models=("H100",)))) == before
     assert fingerprint(rule, replace(loaded, match=later_match(models=("H100",), racks=("a",)))) != before

@@ -1,78 +1,83 @@
-"""Every rule passes, gives its finding, and is unknown without its evidence."""
+"""Every rule passes on a healthy node, is unknown without its evidence, and is fully declared.
+
+The verdict of each case in tests/support/cases is tested in tests/integration/test_rules.py.
+"""
 
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
 import gpupolicy
+from gpupolicy.audit.policy_keys import value_of
+from gpupolicy.model.policy import Policy
+from gpupolicy.model.report import SEVERITIES
 from gpupolicy.report import facts_view
 from gpupolicy.report.screen import Screen
 from gpupolicy.rules import RULES
-from gpupolicy.rules.controls import OF_RULES, TITLES
+from gpupolicy.rules.base import VENDORS
+from gpupolicy.rules.controls import TITLES
 from tests.support.cases import CASES
 from tests.support.cases.devices import passthrough_host
+from tests.support.cases.everything import EVERYTHING
 from tests.support.cases.platform import redirecting, translated
-from tests.support.cases.registry import evidence
 from tests.support.cases.software import char_links_in_place, gpu_operator, upgraded_under_the_module
 from tests.support.helpers import audited, facts_of, judge, policy, results, worst
 from tests.support.nodes import KERNEL, Machine, Nvidia, amd, intel, neuron, tpu
 
-EVERYTHING = """
-gpus: {vendor: nvidia, model: H100, count: 2, ecc: enabled, partitioning: disabled, persistence: enabled, links: 18,
-       pcie: {width: 16, generation: 5, acs: disabled}}
-matrix: [{os: ubuntu 24.04, kernel: 6.8.*-generic, driver: 580.*, module: open, firmware: 96.00.99.00.01}]
-golden: {driver: 580.178.04, runtime: {container_toolkit: 1.20}}
-kernel:
-  iommu: passthrough
-  hugepages: {2M: 64}
-  args: {require: [iommu=pt], forbid: [mitigations=off]}
-  sysctl: {kernel.numa_balancing: 0}
-  modules: {require: [nvidia_peermem], forbid: [nouveau]}
-rdma: {ports: 2, rate: 400}
-power: {cap: 500 W, node_budget: 1 kW}
-security: {secure_boot: disabled}
-checks: [{id: hbm, each: gpu, assert: gpu.memory_mib >= 80000}]
-"""
-OF_A_NODE = [rule for rule in RULES if rule not in ("scheduler.gpus", "security.credentials")]  # they have own files
+# These need a scheduler or an image, and have test files of their own.
+TESTED_ELSEWHERE = ("scheduler.gpus", "security.credentials")
+NODE_RULES = [rule_id for rule_id in RULES if rule_id not in TESTED_ELSEWHERE]
 GPU = "/sys/bus/pci/devices/0000:23:00.0"
+# Records of a snapshot, as "KIND NAME": the rules that are unknown if those cannot be read.
 NEEDS = {
-    "dir /sys/bus/pci/devices": "gpu.count gpu.model",
-    f"link {GPU}/driver": "gpu.bound_driver driver.supports_hardware",
-    "command nvidia-smi -q -x": "gpu.partitioning gpu.persistence gpu.responsive gpu.ecc gpu.memory_repair "
-    "gpu.throttling gpu.temperature fabric.ready power.cap power.budget site.hbm",
-    f"file {GPU}/device": "firmware.uniform gpu.count gpu.ecc power.budget",
-    "command nvidia-smi nvlink -s": "fabric.links",
-    "extract kernel log": "gpu.kernel_errors",
-    "file /etc/os-release": "matrix.supported boot.matrix",
-    "extract packages": "golden.current security.advisories boot.auto_updates",
-    "extract nvidia libraries": "driver.consistent",
-    "file /proc/driver/nvidia/version, file /sys/module/nvidia/version": "driver.lifecycle",
-    "file /usr/local/cuda/version.json": "runtime.compatible",
-    "extract /etc/docker/daemon.json": "runtime.containers",
-    f"extract /lib/modules/{KERNEL}/modules.dep": "boot.driver",
-    "file /sys/kernel/security/lockdown": "boot.signature",
-    "file /boot/grub/grub.cfg": "boot.kernel_args",
-    "extract cap setters": "boot.power_cap",
-    f"file {GPU}/iommu_group/type": "kernel.iommu",
-    "file /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages": "kernel.hugepages",
-    "file /proc/cmdline": "kernel.args",
-    "file /proc/sys/kernel/numa_balancing": "kernel.sysctl",
-    "file /proc/modules": "kernel.modules",
-    f"file {GPU}/current_link_width": "pcie.link",
-    f"file {GPU}/aer_dev_fatal": "pcie.errors",
-    "extract config 0000:22:00.0": "pcie.acs",
-    f"file {GPU}/numa_node": "topology.numa",
-    "file /sys/class/infiniband/mlx5_0/ports/1/state": "rdma.ports",
-    "extract daemons": "rdma.memlock",
-    "file /proc/meminfo": "host.memory",
-    "file /proc/stat": "host.cpu",
-    "extract disk free": "host.disk",
-    "file /sys/class/net/eth0/statistics/rx_errors": "host.network",
-    "extract listeners": "security.jupyter security.services",
-    "extract mining": "security.mining",
-    "extract device nodes": "security.device_permissions",
-    "extract efi SecureBoot": "security.secure_boot",
+    "dir /sys/bus/pci/devices": ["gpu.count", "gpu.model"],
+    f"link {GPU}/driver": ["gpu.bound_driver", "driver.supports_hardware"],
+    "command nvidia-smi -q -x": [
+        "gpu.partitioning",
+        "gpu.persistence",
+        "gpu.responsive",
+        "gpu.ecc",
+        "gpu.memory_repair",
+        "gpu.throttling",
+        "gpu.temperature",
+        "fabric.ready",
+        "power.cap",
+        "power.budget",
+        "site.hbm",
+    ],
+    f"file {GPU}/device": ["firmware.uniform", "gpu.count", "gpu.ecc", "power.budget"],
+    "command nvidia-smi nvlink -s": ["fabric.links"],
+    "extract kernel log": ["gpu.kernel_errors"],
+    "file /etc/os-release": ["matrix.supported", "boot.matrix"],
+    "extract packages": ["golden.current", "security.advisories", "boot.auto_updates"],
+    "extract nvidia libraries": ["driver.consistent"],
+    "file /proc/driver/nvidia/version, file /sys/module/nvidia/version": ["driver.lifecycle"],
+    "file /usr/local/cuda/version.json": ["runtime.compatible"],
+    "extract /etc/docker/daemon.json": ["runtime.containers"],
+    f"extract /lib/modules/{KERNEL}/modules.dep": ["boot.driver"],
+    "file /sys/kernel/security/lockdown": ["boot.signature"],
+    "file /boot/grub/grub.cfg": ["boot.kernel_args"],
+    "extract cap setters": ["boot.power_cap"],
+    f"file {GPU}/iommu_group/type": ["kernel.iommu"],
+    "file /sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages": ["kernel.hugepages"],
+    "file /proc/cmdline": ["kernel.args"],
+    "file /proc/sys/kernel/numa_balancing": ["kernel.sysctl"],
+    "file /proc/modules": ["kernel.modules"],
+    f"file {GPU}/current_link_width": ["pcie.link"],
+    f"file {GPU}/aer_dev_fatal": ["pcie.errors"],
+    "extract config 0000:22:00.0": ["pcie.acs"],
+    f"file {GPU}/numa_node": ["topology.numa"],
+    "file /sys/class/infiniband/mlx5_0/ports/1/state": ["rdma.ports"],
+    "extract daemons": ["rdma.memlock"],
+    "file /proc/meminfo": ["host.memory"],
+    "file /proc/stat": ["host.cpu"],
+    "extract disk free": ["host.disk"],
+    "file /sys/class/net/eth0/statistics/rx_errors": ["host.network"],
+    "extract listeners": ["security.jupyter", "security.services"],
+    "extract mining": ["security.mining"],
+    "extract device nodes": ["security.device_permissions"],
+    "extract efi SecureBoot": ["security.secure_boot"],
 }
 
 
@@ -81,67 +86,101 @@ def healthy():
     return Nvidia().snapshot()
 
 
-def test_every_rule_passes_on_a_healthy_node_with_one_result(healthy):
-    host = judge(healthy, policy(EVERYTHING))
-    assert [(result.rule, result.status) for result in host.results] == [
-        *((rule, "pass") for rule in OF_A_NODE),
-        ("security.credentials", "skipped"),
-        ("site.hbm", "pass"),
-    ]
-    assert host.verdict == "compliant"
+@pytest.fixture(scope="module")
+def healthy_host(healthy):
+    return judge(healthy, policy(EVERYTHING))
 
 
-@pytest.mark.parametrize("build", [Nvidia, amd, intel, neuron, tpu])
-def test_healthy_nodes_of_every_vendor_are_compliant_without_a_warning(build):
-    host = audited(build())
-    assert [result for result in host.results if result.status not in ("pass", "skipped")] == []
-    assert all(result.reason for result in host.results if result.status == "skipped")
+# The steps of adding a rule. Each test's message names the step that is missing.
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_verdict(case):
-    host = judge(*evidence(case))
-    found = worst(host, case.rule)
-    assert found.status == case.status, found
-    texts = [
-        (r.message, r.expected, r.observed, r.subject, r.fix)
-        for r in results(host, case.rule)
-        if r.status == case.status
-    ]
-    assert case.says in str(texts)
-    assert {result.rule for result in host.results if result.status == "fail"} - {case.rule} == set(case.also)
-    if case.status in ("fail", "warn"):
-        assert found.expected
-        assert found.observed
-    assert (found.reason is not None) == (case.status in ("unknown", "skipped"))
+@pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
+def test_a_rule_is_fully_declared(rule):
+    assert rule.controls, f"give {rule.id} at least one NIST control in `controls=`"
+    for control in rule.controls:
+        assert control in TITLES, f"add the title of {control} to gpupolicy/rules/controls.py"
+    assert rule.severity in SEVERITIES, f"give {rule.id} one of the severities {SEVERITIES}"
+    for vendor in rule.vendors + rule.reported_by:
+        assert vendor in VENDORS, f"{vendor} is not a key of gpupolicy/knowledge/vendors.yaml"
+    if rule.on_request:
+        assert rule.keys, f"{rule.id} runs on request, so name the policy keys that ask for it in `keys=`"
+
+
+@pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
+def test_a_rule_names_real_policy_keys(rule):
+    for key in rule.keys + rule.consults:
+        try:
+            value_of(Policy(""), key)
+        except AttributeError:
+            pytest.fail(f"add {key} to gpupolicy/model/policy.py and gpupolicy/policy/keys.py")
+
+
+@pytest.mark.parametrize("rule_id", NODE_RULES)
+def test_a_rule_passes_on_the_healthy_node_with_one_result(healthy_host, rule_id):
+    statuses = [result.status for result in results(healthy_host, rule_id)]
+    assert statuses, f"set a key of {rule_id} in tests/support/cases/everything.py"
+    assert statuses == ["pass"], f"give the node in tests/support/nodes/nvidia.py what {rule_id} reads"
+
+
+@pytest.mark.parametrize("rule_id", NODE_RULES)
+def test_a_rule_has_a_case_with_a_finding(rule_id):
+    statuses = {case.status for case in CASES if case.rule == rule_id}
+    assert statuses & {"fail", "warn"}, f"add a @case in which {rule_id} fails or warns to tests/support/cases"
+
+
+@pytest.mark.parametrize("rule_id", NODE_RULES)
+def test_a_rule_is_tested_without_its_evidence(rule_id):
+    is_listed = any(rule_id in rule_ids for rule_ids in NEEDS.values())
+    assert is_listed, f"add a record that {rule_id} reads to NEEDS in tests/unit/test_rules.py"
 
 
 @pytest.mark.parametrize("records", NEEDS)
 def test_a_rule_without_its_evidence_is_unknown(healthy, records):
     tables = {kind: dict(table) for kind, table in healthy.evidence.items()}
-    for kind, _, name in (record.partition(" ") for record in records.split(", ")):
-        assert name in tables[kind]
+    for record in records.split(", "):
+        kind, _, name = record.partition(" ")
+        assert name in tables[kind], f"the healthy node's snapshot has no record '{record}'"
         tables[kind][name] = {"error": "denied"}
     host = judge(replace(healthy, evidence=tables), policy(EVERYTHING))
-    for rule in NEEDS[records].split():
-        assert rule == rule
-        assert worst(host, rule).status == "unknown"
-        assert worst(host, rule).reason == "denied"
+    for rule_id in NEEDS[records]:
+        result = worst(host, rule_id)
+        assert result.status == "unknown", result
+        assert result.reason == "denied", result
     assert host.verdict != "noncompliant"
 
 
-def test_no_rule_is_left_out_of_these_tests():
-    assert set(OF_A_NODE) <= {case.rule for case in CASES if case.status in ("fail", "warn")}
-    assert set(OF_A_NODE) <= set(" ".join(NEEDS.values()).split())
+# What is true of the rules as a whole.
+
+
+def test_the_results_come_in_the_order_of_the_rules(healthy_host):
+    built_in = [rule_id for rule_id in RULES if rule_id != "scheduler.gpus"]
+    assert [result.rule for result in healthy_host.results] == [*built_in, "site.hbm"]
+
+
+def test_the_healthy_node_is_compliant(healthy_host):
+    assert healthy_host.verdict == "compliant"
+    assert worst(healthy_host, "site.hbm").status == "pass"
+    assert worst(healthy_host, "security.credentials").status == "skipped"
+
+
+@pytest.mark.parametrize(
+    ("vendor", "build"), [("nvidia", Nvidia), ("amd", amd), ("intel", intel), ("neuron", neuron), ("tpu", tpu)]
+)
+def test_a_healthy_node_passes_what_covers_its_vendor_and_skips_the_rest(vendor, build):
+    for result in audited(build()).results:
+        if result.status == "skipped":
+            assert result.reason, result
+        else:
+            assert result.status == "pass", result
+            assert RULES[result.rule].covers(vendor), f"add {vendor} to `reported_by` of {result.rule}"
 
 
 def test_one_fault_is_the_cause_of_all_that_follows():
     node = Nvidia()
     upgraded_under_the_module(node)
     host = audited(node, "power: {cap: 500}")
-    others = [
-        result for result in host.results if result.status in ("fail", "unknown") and result.rule != "driver.consistent"
-    ]
+    problems = [result for result in host.results if result.status in ("fail", "unknown")]
+    others = [result for result in problems if result.rule != "driver.consistent"]
     assert {"gpu.ecc", "power.cap", "fabric.ready"} <= {result.rule for result in others}
     assert {result.cause for result in others} == {"driver.consistent"}
 
@@ -166,21 +205,25 @@ def test_nothing_judged_is_incomplete():
     assert audited(tpu(), only=["gpu.temperature"]).verdict == "incomplete"
 
 
-@pytest.mark.parametrize(("driver", "day"), [("595.91.07", date(2027, 4, 1)), ("620.70.06", date(2029, 10, 1))])
-def test_a_branch_stops_passing_advisories_when_it_ends(driver, day):
-    node = Nvidia(driver=driver)
-    for as_of, warned in ((day.replace(month=day.month - 1, day=30), []), (day, ["driver"])):
-        found = results(audited(node, as_of=as_of), "security.advisories")
-        assert [(r.status, r.subject) for r in found] == [("warn", subject) for subject in (*warned, "advisory table")]
+@pytest.mark.parametrize(("driver", "last_day"), [("595.91.07", date(2027, 3, 31)), ("620.70.06", date(2029, 9, 30))])
+def test_a_branch_stops_passing_advisories_when_it_ends(driver, last_day):
+    snapshot = Nvidia(driver=driver).snapshot()
+
+    def findings_on(day):
+        host = judge(snapshot, policy(), as_of=day)
+        return [(result.status, result.subject) for result in results(host, "security.advisories")]
+
+    assert findings_on(last_day) == [("warn", "advisory table")]
+    assert findings_on(last_day + timedelta(days=1)) == [("warn", "driver"), ("warn", "advisory table")]
 
 
-def test_every_rule_names_controls_that_have_titles(healthy):
-    report = gpupolicy.evaluate([healthy], [policy(EVERYTHING)])
-    assert set(OF_RULES) == set(RULES)
-    assert all(text.controls for text in report.rules.values())
-    assert report.controls == TITLES
-    own = gpupolicy.evaluate([healthy], [policy("checks: [{id: a, assert: true, controls: [si-7(1), PE-3]}]")])
-    assert own.rules["site.a"].controls == ("SI-7(1)", "PE-3")
+def test_the_report_has_the_title_of_every_control(healthy):
+    assert gpupolicy.evaluate([healthy], [policy(EVERYTHING)]).controls == TITLES
+
+
+def test_a_sites_check_names_its_own_controls(healthy):
+    loaded = policy("checks: [{id: a, assert: true, controls: [si-7(1), PE-3]}]")
+    assert gpupolicy.evaluate([healthy], [loaded]).rules["site.a"].controls == ("SI-7(1)", "PE-3")
 
 
 def without_peermem(node):
@@ -213,7 +256,8 @@ def test_one_gpu_without_its_link_in_dev_char_is_enough_to_warn():
     node = Nvidia()
     char_links_in_place(node)
     snapshot = node.snapshot()
-    next(n for n in snapshot.evidence["extract"]["device nodes"] if n["path"] == "/dev/nvidia1")["char_link"] = False
+    device_nodes = {entry["path"]: entry for entry in snapshot.evidence["extract"]["device nodes"]}
+    device_nodes["/dev/nvidia1"]["char_link"] = False
     assert worst(judge(snapshot, policy()), "runtime.containers").status == "warn"
 
 

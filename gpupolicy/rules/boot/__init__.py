@@ -1,1 +1,1 @@
-"""The boot.* rules."""
+"""The boot.* rules: whether the node will still be right after its next reboot."""

@@ -1,4 +1,4 @@
-"""boot.kernel_args and boot.matrix: whether the node will still meet its policy after its next reboot."""
+"""boot.kernel_args and boot.matrix: whether the node will meet its policy after its next reboot."""
 
 from __future__ import annotations
 
@@ -7,15 +7,18 @@ from dataclasses import replace
 
 from gpupolicy.model import kernel_args
 from gpupolicy.model.facts import BootEntry
-from gpupolicy.model.reading import Reason, Unread, attempt, known, lacks, need, then
+from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, lacks, need
 from gpupolicy.model.version import is_version
-from gpupolicy.rules import matrix_match
-from gpupolicy.rules.base import Context, Finding, fail, ok, rule, skip, warn
-from gpupolicy.rules.boot.driver import LOADER, at_next_boot, module_file
-from gpupolicy.rules.kernel import judge_arguments
+from gpupolicy.rules.base import rule
+from gpupolicy.rules.boot.entry import LOADER_FILES, at_next_boot, module_file
+from gpupolicy.rules.context import Context
+from gpupolicy.rules.findings import Finding, as_warning, fail, ok, skip, warn
+from gpupolicy.rules.kernel import check_arguments
+from gpupolicy.rules.matrix import match
 
 _IOMMU_ARGUMENTS = ("iommu", "intel_iommu", "amd_iommu", "iommu.passthrough")
 _IOMMU_OFF = ("iommu=off", "intel_iommu=off", "amd_iommu=off")
+# An IOMMU mode: the arguments that prevent it.
 _AGAINST_IOMMU = {
     "passthrough": (*_IOMMU_OFF, "iommu=nopt", "iommu.passthrough=0"),
     "translated": (*_IOMMU_OFF, "iommu=pt", "iommu.passthrough=1"),
@@ -27,92 +30,146 @@ _HUGEPAGE_ARGUMENTS = ("hugepages", "hugepagesz", "default_hugepagesz")
 @rule(
     "boot.kernel_args",
     title="The next boot gets the policy's kernel arguments",
-    why="A drop-in can override /etc/default/grub, and an edit does nothing until the configuration is regenerated. "
-    "So this reads what the loader will really pass. Losing an argument behind the declared IOMMU mode or huge "
-    "pages warns.",
+    why="A drop-in can override /etc/default/grub, and an edit does nothing until the configuration "
+    "is regenerated. So the rule reads what the boot loader will really pass. It warns if the next "
+    "boot loses an argument that sets the declared IOMMU mode or huge pages.",
     fix="Add the arguments in a drop-in that sorts last and run `update-grub`, or use `grubby --update-kernel=ALL`.",
-    reads=LOADER,
+    reads=LOADER_FILES,
     confirm="sudo grep -m1 'linux.*vmlinuz' /boot/grub/grub.cfg; sudo grubby --info=DEFAULT",
+    controls=("CM-6",),
     keys=("kernel.args", "kernel.iommu", "kernel.hugepages"),
     on_request=True,
     images=True,
 )
 def arguments(context: Context) -> Iterator[Finding]:
+    """Check the next boot's arguments against the declared arguments, IOMMU mode and huge pages."""
     entry = need(context.facts.boot.entry)
-    now = attempt(lambda: {f.expected for f in judge_arguments(context, need(context.facts.kernel.args), "", "")})
-    for finding in judge_arguments(context, entry.args, f"the next boot ({entry.release})", entry.source):
-        yield replace(finding, causes=("kernel.args",) * (finding.expected in (known(now) or ())))
-    declared = context.policy.kernel
+    yield from _check_declared_arguments(context, entry)
     if context.facts.is_image:
-        yield from _against_iommu(declared.iommu, entry)
-        yield skip(Reason.NEEDS_NODE, "the policy names no argument, and only a running node shows which it depends on")
+        yield from _check_against_iommu(context.policy.kernel.iommu, entry)
+        why = "the policy names no argument, and only a running node shows which it depends on"
+        yield skip(Reason.NEEDS_NODE, why)
+    else:
+        yield from _check_kept_arguments(context, entry)
+
+
+def _check_declared_arguments(context: Context, entry: BootEntry) -> Iterator[Finding]:
+    """Check `kernel.args`. What is already wrong in the running kernel follows from that rule."""
+    declared = context.policy.kernel.args
+    running = known(context.facts.kernel.args)
+    expected_now = set()
+    if running is not None:
+        expected_now = {finding.expected for finding in check_arguments(declared, running, "", "")}
+    boot = f"the next boot ({entry.release})"
+    for finding in check_arguments(declared, entry.args, boot, entry.source):
+        if finding.expected in expected_now:
+            yield replace(finding, causes=("kernel.args",))
+        else:
+            yield finding
+
+
+def _check_kept_arguments(context: Context, entry: BootEntry) -> Iterator[Finding]:
+    """Check that the next boot keeps the arguments that now set the IOMMU mode and huge pages."""
+    declared = context.policy.kernel
+    names: list[str] = []
+    if declared.iommu:
+        names += _IOMMU_ARGUMENTS
+    if declared.hugepages:
+        names += _HUGEPAGE_ARGUMENTS
+    if not names:
         return
-    names = _IOMMU_ARGUMENTS * bool(declared.iommu) + _HUGEPAGE_ARGUMENTS * bool(declared.hugepages)
-    running = need(context.facts.kernel.args) if names else ()
-    lost = [a for a in running if kernel_args.name_of(a) in names and not kernel_args.in_effect(entry.args, a)]
-    if lost := [
-        argument
-        for argument in lost
-        if argument not in declared.args.require and kernel_args.in_effect(running, argument)
-    ]:
-        message = f"the next boot ({entry.release}) changes arguments behind the IOMMU mode or the huge pages"
+    running = need(context.facts.kernel.args)
+    lost = []
+    for argument in running:
+        if kernel_args.name_of(argument) not in names or argument in declared.args.require:
+            continue
+        is_kept = kernel_args.in_effect(entry.args, argument)
+        if not is_kept and kernel_args.in_effect(running, argument):
+            lost.append(argument)
+    if lost:
+        boot = f"the next boot ({entry.release})"
+        message = f"{boot} changes arguments that set the IOMMU mode or the huge pages"
         yield warn(message, " ".join(lost), "changed or not given", entry.source)
-    elif names:
-        yield ok("it keeps those behind the IOMMU mode and the huge pages", source=entry.source)
+    else:
+        message = "the next boot keeps the arguments that set the IOMMU mode and the huge pages"
+        yield ok(message, source=entry.source)
 
 
-def _against_iommu(modes: tuple[str, ...], entry: BootEntry) -> Iterator[Finding]:
-    """An argument for one maker's CPUs does nothing on another's, so it only warns."""
-    for argument in _AGAINST_IOMMU[modes[0]] if modes else ():
-        if all(argument in _AGAINST_IOMMU[mode] for mode in modes) and kernel_args.in_effect(entry.args, argument):
-            message = f"the next boot ({entry.release}) has an argument against the IOMMU mode"
-            judge = warn if "_iommu" in argument else fail
-            yield judge(message, " or ".join(modes), argument, entry.source, key="kernel.iommu")
+def _check_against_iommu(modes: tuple[str, ...], entry: BootEntry) -> Iterator[Finding]:
+    """Check that an image has no argument that prevents every one of the allowed IOMMU modes."""
+    if not modes:
+        return
+    for argument in _AGAINST_IOMMU[modes[0]]:
+        prevents_all = all(argument in _AGAINST_IOMMU[mode] for mode in modes)
+        if not prevents_all or not kernel_args.in_effect(entry.args, argument):
+            continue
+        message = f"the next boot ({entry.release}) has an argument against the IOMMU mode"
+        finding = fail(message, " or ".join(modes), argument, entry.source, key="kernel.iommu")
+        if argument.startswith(("intel_", "amd_")):
+            finding = as_warning(finding)  # it does nothing on the other maker's CPUs
+        yield finding
 
 
 @rule(
     "boot.matrix",
     title="The next kernel and its module still fit a matrix row",
-    why="An update can leave a node compliant now and unsupported after its next reboot.",
-    fix="Make a supported kernel the default, or bring the driver to the row that the new kernel belongs to.",
-    reads=f"{LOADER}; modinfo of that kernel's module; the other columns as they are now",
+    why="After an update, a node can be compliant now and unsupported after its next reboot.",
+    fix="Make a supported kernel the default, or install the driver of the row that the new kernel belongs to.",
+    reads=f"{LOADER_FILES}; modinfo of that kernel's module; the other columns as they are now",
     confirm="modinfo -k RELEASE -F version nvidia",
+    controls=("CM-2", "CM-2(2)", "CM-6", "SI-2", "SA-22"),
     keys=("matrix",),
     on_request=True,
     images=True,
 )
 def matrix(context: Context) -> Iterator[Finding]:
-    now = matrix_match.running(context)
-    allowed, note = matrix_match.matrix_of(context)
-    changes_now = matrix_match.nearest(allowed, now).changes
+    """Compare the node, with the kernel and the module of its next boot, with the matrix."""
+    current = match.current_columns(context)
+    rows, note = match.rows_of(context)
+    steps_now = match.nearest(rows, current).steps()
 
-    def judge(entry: BootEntry) -> Iterator[Finding]:
-        columns = {**now, "kernel": matrix_match.single(entry.release, entry.source), **_module_columns(context, entry)}
-        found = matrix_match.nearest(allowed, columns)
-        subject = f"the next boot ({entry.release})"
-        broken = f"{subject} fits no row; the nearest is {found.row.name}"
-        finding = matrix_match.verdict(found, f"{subject} fits row {found.row.name}{note}", broken + note)
-        causes = ("boot.driver",) * any(
-            change.verb == "install" and change.column in ("driver", "module") for change in found.changes
+    def check(entry: BootEntry) -> Iterator[Finding]:
+        columns = current | _module_columns(context, entry)
+        columns["kernel"] = match.single(entry.release, entry.source)
+        nearest = match.nearest(rows, columns)
+        boot = f"the next boot ({entry.release})"
+        finding = match.finding_of(
+            nearest,
+            if_passed=f"{boot} fits row {nearest.row.name}{note}",
+            if_failed=f"{boot} fits no row; the nearest is {nearest.row.name}{note}",
         )
-        causes += ("matrix.supported",) * (list(map(str, found.changes)) == list(map(str, changes_now)))
-        yield replace(finding, key=f"matrix.{found.index}", causes=causes if found.changes else ())
+        causes = []
+        if nearest.must_install("driver") or nearest.must_install("module"):
+            causes.append("boot.driver")
+        if nearest.changes and nearest.steps() == steps_now:
+            causes.append("matrix.supported")
+        yield replace(finding, key=f"matrix.{nearest.index}", causes=tuple(causes))
 
-    return at_next_boot(context, judge)
+    return at_next_boot(context, check)
 
 
-def _module_columns(context: Context, entry: BootEntry) -> dict[str, matrix_match.Column]:
+def _module_columns(context: Context, entry: BootEntry) -> dict[str, match.Column]:
+    """Return the `driver` and `module` columns as they will be after the next boot."""
+    source = f"/lib/modules/{entry.release}"
     file = attempt(module_file, context, context.driver, entry.release)
     if lacks(file, Reason.OPERATOR):
         return {}  # the operator brings back the driver that runs now
-    source = f"/lib/modules/{entry.release}"
     if file is None:
-        return dict.fromkeys(("driver", "module"), matrix_match.Column((), source))
-    unsaid = Unread(Reason.UNDETERMINED, source, "the module does not say")
-    if not isinstance(file, Unread) and not file.version and isinstance(context.driver.version, str):
-        return {"driver": matrix_match.Column((), file.path), "module": matrix_match.single(unsaid, file.path)}
-    version = then(file, lambda found: found.version if found.version and is_version(found.version) else unsaid)
+        return {"driver": match.Column((), source), "module": match.Column((), source)}
+    if isinstance(file, Unread):
+        return {"driver": match.single(file, source), "module": match.single(file, source)}
+
+    not_stated = Unread(Reason.UNDETERMINED, source, "the module does not say")
+    if not file.version and isinstance(context.driver.version, str):
+        # The vendor's module runs now, and the next kernel has only its own.
+        return {
+            "driver": match.Column((), file.path),
+            "module": match.single(not_stated, file.path),
+        }
+    version: Reading[str] = not_stated
+    if file.version and is_version(file.version):
+        version = file.version
     return {
-        "driver": matrix_match.single(version, source),
-        "module": matrix_match.single(then(file, lambda f: f.flavour or unsaid), source),
+        "driver": match.single(version, source),
+        "module": match.single(file.flavour or not_stated, source),
     }

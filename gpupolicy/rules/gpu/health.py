@@ -1,247 +1,211 @@
-"""gpu.*: whether each device is well."""
+"""The gpu.* rules that ask each device whether it is healthy."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
-from gpupolicy.knowledge.kernel_errors import Meaning, classify
-from gpupolicy.model.facts import Event
 from gpupolicy.model.gpu import Gpu, Sensor
-from gpupolicy.model.reading import Reason, Unread, known, lacks, need
-from gpupolicy.model.report import Evidence
+from gpupolicy.model.reading import MissingError, Reason, Unread, known, lacks, need
 from gpupolicy.model.units import count_of
-from gpupolicy.rules.base import (
-    Context,
+from gpupolicy.rules.base import all_vendors_but, rule
+from gpupolicy.rules.context import Context
+from gpupolicy.rules.findings import (
     Finding,
     demanded,
     each,
     each_gpu,
     fail,
-    guarded,
-    listing,
-    missing,
     ok,
-    rule,
+    show_enabled,
     skip,
-    state,
     warn,
 )
+from gpupolicy.rules.vendors import gpu_traits
 
 
 @rule(
     "gpu.responsive",
     title="No accelerator is lost, hung or waiting for a reset",
-    why="A wedged device takes jobs and fails them. A vendor tool that hangs is the usual first sign, so it counts "
-    "as one.",
-    fix="Drain the node and reset the device or reboot. If it recurs, open a hardware ticket.",
+    why="A hung device accepts jobs and then fails them. The first sign is usually that the "
+    "vendor's tool hangs, so a tool that hangs counts as a hung device.",
+    fix="Drain the node, and reset the device or reboot. If it happens again, open a hardware ticket.",
     reads="PCI configuration space, live sysfs values, and the vendor's tool under a deadline",
     confirm="timeout 30 nvidia-smi -q | grep -iE 'lost|reset|recovery'",
+    controls=("CA-7", "SI-13"),
     severity="critical",
 )
 def responsive(context: Context) -> Iterator[Finding]:
-    def judge(gpu: Gpu) -> Iterator[Finding]:
-        if gpu.vendor == "nvidia" and lacks(gpu.health, Reason.UNSUPPORTED):
-            need(Unread(Reason.UNDETERMINED, gpu.source, "gives no live value, which every working GPU does"))
-        health = need(gpu.health)
-        if health.fault:
-            yield fail(
-                f"the device {health.fault}",
-                "answers, and asks for no reset",
-                health.fault.partition(":")[0],
-                health.source,
-            )
-        else:
-            yield ok("every device answers", source=health.source)
+    """Check that each device answers and asks for no reset."""
+    return each_gpu(context, _check_responsive)
 
-    return each_gpu(context, judge)
+
+def _check_responsive(gpu: Gpu) -> Iterator[Finding]:
+    if lacks(gpu.health, Reason.UNSUPPORTED) and gpu_traits(gpu).always_gives_live_values:
+        detail = "gives no live value, which every working GPU does"
+        raise MissingError(Unread(Reason.UNDETERMINED, gpu.source, detail))
+    health = need(gpu.health)
+    if not health.fault:
+        yield ok("every device answers", source=health.source)
+        return
+    observed = health.fault.partition(":")[0]
+    yield fail(f"the device {health.fault}", "answers, and asks for no reset", observed, health.source)
 
 
 @rule(
     "gpu.ecc",
     title="ECC is as declared, with no uncorrectable error since the driver loaded",
-    why="An uncorrectable error has already corrupted or killed a job. Errors from earlier in the device's life "
-    "are stated, and do not fail: `gpu.memory_repair` judges whether they were repaired.",
-    fix="Drain the node and reset the device, so that it retires the bad memory. If errors recur, have it replaced.",
+    why="An uncorrectable error has already corrupted or killed a job. Errors from earlier in the "
+    "device's life are reported but do not fail: `gpu.memory_repair` checks that they were repaired.",
+    fix="Drain the node and reset the device, so that it retires the bad memory. "
+    "If errors happen again, have the device replaced.",
     reads="nvidia-smi -q -x; ras/*_err_count or ras/aca_* in sysfs; Neuron's ECC counters; the mode alone from xpu-smi",
     confirm="nvidia-smi -q -d ECC; grep . /sys/class/drm/card*/device/ras/{*_err_count,aca_*}",
+    controls=("CA-7", "CM-6", "SI-13"),
     severity="critical",
     keys=("gpus.ecc",),
-    vendors=("nvidia", "amd", "intel", "aws"),
+    reported_by=all_vendors_but("tpu"),
 )
 def ecc(context: Context) -> Iterator[Finding]:
+    """Check each device's ECC mode if the policy declares one, and its error counters."""
     wanted = context.policy.gpus.ecc
-
-    def mode(gpu: Gpu) -> Iterator[Finding]:
-        found, expected = gpu.ecc, state(bool(wanted))
-        fix = "Drain the node, set the mode (`nvidia-smi -e 1` or `-e 0`) and reboot."
-        enabled = False if gpu.vendor == "nvidia" and lacks(found.enabled, Reason.UNSUPPORTED) else need(found.enabled)
-        if enabled != wanted:
-            observed = "not supported" if isinstance(found.enabled, Unread) else state(enabled)
-            yield fail(f"ECC is {observed}", expected, observed, found.source, fix=fix)
-        elif gpu.vendor == "nvidia" and enabled is found.enabled and need(found.enabled_after_reset) != wanted:
-            yield warn(
-                "the ECC mode changes at the next reset",
-                expected,
-                f"{state(not wanted)} is pending",
-                found.source,
-                fix=fix,
-            )
-        else:
-            yield ok(f"ECC is {expected}", expected, found.source)
-
-    def errors(gpu: Gpu) -> Iterator[Finding]:
-        if gpu.ecc.enabled is False and lacks(gpu.ecc.uncorrectable, Reason.UNSUPPORTED):
-            yield skip(Reason.UNSUPPORTED, "ECC is disabled, so the device does not count memory errors")
-            return
-        number = need(gpu.ecc.uncorrectable)
-        if number:
-            yield fail(
-                f"the device counted {count_of(number, 'uncorrectable error')}", "0", str(number), gpu.ecc.source
-            )
-            return
-        yield ok("no uncorrectable error since the driver loaded", source=gpu.ecc.source)
-        if earlier := known(gpu.ecc.uncorrectable_lifetime):
-            message = f"{gpu.subject} had {count_of(earlier, 'uncorrectable error')} earlier in its life"
-            yield ok(message, f"{earlier} in the life of {gpu.subject}", gpu.ecc.source)
-
     if wanted is not None:
-        yield from demanded(lambda: each_gpu(context, mode), "gpus.ecc")
-    yield from guarded(lambda: each_gpu(context, errors))
+        yield from demanded("gpus.ecc", each_gpu, context, partial(_check_ecc_mode, wanted))
+    yield from each_gpu(context, _check_ecc_errors)
+
+
+def _check_ecc_mode(wanted: bool, gpu: Gpu) -> Iterator[Finding]:
+    traits = gpu_traits(gpu)
+    expected = show_enabled(wanted)
+    source = gpu.ecc.source
+    fix = "Drain the node, set the mode (`nvidia-smi -e 1` or `-e 0`) and reboot."
+    if traits.always_reports_ecc_mode and lacks(gpu.ecc.enabled, Reason.UNSUPPORTED):
+        if wanted:
+            yield fail("ECC is not supported", expected, "not supported", source, fix=fix)
+            return
+    elif need(gpu.ecc.enabled) != wanted:
+        observed = show_enabled(not wanted)
+        yield fail(f"ECC is {observed}", expected, observed, source, fix=fix)
+        return
+    elif traits.has_pending_ecc_mode and need(gpu.ecc.enabled_after_reset) != wanted:
+        observed = f"{show_enabled(not wanted)} is pending"
+        yield warn("the ECC mode changes at the next reset", expected, observed, source, fix=fix)
+        return
+    yield ok(f"ECC is {expected}", expected, source)
+
+
+def _check_ecc_errors(gpu: Gpu) -> Iterator[Finding]:
+    source = gpu.ecc.source
+    if gpu.ecc.enabled is False and lacks(gpu.ecc.uncorrectable, Reason.UNSUPPORTED):
+        yield skip(Reason.UNSUPPORTED, "ECC is disabled, so the device does not count memory errors")
+        return
+    errors = need(gpu.ecc.uncorrectable)
+    if errors:
+        message = f"the device counted {count_of(errors, 'uncorrectable error')}"
+        yield fail(message, "0", str(errors), source)
+        return
+    yield ok("no uncorrectable error since the driver loaded", source=source)
+    earlier = known(gpu.ecc.uncorrectable_lifetime)
+    if earlier:
+        message = f"{gpu.subject} had {count_of(earlier, 'uncorrectable error')} earlier in its life"
+        yield ok(message, f"{earlier} in the life of {gpu.subject}", source)
 
 
 @rule(
     "gpu.memory_repair",
     title="No memory repair is pending or has failed",
-    why="Until a pending remap or retirement is applied, jobs can land on the bad memory. After a failed one they "
-    "always can. Completed repairs are healthy.",
-    fix="Pending: drain the node and reset the device. Failed: have the device replaced.",
-    reads="remapped rows and retired pages in nvidia-smi -q -x; ras/gpu_vram_bad_pages; Neuron's repairable error "
-    "counter",
+    why="While a row remap or a page retirement is pending, jobs can still use the bad memory. "
+    "After a repair has failed, they always can. A completed repair is healthy.",
+    fix="If a repair is pending, drain the node and reset the device. "
+    "If a repair has failed, have the device replaced.",
+    reads="remapped rows and retired pages in nvidia-smi -q -x; ras/gpu_vram_bad_pages; "
+    "Neuron's repairable error counter",
     confirm="nvidia-smi -q -d ROW_REMAPPER,PAGE_RETIREMENT",
+    controls=("CA-7", "SI-13"),
     severity="critical",
-    vendors=("nvidia", "amd", "aws"),
+    reported_by=("nvidia", "amd", "neuron"),
 )
 def memory_repair(context: Context) -> Iterator[Finding]:
-    def judge(gpu: Gpu) -> Iterator[Finding]:
-        repair = gpu.repair
-        if repair.failed is True:
-            fix = "Drain the node and have the device replaced."
-            yield fail("the device could not repair its memory", "no failed repair", "failed", repair.source, fix=fix)
-        elif need(repair.pending):
-            fix = "Drain the node and reset the device."
-            yield fail("a memory repair waits for a reset", "none pending", "pending", repair.source, fix=fix)
-        else:
-            if not lacks(repair.failed, Reason.UNSUPPORTED):
-                need(repair.failed)
-            done = known(repair.completed)
-            yield ok(
-                "no repair is pending or has failed",
-                f"{done} completed on {gpu.subject}" if done else None,
-                repair.source,
-            )
+    """Check each device's row remapping or page retirement."""
+    return each_gpu(context, _check_repair)
 
-    return each_gpu(context, judge)
+
+def _check_repair(gpu: Gpu) -> Iterator[Finding]:
+    repair = gpu.repair
+    if repair.failed is True:
+        message = "the device could not repair its memory"
+        fix = "Drain the node and have the device replaced."
+        yield fail(message, "no failed repair", "failed", repair.source, fix=fix)
+        return
+    if need(repair.pending):
+        message = "a memory repair waits for a reset"
+        fix = "Drain the node and reset the device."
+        yield fail(message, "none pending", "pending", repair.source, fix=fix)
+        return
+    if not lacks(repair.failed, Reason.UNSUPPORTED):
+        need(repair.failed)
+    observed = None
+    if known(repair.completed):
+        observed = f"{repair.completed} completed on {gpu.subject}"
+    yield ok("no repair is pending or has failed", observed, repair.source)
 
 
 @rule(
     "gpu.throttling",
     title="No hardware slowdown or power brake is active",
-    why="These cut the clocks by half or more, and one slow device holds back a whole job. "
-    "Idling and reaching the power cap are normal; a thermal slowdown by the driver warns.",
+    why="These cut the clocks by half or more, and one slow device slows a whole job. Idling and "
+    "reaching the power cap are normal. A thermal slowdown by the driver gives a warning.",
     fix="Check airflow or coolant, and the power supplies and their cables.",
-    reads="clock event reasons in nvidia-smi -q -x; amd-smi metric on MI300 and later; Intel's throttle reasons in "
-    "sysfs",
+    reads="clock event reasons in nvidia-smi -q -x; amd-smi metric on MI300 and later; "
+    "Intel's throttle reasons in sysfs",
     confirm="nvidia-smi -q -d PERFORMANCE",
-    vendors=("nvidia", "amd", "intel"),
+    controls=("CA-7", "SI-13"),
+    reported_by=("nvidia", "amd", "intel"),
 )
 def throttling(context: Context) -> Iterator[Finding]:
-    def judge(gpu: Gpu) -> Iterator[Finding]:
-        found = need(gpu.throttle)
-        if found.hardware:
-            yield fail(
-                "the hardware is slowing the device down", "no slowdown", ", ".join(found.hardware), found.source
-            )
-        elif found.thermal:
-            yield warn(
-                "the device is slowed down to keep it cool", "no slowdown", ", ".join(found.thermal), found.source
-            )
-        else:
-            yield ok("no device is slowed down", source=found.source)
+    """Check why each device's clocks are slowed down, if they are."""
+    return each_gpu(context, _check_throttling)
 
-    return each_gpu(context, judge)
+
+def _check_throttling(gpu: Gpu) -> Iterator[Finding]:
+    throttle = need(gpu.throttle)
+    if throttle.hardware:
+        message = "the hardware is slowing the device down"
+        yield fail(message, "no slowdown", ", ".join(throttle.hardware), throttle.source)
+    elif throttle.thermal:
+        message = "the device is slowed down to keep it cool"
+        yield warn(message, "no slowdown", ", ".join(throttle.thermal), throttle.source)
+    else:
+        yield ok("no device is slowed down", source=throttle.source)
 
 
 @rule(
     "gpu.temperature",
     title="Each accelerator is under its own temperature limit",
-    why="At its limit a device slows down, and a little above it shuts off.",
+    why="A device slows down at its limit, and shuts off a little above the limit.",
     fix="Check fans, airflow, coolant and the heat sink.",
     reads="temperatures and limits in nvidia-smi -q -x or hwmon",
     confirm="nvidia-smi -q -d TEMPERATURE; grep . /sys/class/drm/card*/device/hwmon/*/temp*",
-    vendors=("nvidia", "amd", "intel"),
+    controls=("CA-7", "SI-13"),
+    reported_by=all_vendors_but("neuron", "tpu"),
 )
 def temperature(context: Context) -> Iterator[Finding]:
-    def sensor(found: Sensor) -> Iterator[Finding]:
-        margin = need(found.margin_c)
-        if margin > 0:
-            yield ok("every sensor is under its limit", source=found.source)
-        else:
-            now = known(found.celsius)
-            expected = "under its limit" if now is None else f"under {now + margin:g} C"
-            observed = f"{-margin:g} C over" if now is None else f"{now:g} C"
-            yield fail(f"the {found.name} temperature is at or over the limit", expected, observed, found.source)
-
-    return each_gpu(context, lambda gpu: each(need(gpu.sensors), sensor))
+    """Compare each sensor of each device with the device's own limit."""
+    return each_gpu(context, _check_sensors)
 
 
-@rule(
-    "gpu.kernel_errors",
-    title="The kernel has logged no accelerator hardware error since boot",
-    why="Xids, SXids, resets and RAS events are often the only trace of a fault. Those that an application causes "
-    "are no finding, and a code that the table lacks warns. `gpus.xids` overrides the table.",
-    fix="Drain the node and follow the action given for the event.",
-    reads="/dev/kmsg, or the journal when the ring buffer has wrapped; usually needs root",
-    confirm="sudo journalctl -k -b | grep -E 'Xid|amdgpu|i915|xe '",
-    severity="critical",
-    keys=("gpus.xids",),
-    vendors=("nvidia", "amd", "intel"),
-)
-def kernel_errors(context: Context) -> Iterator[Finding]:
-    facts = context.facts
-    left_out = {*(device.address for device in facts.other_devices), *context.policy.gpus.ignore}
-    numbered = {event.address for event in facts.log.events if (event.kind, event.code) == ("Xid", 79)}
-    harmless = []
-    for event in facts.log.events:
-        meaning = _meaning(context, event)
-        if meaning is None or event.address in left_out or (event.kind == "off-bus" and event.address in numbered):
-            continue
-        name = event.kind if event.code is None else f"{event.kind} {event.code}"
-        if meaning.status == "pass":
-            harmless.append(name)
-            continue
-        message = meaning.meaning if event.code is None else f"{name}: {meaning.meaning}"
-        observed = event.line + (f" ({event.count} lines)" if event.count > 1 else "")
-        judged = (fail if meaning.status == "fail" else warn)(
-            message, "no such event", observed, fix=meaning.action, subject=event.address
-        )
-        causes = ("gpu.responsive", "gpu.count") if event.is_loss else ()
-        yield replace(judged, evidence=(Evidence(facts.log.source, event.line),), causes=causes)
-    if not any(gpu.vendor in kernel_errors.vendors for gpu in context.gpus):
-        yield skip(Reason.NOT_COVERED, "the table has no log patterns for this vendor")
-    elif isinstance(facts.log.covers_boot, Unread):
-        yield missing(facts.log.covers_boot)
+def _check_sensors(gpu: Gpu) -> Iterator[Finding]:
+    return each(need(gpu.sensors), _check_sensor)
+
+
+def _check_sensor(sensor: Sensor) -> Iterator[Finding]:
+    margin = need(sensor.margin_c)
+    if margin > 0:
+        yield ok("every sensor is under its limit", source=sensor.source)
+        return
+    message = f"the {sensor.name} temperature is at or over the limit"
+    celsius = known(sensor.celsius)
+    if celsius is None:
+        yield fail(message, "under its limit", f"{-margin:g} C over", sensor.source)
     else:
-        observed = f"harmless: {listing(sorted(set(harmless)))}" if harmless else "none"
-        yield ok("no hardware error is logged", observed, facts.log.source)
-
-
-def _meaning(context: Context, event: Event) -> Meaning | None:
-    meaning, overrides = classify(event.kind, event.code), context.policy.gpus.xids
-    if meaning is None:
-        return None
-    if event.code in overrides.ignore or event.code in overrides.fail:
-        return replace(meaning, status="fail" if event.code in overrides.fail else "pass")
-    if event.nonfatal and meaning.status == "fail":
-        return replace(meaning, status="warn")
-    return replace(meaning, status="fail") if event.kind == "SXid" and ", Fatal" in event.line else meaning
+        yield fail(message, f"under {celsius + margin:g} C", f"{celsius:g} C", sensor.source)

@@ -8,68 +8,111 @@ from dataclasses import replace
 from gpupolicy.knowledge.exposure import credential_kinds, keyed
 from gpupolicy.model.exposure import ImageFile
 from gpupolicy.model.reading import Reason, Unread, need
-from gpupolicy.rules.base import Context, Finding, fail, guarded, missing, ok, rule, unsought, warn
+from gpupolicy.rules.base import rule
+from gpupolicy.rules.context import Context
+from gpupolicy.rules.findings import Finding, as_warning, fail, guarded, missing, not_collected, ok
 
 _KEEP_A_TOKEN = "Remove the setting, so that Jupyter generates a token, or set a password."
-_JUPYTER = {
-    "open": (fail, "critical", "the image's Jupyter configuration turns authentication off", _KEEP_A_TOKEN),
-    "open_on_6": (warn, "medium", "the Jupyter configuration turns authentication off for notebook 6", _KEEP_A_TOKEN),
-    "token": (fail, "high", "the image holds a Jupyter token", "Remove it, so that Jupyter generates one."),
-    "own_provider": (
-        warn,
-        "medium",
-        "the Jupyter configuration replaces its authentication with a class that is not judged",
-        "Audit a node on which this Jupyter runs.",
+# What the probe made of a Jupyter configuration file: the finding about that file.
+_JUPYTER_FINDINGS = {
+    "open": Finding(
+        "fail",
+        "the image's Jupyter configuration turns authentication off",
+        severity="critical",
+        fix=_KEEP_A_TOKEN,
+    ),
+    "open_on_6": Finding(
+        "warn",
+        "the Jupyter configuration turns authentication off for notebook 6",
+        severity="medium",
+        fix=_KEEP_A_TOKEN,
+    ),
+    "token": Finding(
+        "fail",
+        "the image contains a Jupyter token",
+        severity="high",
+        fix="Remove the token, so that Jupyter generates one.",
+    ),
+    "own_provider": Finding(
+        "warn",
+        "the Jupyter configuration replaces its authentication with a class that is not checked",
+        severity="medium",
+        fix="Audit a node on which this Jupyter runs.",
     ),
 }
 
 
-def _of(file: ImageFile, finding: Finding, severity: str, fix: str | None) -> Finding:
-    return replace(finding, subject=file.path, source=file.path, severity=severity, fix=fix)
-
-
-def _files(context: Context) -> Iterator[Finding]:
-    found, kinds = need(context.facts.exposure.credentials), credential_kinds()
-    for file in found.found:
-        kind = kinds.get(file.kind, {"title": file.kind, "severity": "high"})
-        yield _of(file, fail(f"the image holds {kind['title']}", "none", str(file)), kind["severity"], kind.get("fix"))
-    allowed = context.policy.security.allow_ssh_keys
-    for key in found.authorized_keys:
-        if key.kind not in allowed:
-            message = f"the image lets the SSH key {key.kind} log in"
-            fix = "Remove the builder's key. List each intended one in security.allow_ssh_keys."
-            yield _of(key, (fail if allowed else warn)(message, "a key that the policy lists", str(key)), "high", fix)
-    yield from map(missing, found.gaps)
-    yield from unsought([row["key"] for row in keyed("credentials")], found.sought, "credentials")
-    yield ok("the image holds no known kind of credential, history or machine identity")
-
-
-def _jupyter(context: Context) -> Iterator[Finding]:
-    configuration = need(context.facts.exposure.jupyter_configuration)
-    for file in configuration.found:
-        if file.kind in _JUPYTER:
-            finding, severity, message, fix = _JUPYTER[file.kind]
-            yield _of(file, finding(message, "a generated token or a password", str(file)), severity, fix)
-        else:
-            why = "computes Jupyter's token, and is not run. Remove the setting: Jupyter reads JUPYTER_TOKEN itself"
-            yield missing(Unread(Reason.UNDETERMINED, file.path, why), file.path)
-    yield from map(missing, configuration.gaps)
-
-
 @rule(
     "security.credentials",
-    title="An image holds no credential or machine identity",
-    why="Every node that boots the image gets a copy, and so does everyone who can download it. An image also fails "
-    "when its Jupyter configuration turns authentication off. An authorised SSH key warns, and fails when the policy "
-    "lists others. A running node is skipped, since it needs its own keys.",
+    title="An image contains no credential or machine identity",
+    why="Every node that boots the image gets a copy, and so does everyone who can download the "
+    "image. An image also fails if its Jupyter configuration turns authentication off. An authorised "
+    "SSH key gives a warning, or fails if the policy lists other keys. A running node is skipped, "
+    "because it needs its own keys.",
     fix="Remove the file from the image, and rotate the secret.",
-    reads="the files that the credential table lists, and Jupyter's configuration, which is never run. Only kind, "
-    "path, owner and mode are kept",
+    reads="the files that the credential table lists, and Jupyter's configuration, which is never "
+    "run. Only kind, path, owner and mode are kept",
     confirm="ls -l IMAGE/PATH",
+    controls=("IA-5", "IA-5(6)", "IA-5(7)", "SC-12"),
     severity="critical",
     keys=("security.allow_ssh_keys",),
     images=True,
 )
 def credentials(context: Context) -> Iterator[Finding]:
-    yield from guarded(lambda: _files(context))
-    yield from guarded(lambda: _jupyter(context))
+    """Check an image's files and its Jupyter configuration."""
+    yield from guarded(_check_files, context)
+    yield from guarded(_check_jupyter, context)
+
+
+def _check_files(context: Context) -> Iterator[Finding]:
+    search = need(context.facts.exposure.credentials)
+    for file in search.found:
+        yield _credential_finding(file)
+    allowed_keys = context.policy.security.allow_ssh_keys
+    for key in search.authorized_keys:
+        if key.kind not in allowed_keys:
+            yield _ssh_key_finding(key, policy_lists_keys=bool(allowed_keys))
+    for gap in search.gaps:
+        yield missing(gap)
+    wanted = [row["key"] for row in keyed("credentials")]
+    yield from not_collected(wanted, search.sought, "credentials")
+    yield ok("the image contains no known kind of credential, history or machine identity")
+
+
+def _credential_finding(file: ImageFile) -> Finding:
+    kind = credential_kinds().get(file.kind, {"title": file.kind, "severity": "high"})
+    message = f"the image contains {kind['title']}"
+    finding = fail(message, "none", str(file), file.path, subject=file.path, fix=kind.get("fix"))
+    return replace(finding, severity=kind["severity"])
+
+
+def _ssh_key_finding(key: ImageFile, policy_lists_keys: bool) -> Finding:
+    finding = fail(
+        f"the image lets the SSH key {key.kind} log in",
+        "a key that the policy lists",
+        str(key),
+        key.path,
+        subject=key.path,
+        fix="Remove the builder's key. List each intended key in security.allow_ssh_keys.",
+    )
+    if not policy_lists_keys:
+        finding = as_warning(finding)
+    return replace(finding, severity="high")
+
+
+def _check_jupyter(context: Context) -> Iterator[Finding]:
+    configuration = need(context.facts.exposure.jupyter_configuration)
+    for file in configuration.found:
+        if file.kind in _JUPYTER_FINDINGS:
+            yield replace(
+                _JUPYTER_FINDINGS[file.kind],
+                expected="a generated token or a password",
+                observed=str(file),
+                subject=file.path,
+                source=file.path,
+            )
+        else:
+            detail = "computes Jupyter's token, and is not run. Remove the setting: Jupyter reads JUPYTER_TOKEN itself"
+            yield missing(Unread(Reason.UNDETERMINED, file.path, detail), file.path)
+    for gap in configuration.gaps:
+        yield missing(gap)

@@ -1,10 +1,14 @@
-"""Nodes that differ from a healthy one in one way, each with its right verdict. Several test files use the list."""
+"""Nodes that differ from a healthy one in one way, each with its right verdict.
 
-from importlib import import_module
+Every module in this folder adds its cases to CASES, which several test files use.
+"""
+
+import importlib
+import pkgutil
 
 from tests.support.cases.registry import CASES
 
-for _family in ("devices", "software", "boot", "platform", "exposure"):
-    import_module(f"tests.support.cases.{_family}")
+for _module in pkgutil.iter_modules(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)
 
 __all__ = ["CASES"]

@@ -1,4 +1,4 @@
-"""boot.*"""
+"""Cases for the boot.* rules."""
 
 from tests.support.cases.registry import as_built, case
 from tests.support.nodes import KERNEL, Nvidia, amd, tpu

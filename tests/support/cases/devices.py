@@ -1,4 +1,4 @@
-"""gpu.*, firmware.*, fabric.* and power.*"""
+"""Cases for the gpu.*, firmware.*, fabric.* and power.* rules."""
 
 from functools import partial
 
@@ -11,6 +11,7 @@ LIMIT = "gpu_power_readings/current_power_limit"
 
 
 def xid(code, text="Ch 00000008", address="0000:23:00"):
+    """Return the kernel log's line for an Xid."""
     return f"NVRM: Xid (PCI:{address}): {code}, pid=4242, name=secret-job, {text}"
 
 
@@ -78,7 +79,7 @@ def gh200_is_no_h200(node):
     node.tag("product_name", "NVIDIA GH200 480GB", 1)
 
 
-@case("gpu.bound_driver", "fail", "nouveau holds", also="gpu.count")
+@case("gpu.bound_driver", "fail", "nouveau is bound", also="gpu.count")
 def nouveau(node):
     node.bind(node.gpus[0], "nouveau")
     node.forget(node.gpus[0])
@@ -90,7 +91,7 @@ def unbound_chip(node):
     node.bind(node.gpus[1], None)
 
 
-@case("gpu.bound_driver", "fail", "vfio-pci holds", also="gpu.count fabric.ready")
+@case("gpu.bound_driver", "fail", "vfio-pci is bound", also="gpu.count fabric.ready")
 @case("gpu.bound_driver", "pass", policy="gpus: {bound_driver: vfio-pci}")
 @case("gpu.ecc", "skipped", "passed through", "gpus: {bound_driver: vfio-pci}")
 def passthrough_host(node):
@@ -473,7 +474,7 @@ def beside_a_device_that_stops_the_tool(node):
     node.train(node.gpus[0], 32, 8)
 
 
-@case("gpu.bound_driver", "fail", "nouveau holds", also="gpu.count")
+@case("gpu.bound_driver", "fail", "nouveau is bound", also="gpu.count")
 def nouveau_despite_its_blacklist(node):
     nouveau(node)
     node.put({"/etc/modprobe.d/nouveau.conf": "blacklist nouveau\noptions nouveau modeset=0"})

@@ -1,4 +1,4 @@
-"""kernel.*, pcie.*, topology.*, rdma.* and host.*"""
+"""Cases for the kernel.*, pcie.*, topology.*, rdma.* and host.* rules."""
 
 import json
 from functools import partial
@@ -10,7 +10,9 @@ from tests.support.nodes.nvidia import TAGS
 
 PAGES = "/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages"
 PORT = "/sys/class/infiniband/mlx5_1/ports/1"
-PASSTHROUGH, NO_ACS, PORTS = "kernel: {iommu: passthrough}", "gpus: {pcie: {acs: off}}", "rdma: {ports: 2, rate: 400}"
+PASSTHROUGH = "kernel: {iommu: passthrough}"
+NO_ACS = "gpus: {pcie: {acs: off}}"
+PORTS = "rdma: {ports: 2, rate: 400}"
 
 
 @case("kernel.iommu", "fail", "translated", PASSTHROUGH)
@@ -313,7 +315,8 @@ def a_guest_with_a_pci_domain_for_each_device(node):
     node.guest()
     for number in range(4):
         address = node.pci(f"000{number + 1}:00:00.0", "10de:20b2", "030200", "nvidia", numa=-1)
-        node.tags[address], node.nvlinks[address] = TAGS | {"pci/pci_bus_id": f"0000{address}"}, 18
+        node.tags[address] = TAGS | {"pci/pci_bus_id": f"0000{address}"}
+        node.nvlinks[address] = 18
         node.tag("uuid", f"GPU-{number}", number)
     node.pci("0005:00:00.0", "10de:1af1", "068000", "nvidia-nvswitch", numa=-1)
     node.links["/sys/class/infiniband/mlx5_0/device"] = node.folders[

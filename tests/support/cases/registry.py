@@ -1,9 +1,11 @@
+"""The list of cases, and the functions that add to it."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
 from gpupolicy.collector import source
-from tests.support.helpers import policy
+from tests.support import helpers
 from tests.support.nodes import Nvidia
 
 CASES = []
@@ -11,14 +13,16 @@ CASES = []
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """A node, a policy, and the status that one rule must give."""
+
     name: str
     rule: str
     status: str
-    change: Callable
+    change: Callable  # changes the healthy node
     policy: str
-    base: Callable
-    says: str  # in the message, expected, observed, subject or fix
-    also: tuple  # the only other rules that may fail
+    base: Callable  # builds the healthy node
+    says: str  # text in the result's message, expected, observed, subject or fix
+    also: tuple  # the other rules that must fail. No rule besides these may fail
 
     def __str__(self):
         return f"{self.rule}: {self.name}"
@@ -26,14 +30,17 @@ class Case:
 
 @cache
 def evidence(found, changed=True):
-    """The snapshot and the policy."""
-    node, loaded = found.base(), policy(found.policy)
+    """Run the real probe on a case's node, and return the snapshot and the loaded policy."""
+    node = found.base()
+    policy = helpers.policy(found.policy)
     if changed:
         found.change(node)
-    return node.snapshot(**source.request_for([loaded])), loaded
+    return node.snapshot(**source.request_for([policy])), policy
 
 
 def case(rule, status, says="", policy="version: 1", base=Nvidia, also=""):
+    """Return a decorator that adds a case. The decorated function changes the node from `base`."""
+
     def register(change):
         CASES.append(Case(change.__name__, rule, status, change, policy, base, says, tuple(also.split())))
         return change
@@ -42,7 +49,7 @@ def case(rule, status, says="", policy="version: 1", base=Nvidia, also=""):
 
 
 def as_built(name, *args, **options):
-    """For a verdict that comes from the policy or from how the node is built, with no further change."""
+    """Add a case whose verdict comes from the policy or from `base`, with no change to the node."""
 
     def unchanged(node):
         return node

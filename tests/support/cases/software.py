@@ -1,4 +1,4 @@
-"""matrix.*, golden.*, driver.*, runtime.*, security.* and site.*"""
+"""Cases for the matrix.*, golden.*, driver.*, runtime.*, security.* and site.* rules."""
 
 import json
 from functools import partial
@@ -18,7 +18,9 @@ matrix:
 
 
 def matrix(*rows):
-    return f"matrix: [{', '.join('{' + row + '}' for row in rows)}]"
+    """Return a policy whose matrix has these rows."""
+    mappings = ["{" + row + "}" for row in rows]
+    return f"matrix: [{', '.join(mappings)}]"
 
 
 as_built(

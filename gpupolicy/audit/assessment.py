@@ -1,0 +1,118 @@
+"""Assesses one host: parses its snapshot, chooses its policy and runs the rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from gpupolicy.audit import engine, racks, waivers
+from gpupolicy.audit.criteria import Criteria
+from gpupolicy.facts import parse
+from gpupolicy.model.facts import Facts
+from gpupolicy.model.host_summary import inventory
+from gpupolicy.model.policy import Policy
+from gpupolicy.model.report import HostReport
+from gpupolicy.model.snapshot import Snapshot
+from gpupolicy.policy import matching
+from gpupolicy.policy.vendor import vendor_of
+from gpupolicy.rules.context import Context
+
+T = TypeVar("T")
+
+# Parsers raise these on evidence that has the wrong structure, which the probe never writes.
+_DAMAGE = (
+    LookupError,
+    TypeError,
+    ValueError,
+    AttributeError,
+    ArithmeticError,
+    AssertionError,
+    RecursionError,
+)
+
+
+class NotAssessedError(Exception):
+    """Nothing can be said about a host. The message says why."""
+
+
+def read_facts(snapshot: Snapshot, policy: Policy | None = None) -> Facts:
+    """Return the facts in a snapshot, or raise NotAssessedError.
+
+    A policy says which devices to ignore, and which vendor an image is for.
+    """
+    if snapshot.error:
+        raise NotAssessedError(snapshot.error)
+    try:
+        if policy is None:
+            return parse(snapshot)
+        return parse(snapshot, policy.gpus.ignore, vendor_of(policy))
+    except _DAMAGE as error:
+        raise NotAssessedError(_describe_damage(error)) from error
+
+
+def with_facts(work: Callable[[Snapshot, Facts], T], snapshot: Snapshot) -> tuple[str, T | None, str | None]:
+    """Call `work` on a host's facts, and return the host's name, the result and the error.
+
+    Either the result or the error is None.
+    """
+    try:
+        return snapshot.host, work(snapshot, read_facts(snapshot)), None
+    except NotAssessedError as error:
+        return snapshot.host, None, str(error)
+    except _DAMAGE as error:
+        return snapshot.host, None, _describe_damage(error)
+
+
+def _describe_damage(error: Exception) -> str:
+    return f"its evidence is damaged: {error!r}"[:300]
+
+
+def assess_host(snapshot: Snapshot, criteria: Criteria) -> HostReport:
+    """Return one host's part of the report, with its waivers applied."""
+    summary = None
+    try:
+        facts = read_facts(snapshot)
+        summary = inventory(facts)
+        policy = _policy_for(snapshot, facts, criteria.policies)
+        if policy.gpus.ignore or snapshot.is_image:
+            facts = read_facts(snapshot, policy)
+            summary = inventory(facts)
+    except (NotAssessedError, matching.NoPolicyError) as error:
+        return replace(_empty_report(snapshot), error=str(error), inventory=summary)
+    except _DAMAGE as error:
+        return replace(_empty_report(snapshot), error=_describe_damage(error))
+
+    context = Context(facts, policy, criteria.today)
+    # Smoke commands run later, on a second visit to the host.
+    rules = [rule for rule in criteria.rules[policy.name] if not rule.id.startswith("smoke.")]
+    results = engine.judge(rules, context)
+    return replace(
+        _empty_report(snapshot),
+        policy=policy.name,
+        inventory=summary,
+        results=waivers.apply(criteria.waivers, [snapshot.host], results, criteria.today),
+        provision=racks.provision_of(snapshot, context),
+    )
+
+
+def _policy_for(snapshot: Snapshot, facts: Facts, policies: Sequence[Policy]) -> Policy:
+    """Return the host's policy. An image has no hardware to match, so it takes a lone policy."""
+    if snapshot.is_image and len(policies) == 1:
+        return policies[0]
+    return matching.select(policies, snapshot.host, facts.gpus, snapshot.groups)
+
+
+def _empty_report(snapshot: Snapshot) -> HostReport:
+    """Return a host's report with only what is known before its evidence is parsed."""
+    return HostReport(
+        host=snapshot.host,
+        policy=None,
+        error=None,
+        privileged=snapshot.privileged,
+        kind=snapshot.kind,
+        collected_at=snapshot.collected_at,
+        inventory=None,
+        provision=racks.provision_of(snapshot, None),
+        origin=snapshot.origin,
+    )

@@ -1,0 +1,21 @@
+"""What the hosts of one audit are checked against."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from gpupolicy.model.policy import Policy
+from gpupolicy.model.waiver import Waiver
+from gpupolicy.rules.base import Rule
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """The inputs that are the same for every host of an audit."""
+
+    policies: Sequence[Policy]
+    rules: Mapping[str, Sequence[Rule]]  # a policy's name: the rules that are selected for it
+    waivers: Sequence[Waiver]
+    today: date

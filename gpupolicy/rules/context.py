@@ -1,0 +1,141 @@
+"""What a rule is given: one host's facts, its policy and the date."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+
+from gpupolicy.knowledge.vendors import Vendor, entries, named, of_device
+from gpupolicy.model.facts import Driver, Facts, lost_devices
+from gpupolicy.model.gpu import Gpu
+from gpupolicy.model.policy import Policy
+from gpupolicy.model.reading import MissingError, Reason, Unread
+
+PCI_DEVICES = "/sys/bus/pci/devices"
+VFIO = "vfio-pci"
+
+
+def vendor_of_gpu(gpu: Gpu) -> Vendor:
+    """Return a device's entry in the vendor table."""
+    return of_device(gpu.vendor, gpu.pci_id)
+
+
+def vendor_of_driver(driver: Driver) -> Vendor:
+    """Return a driver's entry in the vendor table. Its module tells one vendor's entries apart."""
+    for vendor in entries():
+        if vendor.name == driver.vendor and driver.module in vendor.modules:
+            return vendor
+    return named(driver.vendor)
+
+
+def is_normally_on_vfio(gpu: Gpu) -> bool:
+    """Say whether vfio-pci is the device's own driver, as for a TPU, and no sign of passthrough."""
+    return VFIO in vendor_of_gpu(gpu).pci_drivers
+
+
+@dataclass(frozen=True)
+class Context:
+    """One host as a rule sees it. A property raises MissingError where there is no answer."""
+
+    facts: Facts
+    policy: Policy
+    today: date
+    # The engine puts here the host's vendors that the rule does not cover, each with the reason.
+    hidden_vendors: Mapping[str, Unread] = field(default_factory=dict)
+
+    @property
+    def gpus(self) -> tuple[Gpu, ...]:
+        """Return the devices of the rule's vendors.
+
+        The result is never empty, so a rule about every device cannot pass because there is none.
+        """
+        self._need_a_device()
+        if not self.hidden_vendors:
+            return self.facts.gpus
+        visible = []
+        for gpu in self.facts.gpus:
+            if vendor_of_gpu(gpu).key not in self.hidden_vendors:
+                visible.append(gpu)
+        if not visible:
+            raise MissingError(self.hidden_vendors[vendor_of_gpu(self.facts.gpus[0]).key])
+        return tuple(visible)
+
+    @property
+    def drivers(self) -> tuple[Driver, ...]:
+        """Return the drivers of the rule's vendors: those of the devices, or those in an image."""
+        if self.facts.is_image:
+            self._need_a_driver_in_the_image()
+        else:
+            self._need_a_device()
+            self._refuse_passthrough()
+        visible = []
+        for driver in self.facts.drivers:
+            if vendor_of_driver(driver).key not in self.hidden_vendors:
+                visible.append(driver)
+        return tuple(visible)
+
+    @property
+    def driver(self) -> Driver:
+        """Return the driver that the policy's versions are about."""
+        for driver in self.facts.drivers:
+            if driver.vendor == self.policy.gpus.vendor:
+                return driver
+        return self.facts.driver
+
+    @property
+    def lost_addresses(self) -> set[str]:
+        """Return the addresses of devices that left the bus, unless the policy ignores them."""
+        return lost_devices(self.facts) - set(self.policy.gpus.ignore)
+
+    @property
+    def intended_models(self) -> tuple[str, ...]:
+        """Return the models that an image is meant for. A node has none: its devices are known."""
+        if not self.facts.is_image:
+            return ()
+        if self.policy.gpus.model:
+            return self.policy.gpus.model
+        if self.policy.match:
+            return self.policy.match.models
+        return ()
+
+    @property
+    def pid_namespace_note(self) -> str:
+        """Return the words to add to a claim about all processes, if the probe saw only some."""
+        if self.facts.exposure.contained:
+            return "; the probe ran in a PID namespace, and saw no process outside it"
+        return ""
+
+    def need_gpus(self) -> tuple[Gpu, ...]:
+        """Return `gpus`. A rule calls this where it only needs to know that there is a device."""
+        return self.gpus
+
+    def gpus_of(self, driver: Driver) -> list[Gpu]:
+        """Return the devices of a driver's entry in the vendor table."""
+        vendor = vendor_of_driver(driver)
+        return [gpu for gpu in self.facts.gpus if vendor_of_gpu(gpu) is vendor]
+
+    def _need_a_device(self) -> None:
+        if self.facts.gpus:
+            return
+        scanned = self.facts.bus_scanned
+        if isinstance(scanned, Unread) and scanned.reason is not Reason.NOT_IN_SOURCE:
+            raise MissingError(scanned)
+        raise MissingError(Unread(Reason.NO_DEVICE, "", "there is no accelerator"))
+
+    def _refuse_passthrough(self) -> None:
+        """Raise MissingError on a host whose devices are driven by its guests."""
+        if self.policy.gpus.bound_driver != VFIO:
+            return
+        if not all(is_normally_on_vfio(gpu) for gpu in self.facts.gpus):
+            detail = "the devices are passed through to guests"
+            raise MissingError(Unread(Reason.PASSTHROUGH, "", detail))
+
+    def _need_a_driver_in_the_image(self) -> None:
+        if self.facts.drivers:
+            return
+        if self.policy.gpus.count == 0:
+            detail = "the policy is for nodes without an accelerator"
+            raise MissingError(Unread(Reason.NO_DEVICE, "", detail))
+        detail = "the image has no vendor's driver, and the policy has no `gpus.vendor`"
+        raise MissingError(Unread(Reason.UNDETERMINED, "", detail))

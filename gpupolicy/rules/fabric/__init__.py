@@ -1,0 +1,1 @@
+"""The fabric.* rules: NVSwitch, NVLink and xGMI."""

@@ -1,0 +1,35 @@
+"""fabric.ready: whether the fabric between the devices has come up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpupolicy.model.reading import Reason
+from gpupolicy.rules.base import rule
+from gpupolicy.rules.context import Context
+from gpupolicy.rules.findings import Finding, skip
+from gpupolicy.rules.vendors import FABRIC_CHECKS, each_driver
+
+
+@rule(
+    "fabric.ready",
+    title="The fabric is up, where the hardware has one",
+    why="On an NVSwitch node, CUDA fails with error 802 until a fabric manager of exactly the "
+    "driver's version has run, although nvidia-smi works. On a node without switches of its own, the "
+    "rule checks the state that the GPUs report. AMD's OAM devices must share one xGMI hive.",
+    fix="Install the fabric manager of exactly the driver's version, then enable and start nvidia-fabricmanager.",
+    reads="the PCI bus, packages, systemctl, the fabric state in nvidia-smi -q -x, and KFD's topology",
+    confirm="systemctl status nvidia-fabricmanager; nvidia-smi -q | grep -A2 Fabric",
+    controls=("CM-2", "CM-6"),
+    severity="critical",
+    vendors=tuple(FABRIC_CHECKS),
+    others_reason=Reason.UNSUPPORTED,
+    others_text="this hardware has no fabric to start",
+    images=True,
+)
+def ready(context: Context) -> Iterator[Finding]:
+    """Run the fabric check of each driver's vendor."""
+    yield from each_driver(context, FABRIC_CHECKS)
+    if context.facts.is_image:
+        # An image can show that the fabric will not come up, but not that it will.
+        yield skip(Reason.NEEDS_NODE, "it needs a running node")

@@ -1,0 +1,1 @@
+"""The matrix.supported and golden.current rules, and the comparison with rows that they share."""

@@ -1,0 +1,257 @@
+"""Compares a node with the rows of a matrix, and finds the nearest row."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from gpupolicy.model.facts import Facts
+from gpupolicy.model.policy import OsRange, Row
+from gpupolicy.model.reading import Reading, Reason, Unread, attempt, lacks, most_telling, need
+from gpupolicy.model.report import Evidence
+from gpupolicy.model.version import Range
+from gpupolicy.rules.context import Context
+from gpupolicy.rules.findings import Finding, fail, listing, missing, ok, skip
+
+# How disruptive it is to change a column. A runtime, which is not listed, counts as 1.
+_EFFORT = {
+    "driver": 3,
+    "driver_release": 3,
+    "module": 3,
+    "kernel": 4,
+    "firmware": 8,
+    "nic_firmware": 8,
+    "bios": 8,
+    "os": 16,
+}
+_HARDWARE_COLUMNS = ("firmware", "bios", "nic_firmware")
+
+
+@dataclass(frozen=True)
+class Column:
+    """What the node has: one value for each device or installation, or none if there is none."""
+
+    values: Reading[tuple[Reading[str], ...]]
+    source: str
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """What one row asks of one column."""
+
+    column: str
+    text: str
+    accepts: Callable[[str], bool]
+    versions: Range | None = None  # only for a column whose values have an order
+
+
+@dataclass(frozen=True)
+class Change:
+    """One step that brings a node nearer to a row."""
+
+    column: str
+    observed: str
+    wanted: str
+    verb: str  # install, upgrade, downgrade or change
+    source: str
+
+    def __str__(self) -> str:
+        if self.verb == "install":
+            return f"install {self.column} {self.wanted}"
+        looks_like_prefix = self.observed.startswith((f"{self.wanted}.", f"{self.wanted}-"))
+        if self.verb == "downgrade" and looks_like_prefix:
+            advice = f"write {self.column} as {self.wanted}.* if {self.observed} is meant to fit"
+            return f"{advice}: a bare version is exact"
+        return f"{self.verb} {self.column} from {self.observed} to {self.wanted}"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How a node differs from one row."""
+
+    index: int
+    row: Row
+    changes: tuple[Change, ...]
+    unread: tuple[Unread, ...]
+
+    def distance(self) -> tuple[int, int, int, int]:
+        """Return what orders rows: changes, then downgrades, then effort, then unread values."""
+        downgrades = sum(change.verb == "downgrade" for change in self.changes)
+        effort = sum(_EFFORT.get(change.column, 1) for change in self.changes)
+        return len(self.changes), downgrades, effort, len(self.unread)
+
+    def must_install(self, column: str) -> bool:
+        """Say whether the row asks for something in a column where the node has nothing."""
+        return any(change.column == column and change.verb == "install" for change in self.changes)
+
+    def steps(self) -> list[str]:
+        """Return the changes as text."""
+        return [str(change) for change in self.changes]
+
+
+def single(value: Reading[str], source: str) -> Column:
+    """Return a column with one value.
+
+    A driver that is not loaded or not installed is a known difference, and not an unread value.
+    """
+    if lacks(value, Reason.NO_DRIVER, Reason.NOT_INSTALLED):
+        return Column((), source)
+    return Column((value,), source)
+
+
+def current_columns(context: Context) -> dict[str, Column]:
+    """Return what the node runs now, or what an image would boot, by column."""
+    facts = context.facts
+    driver = context.driver
+    kernel_source = "/boot" if facts.is_image else "/proc/sys/kernel/osrelease"
+    firmware_source = facts.gpus[0].source if facts.gpus else ""
+    flavour = driver.flavour
+    if lacks(driver.version, Reason.NO_DRIVER):
+        flavour = driver.version
+    columns = {
+        "os": single(attempt(_os_name, facts), "/etc/os-release"),
+        "kernel": single(facts.kernel.release, kernel_source),
+        "driver": single(driver.version, driver.source),
+        "driver_release": single(driver.release, "the amdgpu-dkms packages"),
+        "module": single(flavour, driver.source),
+        "firmware": Column(attempt(_gpu_firmware, context), firmware_source),
+        "bios": single(facts.bios, "/sys/class/dmi/id/bios_version"),
+        "nic_firmware": Column(attempt(_nic_firmware, facts), "/sys/class/infiniband/*/fw_ver"),
+    }
+    for name, versions in facts.runtime.items():
+        columns[name] = Column(versions, "the installed packages and files")
+    return columns
+
+
+def _os_name(facts: Facts) -> str:
+    return f"{need(facts.os.id)} {need(facts.os.version)}"
+
+
+def _gpu_firmware(context: Context) -> tuple[Reading[str], ...]:
+    return tuple(gpu.firmware for gpu in context.gpus)
+
+
+def _nic_firmware(facts: Facts) -> tuple[Reading[str], ...]:
+    return tuple(nic.firmware for nic in need(facts.nics))
+
+
+def rows_of(context: Context) -> tuple[Sequence[Row], str]:
+    """Return the policy's rows, and a note for the message if columns are left out.
+
+    An image has no hardware, so its rows come without their hardware columns.
+    """
+    rows = context.policy.matrix
+    if not context.facts.is_image:
+        return rows, ""
+    left_out = []
+    for column in _HARDWARE_COLUMNS:
+        if any(getattr(row, column) for row in rows):
+            left_out.append(column)
+    if not left_out:
+        return rows, ""
+    software_rows = [replace(row, firmware=(), bios=(), nic_firmware=()) for row in rows]
+    return software_rows, f" (an image has no {' or '.join(left_out)}, so that is left out)"
+
+
+def requirements(row: Row) -> list[Requirement]:
+    """Return what a row asks, with one entry for each column that the row has."""
+    found = []
+    if row.os:
+        text = " or ".join(system.text for system in row.os)
+        found.append(Requirement("os", text, partial(_is_allowed_os, allowed=row.os)))
+    ranges = {"kernel": row.kernel, "driver": row.driver, "driver_release": row.driver_release}
+    ranges.update(row.runtime)
+    for column, versions in ranges.items():
+        if versions:
+            found.append(Requirement(column, versions.text, versions.accepts, versions))
+    for column in ("module", *_HARDWARE_COLUMNS):
+        allowed = getattr(row, column)
+        if allowed:
+            accepts = partial(is_listed, allowed=allowed)
+            found.append(Requirement(column, " or ".join(allowed), accepts))
+    return found
+
+
+def _is_allowed_os(value: str, allowed: Sequence[OsRange]) -> bool:
+    """Say whether a value such as "ubuntu 24.04" is among the allowed systems."""
+    name, _, version = value.partition(" ")
+    for system in allowed:
+        if system.id == name and (system.versions is None or system.versions.accepts(version)):
+            return True
+    return False
+
+
+def is_listed(value: str, allowed: Sequence[str]) -> bool:
+    """Say whether a value is in a list, in upper or lower case."""
+    return any(value.lower() == entry.lower() for entry in allowed)
+
+
+def compare(index: int, row: Row, columns: Mapping[str, Column]) -> Comparison:
+    """Compare a node's columns with the row that has this index in the matrix."""
+    changes = []
+    unread = []
+    for required in requirements(row):
+        column = columns[required.column]
+        values = column.values
+        if isinstance(values, Unread):
+            values = (values,)
+        change = _change_for(required, values, column.source)
+        if change:
+            changes.append(change)
+            continue
+        for value in values:
+            if isinstance(value, Unread):
+                detail = f"{value.detail} (the {required.column} column)"
+                unread.append(replace(value, detail=detail))
+    return Comparison(index, row, tuple(changes), tuple(unread))
+
+
+def _change_for(required: Requirement, values: Sequence[Reading[str]], source: str) -> Change | None:
+    """Return the change that a column needs, or None if every value that was read is accepted."""
+    if not values:
+        return Change(required.column, "none", required.text, "install", source)
+    wrong = []
+    for value in values:
+        if not isinstance(value, Unread) and value not in wrong and not required.accepts(value):
+            wrong.append(value)
+    if not wrong:
+        return None
+    verb = "change"
+    if required.versions:
+        verb = required.versions.direction(wrong[0])
+    return Change(required.column, listing(wrong), required.text, verb, source)
+
+
+def nearest(rows: Sequence[Row], columns: Mapping[str, Column]) -> Comparison:
+    """Return the comparison with the row that is easiest to reach."""
+    comparisons = [compare(index, row, columns) for index, row in enumerate(rows)]
+    return min(comparisons, key=Comparison.distance)
+
+
+def finding_of(comparison: Comparison, if_passed: str, if_failed: str) -> Finding:
+    """Return a comparison as a finding, with one of two messages.
+
+    A known difference fails. Without one, an unread value makes the finding unknown.
+    """
+    if not requirements(comparison.row):
+        return skip(Reason.NEEDS_NODE, f"row {comparison.row.name} has only hardware columns")
+    if comparison.changes:
+        return _failure(comparison, if_failed)
+    if comparison.unread:
+        return missing(most_telling(comparison.unread))
+    return ok(if_passed, comparison.row.name)
+
+
+def _failure(comparison: Comparison, message: str) -> Finding:
+    expected = []
+    observed = []
+    evidence = []
+    for change in comparison.changes:
+        expected.append(f"{change.column} {change.wanted}")
+        observed.append(f"{change.column} {change.observed}")
+        evidence.append(Evidence(change.source, change.observed))
+    steps = "; ".join(comparison.steps())
+    fix = f"{steps[0].upper()}{steps[1:]}."
+    finding = fail(message, "; ".join(expected), "; ".join(observed), fix=fix)
+    return replace(finding, evidence=tuple(evidence))

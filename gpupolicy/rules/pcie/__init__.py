@@ -1,0 +1,1 @@
+"""The pcie.* and topology.* rules: the paths between accelerators, NICs and CPUs."""

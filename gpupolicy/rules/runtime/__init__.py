@@ -1,0 +1,1 @@
+"""The runtime.* rules: whether user-space software fits the driver."""

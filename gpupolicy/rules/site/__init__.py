@@ -1,0 +1,1 @@
+"""The site.<id> rules, which a policy defines under `checks`."""

@@ -1,0 +1,1 @@
+"""The checks that only NVIDIA's GPUs need."""

@@ -1,0 +1,91 @@
+"""NVIDIA's driver: its libraries, the module that boots next, and the lifecycle of its branch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpupolicy.knowledge import releases
+from gpupolicy.model.facts import Driver, InstalledKernel, ModuleFile
+from gpupolicy.model.reading import MissingError, Reason, Unread, known, need
+from gpupolicy.rules.context import Context
+from gpupolicy.rules.device_support import (
+    check_image_module,
+    devices_of,
+    intended_devices,
+    same_version,
+)
+from gpupolicy.rules.findings import Finding, fail, listing, missing, ok, unique
+from gpupolicy.rules.vendors.nvidia.upgrade import branch_move, branch_of
+
+
+def check_libcuda(context: Context, driver: Driver) -> Iterator[Finding]:
+    """Check that libcuda.so.1 is installed, unless an operator keeps it in a root of its own."""
+    libraries = need(driver.libraries)
+    if driver.root or any("/libcuda." in path for path in libraries):
+        return
+    yield fail(
+        "the driver's libcuda.so.1 is missing",
+        f"libcuda.so.{driver.version}",
+        "none",
+        "the library folders",
+        fix="Install the driver's compute libraries again.",
+    )
+
+
+def check_next_module(context: Context, driver: Driver, file: ModuleFile, kernel: InstalledKernel) -> Iterator[Finding]:
+    """Check that the module which boots next suits the devices and the libraries.
+
+    Each message continues the sentence "the next boot is RELEASE, ...".
+    """
+    if "nvidia_uvm" not in kernel.modules:
+        message = "which lacks nvidia_uvm, without which CUDA cannot start"
+        yield fail(message, "nvidia_uvm", "none", file.path)
+    yield from _check_flavour(context, driver, file)
+    if not file.version:
+        raise MissingError(Unread(Reason.MALFORMED, file.path, "has no version"))
+    yield from check_image_module(context, driver, file)
+
+    other_versions = set()
+    for version in need(driver.libraries).values():
+        if not same_version(version, file.version):
+            other_versions.add(version)
+    if other_versions:
+        yield fail(
+            "whose module is not the libraries' version",
+            listing(sorted(other_versions)),
+            file.version,
+            file.path,
+            causes=("driver.consistent",),
+        )
+
+
+def _check_flavour(context: Context, driver: Driver, file: ModuleFile) -> Iterator[Finding]:
+    """Check a flavour that the next boot brings. driver.supports_hardware checks the current one."""
+    if file.flavour is None:
+        return
+    current = known(driver.on_disk)
+    if not context.facts.is_image and current and current.flavour == file.flavour:
+        return
+    for device in unique(devices_of(context.facts.gpus) + intended_devices(context)):
+        if device.flavour and device.flavour != file.flavour:
+            message = f"whose {file.flavour} module cannot drive the {device.model}"
+            yield fail(message, device.flavour, file.flavour, file.path)
+
+
+def check_lifecycle(context: Context, driver: Driver) -> Iterator[Finding]:
+    """Check that NVIDIA still supports the driver's branch."""
+    version = need(driver.version)
+    branch = releases.nvidia_branch(branch_of(version))
+    name = f"branch R{branch.number}"
+    if branch.has_ended(context.today):
+        message = f"{name} is no longer supported"
+        if branch.ends:
+            message = f"{name} ended in {branch.ends}"
+        move = branch_move(context)
+        yield fail(message, move.expected, version, driver.source, fix=move.fix)
+    elif branch.kind is None:
+        yield missing(Unread(Reason.UNDETERMINED, "", f"{name} is newer than the lifecycle table"))
+    elif branch.ends:
+        yield ok(f"{branch.kind} {name} is supported through {branch.ends}", version, driver.source)
+    else:
+        yield ok(f"{branch.kind} {name} has no announced end", version, driver.source)

@@ -1,0 +1,72 @@
+"""Which NVIDIA driver a node can move to.
+
+The branch must support every device of the node, and a vGPU guest also depends on its host.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gpupolicy.knowledge import releases
+from gpupolicy.knowledge.devices import Device
+from gpupolicy.model.version import Version
+from gpupolicy.rules.context import Context
+from gpupolicy.rules.device_support import devices_of, intended_devices
+
+GUEST_ADVICE = (
+    "Take the guest driver from whoever runs the hypervisor: it must suit the host's vGPU Manager, "
+    "which may have to be upgraded first."
+)
+
+
+@dataclass(frozen=True)
+class BranchMove:
+    """The `expected` and the `fix` of a finding about a branch that gets no more fixes."""
+
+    expected: str
+    fix: str
+
+
+def is_vgpu_guest(context: Context) -> bool:
+    """Say whether any of the node's devices is a vGPU."""
+    return any(gpu.is_vgpu_guest for gpu in context.facts.gpus)
+
+
+def branch_of(version: str) -> int:
+    """Return the branch of a driver version: 580.65.06 gives 580."""
+    return Version.parse(version).segments[0]
+
+
+def branch_move(context: Context) -> BranchMove:
+    """Return the supported branches that drive every device of the node, and how to get to one."""
+    branches = releases.supported_nvidia_branches(context.today)
+    for device in devices_of(context.facts.gpus) + intended_devices(context):
+        if device.vendor != "nvidia":
+            continue
+        if device.min_driver:
+            first = branch_of(device.min_driver)
+            branches = [number for number in branches if number >= first]
+        if device.max_branch:
+            last = branch_of(device.max_branch)
+            if branches and min(branches) > last:
+                return _no_upgrade_helps(device, last)
+            branches = [number for number in branches if number <= last]
+
+    if is_vgpu_guest(context):
+        names = _show([number for number in branches if number in releases.vgpu_guest_branches()])
+        expected = f"a vGPU guest driver of {names}"
+        return BranchMove(expected, f"Move to {expected}. {GUEST_ADVICE}")
+    names = _show(branches)
+    return BranchMove(names, f"Move to the newest driver of {names}, and reboot.")
+
+
+def _no_upgrade_helps(device: Device, last_branch: int) -> BranchMove:
+    fix = (
+        f"No upgrade helps: R{last_branch} is the last branch for the {device.model}. "
+        "Replace the device, or keep untrusted users off the node and waive this finding."
+    )
+    return BranchMove("a device that a supported branch drives", fix)
+
+
+def _show(branches: list[int]) -> str:
+    return " or ".join(f"R{number}" for number in branches) or "a supported branch"
