@@ -12,6 +12,7 @@
 # virtual        an SR-IOV function, which shows a guest no sensors or error counters
 # flavour        the only module flavour that works
 # out_of_tree    the kernel's own module does not support it
+# two_dies       one module shows as two devices, and the first reports the power of both
 # per_chip       PCI functions that make up one chip
 # per_board      GPUs on one board, each of which may have a firmware image of its own
 as_of: 2026-12-25
@@ -24,6 +25,7 @@ sources:
   - https://wiki.nixos.org/wiki/NVIDIA, for the last branch of Maxwell and Pascal
   - ROCm/system-acceptance-docs, docs/gpus (2026-07-10)
   - intel/intel-device-plugins-for-kubernetes, cmd/gpu_plugin (2026-06-15)
+  - HabanaAI/drivers.accel.habanalabs.kernel, drivers/accel/habanalabs (4058b6e1)
   - aws-neuron/aws-neuron-driver, neuron_device.h (2025-09-19)
   - AI-Hypercomputer/cloud-accelerator-diagnostics, tpu_info/device.py (2026-08-14)
 
@@ -135,9 +137,13 @@ families:
       1002:75a8: AMD Instinct MI350P
   - ecc: yes
     links: yes
+    two_dies: yes
     models:
       1002:7408: AMD Instinct MI250X
       1002:740c: AMD Instinct MI250X/MI250
+  - ecc: yes
+    links: yes
+    models:
       1002:74a0: AMD Instinct MI300A
       1002:74a1: AMD Instinct MI300X
       1002:74a2: AMD Instinct MI308X
@@ -181,7 +187,9 @@ families:
       8086:e20c: Intel Arc B570
   - models:
       1da3:1000: Intel Gaudi
+      1da3:1001: Intel Gaudi
       1da3:1010: Intel Gaudi
+      1da3:1011: Intel Gaudi
       1da3:1020: Intel Gaudi 2
       1da3:1060: Intel Gaudi 3
       1da3:1063: Intel Gaudi 3

@@ -163,6 +163,7 @@ _FAMILY = _record(
         "c2c": _YES_OR_NO,
         "virtual": _YES_OR_NO,
         "out_of_tree": _YES_OR_NO,
+        "two_dies": _YES_OR_NO,
         "min_driver": _VERSION,
         "max_branch": _VERSION,
         "min_rocm": _VERSION,

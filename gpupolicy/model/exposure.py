@@ -9,15 +9,18 @@ from gpupolicy.model.reading import Reading, Unread
 
 @dataclass(frozen=True)
 class Owner:
+    """The process behind a server or a suspected miner."""
+
     pid: int
     process: str
     user: str
     container: str | None  # with its kind: "container web", "pod ml/trainer", "network namespace blue"
 
     def __str__(self) -> str:
-        return f"{self.process} (process {self.pid}) of user {self.user}" + f" in {self.container}" * bool(
-            self.container
-        )
+        text = f"{self.process} (process {self.pid}) of user {self.user}"
+        if self.container:
+            text += f" in {self.container}"
+        return text
 
 
 @dataclass(frozen=True)
@@ -38,15 +41,21 @@ class Server:
 
     @property
     def subject(self) -> str:
-        return self.addresses[0] + f" in {self.owner.container}" * bool(self.owner.container)
+        """Return what a finding calls the server: its widest address, and its container."""
+        if self.owner.container:
+            return f"{self.addresses[0]} in {self.owner.container}"
+        return self.addresses[0]
 
     @property
     def source(self) -> str:
+        """Return the folder in which the listener was found."""
         return f"/proc/{self.owner.pid}/net"
 
 
 @dataclass(frozen=True)
 class Listeners:
+    """The servers that were found on a node."""
+
     servers: tuple[Server, ...]
     sought: frozenset[str]  # the services that the probe knew
     gaps: tuple[Unread, ...]  # why `servers` may be short
@@ -54,12 +63,16 @@ class Listeners:
 
 @dataclass(frozen=True)
 class Suspect:
+    """A process that shows signs of mining."""
+
     owner: Owner
     signs: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Mining:
+    """The suspected miners on a node."""
+
     suspects: tuple[Suspect, ...]
     sought: frozenset[str]
     gaps: tuple[Unread, ...]
@@ -67,6 +80,8 @@ class Mining:
 
 @dataclass(frozen=True)
 class ImageFile:
+    """A file in an image that a rule reports."""
+
     kind: str  # for an authorised key, its fingerprint
     path: str
     owner: str
@@ -78,6 +93,8 @@ class ImageFile:
 
 @dataclass(frozen=True)
 class Credentials:
+    """The credentials that were left in an image."""
+
     found: tuple[ImageFile, ...]
     authorized_keys: tuple[ImageFile, ...]
     sought: frozenset[str]
@@ -86,12 +103,16 @@ class Credentials:
 
 @dataclass(frozen=True)
 class JupyterConfiguration:
+    """An image's Jupyter configuration files that a rule reports."""
+
     found: tuple[ImageFile, ...]
     gaps: tuple[Unread, ...]
 
 
 @dataclass(frozen=True)
 class Exposure:
+    """Everything that the security rules know about servers, miners and credentials."""
+
     listeners: Reading[Listeners]
     mining: Reading[Mining]
     contained: bool  # the probe ran in a PID namespace, and saw no process outside it

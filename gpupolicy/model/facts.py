@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 
 class Selection(dict[str, T]):
-    """Some entries of a larger whole. That a name is missing means something only if it was `asked` for."""
+    """Some entries of a larger table. A missing name is known to be absent only if it is in `asked`."""
 
     def __init__(self, entries: Mapping[str, T], asked: Iterable[str] = ()) -> None:
         super().__init__(entries)
@@ -35,12 +35,16 @@ class Selection(dict[str, T]):
 
 @dataclass(frozen=True)
 class Os:
+    """The distribution, from /etc/os-release."""
+
     id: Reading[str]
     version: Reading[str]
 
 
 @dataclass(frozen=True)
 class Kernel:
+    """The running kernel. For an image, it is the kernel that would boot."""
+
     release: Reading[str]
     args: Reading[tuple[str, ...]]
     modules: Reading[frozenset[str]]
@@ -54,6 +58,8 @@ class Kernel:
 
 @dataclass(frozen=True)
 class ModuleFile:
+    """A kernel module's file on disk."""
+
     path: str
     version: str | None
     flavour: str | None
@@ -65,6 +71,8 @@ class ModuleFile:
 
 @dataclass(frozen=True)
 class Driver:
+    """The kernel driver of one vendor's devices, and its libraries."""
+
     vendor: str
     module: Reading[str]
     loaded: Reading[bool]
@@ -83,6 +91,8 @@ class Driver:
 
 @dataclass(frozen=True)
 class BootEntry:
+    """The entry that the boot loader starts next."""
+
     release: str
     args: tuple[str, ...]
     missing_files: tuple[str, ...] = ()
@@ -91,7 +101,7 @@ class BootEntry:
 
 @dataclass(frozen=True)
 class InstalledKernel:
-    """`files` has an entry for each driver module that the kernel's index offers."""
+    """The modules of one installed kernel. `files` has an entry for each driver module in its index."""
 
     modules: frozenset[str]
     builtin: frozenset[str]
@@ -109,6 +119,8 @@ class CapSetter:
 
 @dataclass(frozen=True)
 class AutoUpdates:
+    """A tool that updates packages by itself, such as unattended-upgrades."""
+
     tool: str
     exposed: tuple[str, ...]  # kernel and driver packages that it may replace
     source: str = ""
@@ -116,6 +128,8 @@ class AutoUpdates:
 
 @dataclass(frozen=True)
 class Boot:
+    """What decides the host's state after its next boot."""
+
     entry: Reading[BootEntry]
     images: Reading[tuple[str, ...]]  # kernel releases in /boot, newest first
     kernels: Reading[Mapping[str, Reading[InstalledKernel]]]
@@ -127,6 +141,8 @@ class Boot:
 
 @dataclass(frozen=True)
 class Fabric:
+    """The NVSwitches and their Fabric Manager."""
+
     switches: Reading[Mapping[str, str | None]]  # NVSwitch address: bound driver
     needs_manager: Reading[bool]
     manager_version: Reading[str | None]
@@ -147,6 +163,8 @@ class Engine:
 
 @dataclass(frozen=True)
 class CdiSpec:
+    """A Container Device Interface specification."""
+
     kind: str
     driver_versions: tuple[str, ...]
     missing_paths: tuple[str, ...]
@@ -155,6 +173,8 @@ class CdiSpec:
 
 @dataclass(frozen=True)
 class Containers:
+    """What containers need to reach the devices."""
+
     engines: tuple[Reading[Engine], ...]  # those that are installed or configured
     cdi: tuple[Reading[CdiSpec], ...]
     has_hook: Reading[bool]  # what `docker run --gpus` calls
@@ -163,6 +183,8 @@ class Containers:
 
 @dataclass(frozen=True)
 class RdmaPort:
+    """One port of an RDMA NIC."""
+
     name: str
     active: Reading[bool]
     state: Reading[str]
@@ -172,6 +194,8 @@ class RdmaPort:
 
 @dataclass(frozen=True)
 class Nic:
+    """An RDMA NIC."""
+
     name: str
     address: str | None
     firmware: Reading[str]
@@ -181,6 +205,8 @@ class Nic:
 
 @dataclass(frozen=True)
 class Daemon:
+    """A running daemon that starts jobs, with the limit that its jobs inherit."""
+
     name: str
     pid: int
     memlock_bytes: Reading[int | None]  # None: unlimited
@@ -198,16 +224,19 @@ class Event:
 
     @property
     def is_loss(self) -> bool:
+        """Say whether the lines report that the device has fallen off the bus."""
         return self.kind == "off-bus" or (self.kind, self.code) == ("Xid", 79)
 
     @property
     def nonfatal(self) -> bool:
-        """NVLink 5 and NVSwitch errors say so themselves."""
+        """Say whether the line calls the error non-fatal, as those of NVLink 5 and NVSwitch can."""
         return "Nonfatal" in self.line or "Non-fatal" in self.line
 
 
 @dataclass(frozen=True)
 class KernelLog:
+    """The kernel's messages about devices in this boot."""
+
     events: tuple[Event, ...]
     covers_boot: Reading[bool]  # True, or why the log is partial
     source: str = ""
@@ -215,6 +244,8 @@ class KernelLog:
 
 @dataclass(frozen=True)
 class Interface:
+    """The counters of a network interface."""
+
     name: str
     packets: Reading[int]
     errors: Reading[int]
@@ -222,7 +253,7 @@ class Interface:
 
 @dataclass(frozen=True)
 class Load:
-    """Shares are percentages. Pressure is the kernel's stall share over the last minute."""
+    """How busy the host is. Shares are percentages. Pressure is the share of the last minute in which tasks stalled."""
 
     memory_mib: Reading[int]
     memory_available: Reading[float]
@@ -238,6 +269,8 @@ class Load:
 
 @dataclass(frozen=True)
 class DeviceNode:
+    """An accelerator's file below /dev."""
+
     path: str
     mode: int
     owner: str
@@ -255,6 +288,8 @@ class Offer:
 
 @dataclass(frozen=True)
 class Facts:
+    """Everything that the rules can know about one host."""
+
     os: Os
     kernel: Kernel
     bios: Reading[str]
@@ -283,7 +318,13 @@ class Facts:
 
 
 def lost_devices(facts: Facts) -> set[str]:
-    """The addresses that a driver or the kernel log remembers, and that the bus no longer has."""
-    orphans = {address for driver in facts.drivers for address in known(driver.missing_devices) or ()}
-    fallen = {event.address for event in facts.log.events if event.address and event.is_loss}
-    return (orphans | fallen) - {gpu.address for gpu in facts.gpus} - {other.address for other in facts.other_devices}
+    """Return the addresses that a driver or the kernel log remembers, and that the bus no longer has."""
+    remembered: set[str] = set()
+    for driver in facts.drivers:
+        remembered.update(known(driver.missing_devices) or ())
+    for event in facts.log.events:
+        if event.address and event.is_loss:
+            remembered.add(event.address)
+    accelerators = {gpu.address for gpu in facts.gpus}
+    other_devices = {other.address for other in facts.other_devices}
+    return remembered - accelerators - other_devices

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from gpupolicy.model.reading import Reading, Reason, lacks
+from gpupolicy.model.reading import Reading
 
 _VGPU_TYPE = re.compile(r"(?:GRID|NVIDIA) .+-\d+[ABCQ]")  # GRID T4-8Q, NVIDIA A10-2Q, GRID A100D-1-10C
 
 
 @dataclass(frozen=True)
 class Power:
+    """A device's power limits and its draw, in watts."""
+
     limit_w: Reading[float]  # 0 means that the limit is switched off
     default_w: Reading[float]
     min_w: Reading[float]
@@ -24,6 +26,8 @@ class Power:
 
 @dataclass(frozen=True)
 class Ecc:
+    """The ECC mode, and the counts of errors that ECC could not correct."""
+
     enabled: Reading[bool]
     enabled_after_reset: Reading[bool]
     uncorrectable: Reading[int]  # since the driver was loaded
@@ -43,6 +47,8 @@ class Repair:
 
 @dataclass(frozen=True)
 class Sensor:
+    """One temperature sensor."""
+
     name: str
     celsius: Reading[float]
     margin_c: Reading[float]  # how far it is under the device's limit
@@ -60,6 +66,8 @@ class Throttle:
 
 @dataclass(frozen=True)
 class Partitioning:
+    """How a device is divided into smaller ones."""
+
     mode: Reading[str]  # disabled, mig, or an AMD mode such as SPX
     mode_after_reset: Reading[str]
     memory_mode: Reading[str]
@@ -79,6 +87,8 @@ class Links:
 
 @dataclass(frozen=True)
 class GpuFabric:
+    """Whether a device has joined the fabric of its NVSwitches."""
+
     ready: bool
     degraded: bool
     state: str
@@ -98,6 +108,8 @@ class PcieLink:
 
 @dataclass(frozen=True)
 class Health:
+    """Whether a device works."""
+
     fault: str | None  # None when the device answers and asks for nothing
     source: str = ""
 
@@ -128,6 +140,8 @@ class Placement:
 
 @dataclass(frozen=True)
 class Gpu:
+    """One accelerator. It may also be a TPU, or a Trainium or Gaudi chip."""
+
     address: str | None
     vendor: str
     pci_id: str | None
@@ -157,12 +171,14 @@ class Gpu:
 
     @property
     def subject(self) -> str:
+        """Return what a finding calls the device: its PCI address, or else its index."""
         return self.address or f"device {self.details.get('index', '?')}"
 
     @property
     def is_vgpu_guest(self) -> bool:
-        """Whether this is a share of a GPU that a hypervisor drives. Without nvidia-smi's word, the name tells."""
-        if mode := self.details.get("virtualization_mode"):
+        """Say whether this is a share of a GPU that a hypervisor drives. If no mode was read, the model decides."""
+        mode = self.details.get("virtualization_mode")
+        if mode:
             return str(mode).lower() == "vgpu"
         return isinstance(self.model, str) and bool(_VGPU_TYPE.fullmatch(self.model))
 
@@ -175,13 +191,3 @@ class OtherDevice:
     pci_id: str
     why: str
     recognised: bool
-
-
-def is_second_die(gpu: Gpu, gpus: Sequence[Gpu]) -> bool:
-    """An MI250 shows two devices, and reports the whole module's power on the first."""
-
-    def silent(other: Gpu) -> bool:
-        return other.power.limit_w == 0 or lacks(other.power.limit_w, Reason.UNSUPPORTED)
-
-    dies = [other for other in gpus if other.pci_id in ("1002:7408", "1002:740c")]
-    return gpu in dies and silent(gpu) and 2 * sum(map(silent, dies)) <= len(dies)

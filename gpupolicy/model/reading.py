@@ -49,6 +49,8 @@ INAPPLICABLE = frozenset(list(Reason)[list(Reason).index(Reason.UNSUPPORTED) :])
 
 @dataclass(frozen=True, eq=False)
 class Unread:
+    """Stands in for a value that could not be read. It cannot be used as true or false."""
+
     reason: Reason
     source: str = ""
     detail: str = ""
@@ -57,7 +59,10 @@ class Unread:
         raise TypeError(f"an unread value is neither true nor false: {self}")
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, (self.source, self.detail or self.reason.value.replace("_", " "))))
+        detail = self.detail or self.reason.value.replace("_", " ")
+        if self.source:
+            return f"{self.source}: {detail}"
+        return detail
 
 
 Reading: TypeAlias = T | Unread
@@ -72,13 +77,14 @@ class MissingError(Exception):
 
 
 def need(reading: T | Unread) -> T:
+    """Return the value, or raise MissingError. The engine turns that error into an unknown or skipped result."""
     if isinstance(reading, Unread):
         raise MissingError(reading)
     return reading
 
 
 def attempt(function: Callable[P, T | Unread], *args: P.args, **kwargs: P.kwargs) -> T | Unread:
-    """Call a function that uses `need`, and give the first unread value that it met."""
+    """Call a function that uses `need`, and return its result or the first unread value that it met."""
     try:
         return function(*args, **kwargs)
     except MissingError as missing:
@@ -88,6 +94,7 @@ def attempt(function: Callable[P, T | Unread], *args: P.args, **kwargs: P.kwargs
 def then(
     reading: T | Unread, function: Callable[Concatenate[T, P], U | Unread], *args: P.args, **kwargs: P.kwargs
 ) -> U | Unread:
+    """Return `function(value, ...)` if the reading has a value, and the unread reading otherwise."""
     if isinstance(reading, Unread):
         return reading
     try:  # not through `attempt`: this is the most called function of a replay
@@ -97,21 +104,26 @@ def then(
 
 
 def known(reading: T | Unread) -> T | None:
-    return None if isinstance(reading, Unread) else reading
+    """Return the value, or None if it is unread. Never decide a pass with it."""
+    if isinstance(reading, Unread):
+        return None
+    return reading
 
 
 def lacks(reading: object, *reasons: Reason) -> bool:
-    """Whether this is unread for one of these reasons."""
+    """Say whether a reading is unread for one of these reasons."""
     return isinstance(reading, Unread) and reading.reason in reasons
 
 
 def unless_absent(reading: T | Unread, default: U) -> T | U | Unread:
-    """For files whose absence is itself an answer. Every other failure stays unread."""
-    return default if lacks(reading, Reason.ABSENT) else reading
+    """Return `default` for a file that does not exist. Every other failure stays unread."""
+    if lacks(reading, Reason.ABSENT):
+        return default
+    return reading
 
 
 def first(*readings: T | Unread) -> T | Unread:
-    """The first value that was read, or else the most telling reason."""
+    """Return the first value that was read, or else the most telling reason."""
     for reading in readings:
         if not isinstance(reading, Unread):
             return reading
@@ -119,5 +131,13 @@ def first(*readings: T | Unread) -> T | Unread:
 
 
 def most_telling(unread: Iterable[Unread]) -> Unread:
-    """A read that went wrong says more than a file that is absent, and that says more than "cannot apply"."""
-    return min(unread, key=lambda item: (item.reason in INAPPLICABLE, item.reason is Reason.ABSENT))
+    """Return the reason that explains most: a read that failed, or else an absent file, or else "cannot apply"."""
+    return min(unread, key=_rank)
+
+
+def _rank(unread: Unread) -> int:
+    if unread.reason in INAPPLICABLE:
+        return 2
+    if unread.reason is Reason.ABSENT:
+        return 1
+    return 0

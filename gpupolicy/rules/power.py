@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
+from gpupolicy.knowledge.devices import is_second_die
 from gpupolicy.model import power_budgets
 from gpupolicy.model.energy import Budget
-from gpupolicy.model.gpu import Gpu, is_second_die
+from gpupolicy.model.gpu import Gpu
 from gpupolicy.model.policy import Amount
 from gpupolicy.model.reading import Reason, Unread, attempt, known, most_telling, need
 from gpupolicy.model.report import Provision
@@ -35,7 +36,8 @@ def cap_for(cap: Amount, gpu: Gpu) -> float:
     "only. A limit of 0 means that the device has no limit.",
     fix="Set the limit (`nvidia-smi -pl`, `amd-smi set --power-cap`, `xpu-smi config --powerlimit`), "
     "and apply it at every boot.",
-    reads="the enforced limit in nvidia-smi -q -x; power1_cap or power1_max in hwmon",
+    reads="the enforced limit in nvidia-smi -q -x; power1_cap or power1_max in hwmon; "
+    "the sum of a Gaudi's supplies in hl-smi -q",
     confirm="nvidia-smi --query-gpu=pci.bus_id,enforced.power.limit --format=csv",
     controls=("CM-6",),
     keys=("power.cap",),

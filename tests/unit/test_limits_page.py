@@ -9,7 +9,9 @@ from gpupolicy.collector.transports.image import archive as image_archive
 from gpupolicy.energy.sources.power_log import reader, table
 from gpupolicy.energy.sources.prometheus import api
 from gpupolicy.model import hostlist, units
-from gpupolicy.policy import expression_limits, expressions, loader
+from gpupolicy.policy import layers
+from gpupolicy.policy.expressions import limits as expression_limits
+from gpupolicy.policy.expressions import sandbox, validation
 from gpupolicy.probe import commands
 from gpupolicy.rollout import files as rollout_files
 from gpupolicy.storage import answers, archives, folders, reports, saved_files
@@ -25,7 +27,7 @@ BYTES = {"": 1, " KiB": 1 << 10, " MiB": 1 << 20, " GiB": 1 << 30}
 # The start of a row, and the first numbers in it.
 LIMITS = {
     "A policy, a waiver file": [checked_file.SIZE_LIMIT, document.NODE_LIMIT, document.DEPTH_LIMIT],
-    "The files that a policy reaches": [loader.LAYER_LIMIT],
+    "The files that a policy reaches": [layers.LAYER_LIMIT],
     "An inventory file": [inventory_guard.SIZE_LIMIT],
     "The hosts in an inventory": [hostlist.HOST_LIMIT],
     "The host ranges in an inventory": [inventory_guard.MENTION_LIMIT],
@@ -45,7 +47,7 @@ LIMITS = {
     "One answer from Prometheus": [api.REPLY_LIMIT],
     "`--max-age`": [units.MAX_AGE_LIMIT_DAYS],
     "The output of one command": [commands.OUTPUT_LIMIT],
-    "Its length": [expressions.LENGTH_LIMIT, expressions.PART_LIMIT],
+    "Its length": [validation.LENGTH_LIMIT, sandbox.PART_LIMIT],
     "Its work": [expression_limits.WORK_LIMIT],
     "A number,": [expression_limits.DIGIT_LIMIT],
 }

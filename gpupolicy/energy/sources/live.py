@@ -10,8 +10,9 @@ from gpupolicy.energy.observed import ObservedDevice, ObservedHost
 from gpupolicy.energy.sources import counters, power_records
 from gpupolicy.energy.sources.power_records import Record
 from gpupolicy.knowledge import vendors
+from gpupolicy.knowledge.devices import is_second_die
 from gpupolicy.model.facts import Facts, lost_devices
-from gpupolicy.model.gpu import Gpu, is_second_die
+from gpupolicy.model.gpu import Gpu
 from gpupolicy.model.reading import Reason, Unread, known
 from gpupolicy.model.snapshot import Snapshot
 
