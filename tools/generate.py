@@ -17,7 +17,7 @@ from gpupolicy.policy.keys import json_schema, policy_shape
 from gpupolicy.rules import RULES
 from gpupolicy.rules.base import VENDORS, Rule
 from gpupolicy.yamlschema.shapes import Many, Section
-from tools import schemas
+from tools import role_defaults, schemas
 from tools.demo_fleet import fleet
 
 ROOT = Path(__file__).parent.parent
@@ -96,7 +96,7 @@ def _rule_row(rule: Rule) -> str:
     title = rule.title
     if rule.warning_only:
         title += " (only warns)"
-    marks = ["x" if vendor in rule.vendors else "" for vendor in VENDORS]
+    marks = ["x" if rule.covers(vendor) else "" for vendor in VENDORS]
     return _row(link, title, *marks)
 
 
@@ -210,6 +210,7 @@ def texts() -> dict[Path, str]:
         ROOT / "docs/policy-keys.md": policy_keys_page(),
         ROOT / "docs/role-variables.md": role_variables_page(),
         ROOT / "docs/security.md": security_page(),
+        **role_defaults.texts(),
     }
     for name, schema in json_schemas().items():
         files[ROOT / f"schemas/{name}.schema.json"] = json.dumps(schema, indent=2) + "\n"

@@ -141,8 +141,15 @@ gaudi:
   job_nodes: 'accel/accel\d+'
   packages:
     recorded: ["*habanalabs*"]
+    driver: [habanalabs-dkms, habanalabs]  # the deb and the rpm
+    user_space: [habanalabs-*]
+    frozen: [habanalabs]
   kubernetes: {prefixes: [habana.ai/], devices: 'habana\.ai/gaudi'}
   slurm_gres: gpu
+  reads:
+    files: [status, preboot_btl_ver]
+    hwmon: [name, temp*_input, temp*_crit, temp*_label]
+    commands: [[hl-smi, -q]]
 
 neuron:
   name: aws

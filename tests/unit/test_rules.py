@@ -23,7 +23,7 @@ from tests.support.cases.everything import EVERYTHING
 from tests.support.cases.platform import redirecting, translated
 from tests.support.cases.software import char_links_in_place, gpu_operator, upgraded_under_the_module
 from tests.support.helpers import audited, facts_of, judge, policy, results, worst
-from tests.support.nodes import KERNEL, Machine, Nvidia, amd, intel, neuron, tpu
+from tests.support.nodes import KERNEL, Gaudi, Machine, Nvidia, amd, intel, neuron, tpu
 
 # These need a scheduler or an image, and have test files of their own.
 TESTED_ELSEWHERE = ("scheduler.gpus", "security.credentials")
@@ -164,7 +164,8 @@ def test_the_healthy_node_is_compliant(healthy_host):
 
 
 @pytest.mark.parametrize(
-    ("vendor", "build"), [("nvidia", Nvidia), ("amd", amd), ("intel", intel), ("neuron", neuron), ("tpu", tpu)]
+    ("vendor", "build"),
+    [("nvidia", Nvidia), ("amd", amd), ("intel", intel), ("gaudi", Gaudi), ("neuron", neuron), ("tpu", tpu)],
 )
 def test_a_healthy_node_passes_what_covers_its_vendor_and_skips_the_rest(vendor, build):
     for result in audited(build()).results:

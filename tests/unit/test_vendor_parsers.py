@@ -2,7 +2,7 @@
 
 import sys
 import types
-from dataclasses import fields, replace
+from dataclasses import fields
 
 import msgspec
 import pytest
@@ -107,18 +107,6 @@ def image(packages, modules):
     return Snapshot("image", kind="image", evidence={"extract": extracts, "dir": folders, "file": files})
 
 
-@pytest.fixture
-def gaudi_has_a_driver_package(monkeypatch):
-    parsers = []
-    for parser in vendors.parsers():
-        entry = parser.entry
-        if entry.key == "gaudi":
-            entry = msgspec.structs.replace(entry, packages=vendor_table.Packages(driver=("habanalabs-dkms",)))
-        parsers.append(replace(parser, entry=entry))
-    monkeypatch.setattr(vendors, "parsers", lambda: tuple(parsers))
-
-
-@pytest.mark.usefixtures("gaudi_has_a_driver_package")
 @pytest.mark.parametrize(
     ("packages", "vendor", "drivers"),
     [

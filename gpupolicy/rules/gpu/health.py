@@ -64,7 +64,7 @@ def _check_responsive(gpu: Gpu) -> Iterator[Finding]:
     controls=("CA-7", "CM-6", "SI-13"),
     severity="critical",
     keys=("gpus.ecc",),
-    reported_by=all_vendors_but("tpu"),
+    reported_by=all_vendors_but("gaudi", "tpu"),
 )
 def ecc(context: Context) -> Iterator[Finding]:
     """Check each device's ECC mode if the policy declares one, and its error counters."""
@@ -119,11 +119,11 @@ def _check_ecc_errors(gpu: Gpu) -> Iterator[Finding]:
     fix="If a repair is pending, drain the node and reset the device. "
     "If a repair has failed, have the device replaced.",
     reads="remapped rows and retired pages in nvidia-smi -q -x; ras/gpu_vram_bad_pages; "
-    "Neuron's repairable error counter",
+    "Neuron's repairable error counter; replaced rows in hl-smi -q",
     confirm="nvidia-smi -q -d ROW_REMAPPER,PAGE_RETIREMENT",
     controls=("CA-7", "SI-13"),
     severity="critical",
-    reported_by=("nvidia", "amd", "neuron"),
+    reported_by=("nvidia", "amd", "gaudi", "neuron"),
 )
 def memory_repair(context: Context) -> Iterator[Finding]:
     """Check each device's row remapping or page retirement."""
@@ -157,10 +157,10 @@ def _check_repair(gpu: Gpu) -> Iterator[Finding]:
     "reaching the power cap are normal. A thermal slowdown by the driver gives a warning.",
     fix="Check airflow or coolant, and the power supplies and their cables.",
     reads="clock event reasons in nvidia-smi -q -x; amd-smi metric on MI300 and later; "
-    "Intel's throttle reasons in sysfs",
+    "Intel's throttle reasons in sysfs; hl-smi -q",
     confirm="nvidia-smi -q -d PERFORMANCE",
     controls=("CA-7", "SI-13"),
-    reported_by=("nvidia", "amd", "intel"),
+    reported_by=("nvidia", "amd", "intel", "gaudi"),
 )
 def throttling(context: Context) -> Iterator[Finding]:
     """Check why each device's clocks are slowed down, if they are."""

@@ -57,6 +57,7 @@ _TRAITS = {
         needs_modesetting=True,
     ),
     "intel": Traits(on_board_switch_ids=("8086",), needs_modesetting=True),
+    "gaudi": Traits(loaded_module_has_version=True),
     "neuron": Traits(loaded_module_has_version=True),
 }
 

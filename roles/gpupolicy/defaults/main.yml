@@ -45,6 +45,7 @@ gpupolicy_vendor_table:
     - libcuda
     - amdgpu-
     - intel-i915-
+    - habanalabs
     - aws-neuronx-
   needs_flavour:
     open:
