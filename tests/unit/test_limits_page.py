@@ -6,7 +6,7 @@ import pytest
 
 from gpupolicy.collector import inventory_guard
 from gpupolicy.collector.transports.image import archive as image_archive
-from gpupolicy.energy.sources.power_log import reader, table
+from gpupolicy.energy.sources.power_log import devices, lines, table
 from gpupolicy.energy.sources.prometheus import api
 from gpupolicy.model import hostlist, units
 from gpupolicy.policy import layers
@@ -43,7 +43,7 @@ LIMITS = {
     "A report": [reports.SIZE_LIMIT],
     "A rollout's plan": [rollout_files.SIZE_LIMIT],
     "An image archive": [image_archive.MEMBER_LIMIT, image_archive.KEPT_LIMIT],
-    "A power log": [table.LINE_LIMIT, table.COLUMN_LIMIT, reader.DEVICE_LIMIT],
+    "A power log": [lines.LINE_LIMIT, table.COLUMN_LIMIT, devices.DEVICE_LIMIT],
     "One answer from Prometheus": [api.REPLY_LIMIT],
     "`--max-age`": [units.MAX_AGE_LIMIT_DAYS],
     "The output of one command": [commands.OUTPUT_LIMIT],
