@@ -6,27 +6,26 @@ Distributions set `default` under conditions (a one-time entry, a boot counter),
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
+from gpupolicy.facts.boot import grub_syntax
+from gpupolicy.facts.boot.grub_syntax import Statement
 from gpupolicy.model.reading import MissingError, Reason, Unread
 
-_TOKEN = re.compile(r"""\#[^\n]*|[;\n]|(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;"'\\])+|["']""", re.DOTALL)
-_PIECE = re.compile(r"""'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)|([^"'\\]+)""", re.DOTALL)
-_VARIABLE = r"\$(?:\{(\w+)\}|(\w+))"
-_FILE_TESTS = ("-e", "-f", "-s", "-d")
-_LINUX = ("linux", "linuxefi", "linux16")
-_LONGEST = 65536
+_LINUX_COMMANDS = ("linux", "linuxefi", "linux16")
+_INITRD_COMMANDS = ("initrd", "initrdefi", "initrd16")
+_POSITION = re.compile(r"\s*([0-9]{1,18})")
 # The probe writes this in place of a statement, or of a grubenv, that it could not pass on without its secrets.
 _NOT_FOLLOWED = "not_followed"
 _WITHHELD = "builds a name or a kernel argument from variables whose values were withheld"
 
-Statement = list[str]
-
 
 @dataclass
 class Entry:
+    """A menu entry or a submenu. Running its body fills in `kernel`, `arguments` and `initrds`."""
+
     names: tuple[str, ...]  # its title and id
     body: Iterable[Statement] = ()
     source: str | None = None  # its own file, if it has one
@@ -37,33 +36,43 @@ class Entry:
     initrds: tuple[str, ...] = ()
 
 
+@dataclass
+class _OpenIf:
+    """An `if` whose `fi` has not come yet."""
+
+    is_running: bool = False  # the current branch is the one that was taken
+    has_taken_branch: bool = False
+    is_guess: bool = False  # only the running loader could tell which branch it takes
+
+    def enter_branch(self, outcome: bool | None) -> None:
+        """Move to the next branch. An outcome of None is taken as true, and makes the rest of the `if` a guess."""
+        if self.has_taken_branch:
+            self.is_running = False
+            return
+        self.is_running = outcome is not False
+        self.has_taken_branch = self.is_running
+        self.is_guess = outcome is None
+
+
 class _UndeterminedError(Exception):
     """Only the running loader could tell."""
 
 
 def environment_block(text: str) -> dict[str, str]:
-    """grubenv, where a backslash escapes the next character."""
-    settings = re.findall(r"(?ms)^(\w+)=((?:\\.|[^\\\n])*)\n", text)
-    return {name: re.sub(r"(?s)\\(.)", r"\1", value) for name, value in settings}
-
-
-def _statements(text: str) -> Iterator[Statement]:
-    words: Statement = []
-    for token in [*_TOKEN.findall(text.replace("\\\n", "")), "\n"]:
-        if token in ("'", '"'):
-            raise ValueError("a quotation is not closed")
-        if token in ("\n", ";", "{", "}") or (token in ("then", "else") and not words):
-            if words:
-                yield words
-            if token in ("{", "}", "else"):
-                yield [token]
-            words = []
-        elif not token.startswith("#"):
-            words.append(token)
+    """Return the variables of grubenv, from lines such as `saved_entry=0`. A backslash escapes the next character."""
+    variables = {}
+    for name, value in re.findall(r"(?ms)^(\w+)=((?:\\.|[^\\\n])*)\n", text):
+        variables[name] = re.sub(r"(?s)\\(.)", r"\1", value)
+    return variables
 
 
 class Script:
-    """With `numbers_first` a default that starts with a number is a position. Red Hat's GRUB tries names first."""
+    """One run of grub.cfg.
+
+    `environment` has the variables of grubenv, `custom` is the text of custom.cfg, and `bls` returns the entries
+    that `blscfg` adds. With `numbers_first`, a default that starts with a number is a position in the menu. Red Hat's
+    GRUB tries names first.
+    """
 
     def __init__(
         self,
@@ -73,17 +82,25 @@ class Script:
         efi: bool,
         numbers_first: bool = False,
     ) -> None:
-        self.variables = {"grub_platform": "efi" if efi else "pc"}
+        self.environment = environment
+        self.custom = custom
+        self.bls = bls
+        self.numbers_first = numbers_first
+        self.variables = {"grub_platform": "pc"}
+        if efi:
+            self.variables["grub_platform"] = "efi"
         self.exported = {"grub_platform"}
-        self.environment, self.custom, self.bls, self.numbers_first = environment, custom, bls, numbers_first
 
     def next_entry(self, text: str, source: str) -> Entry | None:
-        """None when the file defines no entry, as with the stub that only points to the real file."""
+        """Run the script, and return its default entry, such as `menuentry 'Ubuntu' { linux /vmlinuz-6.8.0 ro }`.
+
+        Return None if the file defines no entry, as with the stub that only points to the real file.
+        """
         try:
-            menu = self._run(list(_statements(text)), Entry(()))
+            menu = self._run_text(text, Entry(names=()))
             if not menu:
                 return None
-            entry = self._select(menu, self.variables.get("default", ""))
+            entry = self._default_entry(menu)
             self._run(entry.body, entry)
         except _UndeterminedError as error:
             raise MissingError(Unread(Reason.UNDETERMINED, source, str(error))) from None
@@ -92,163 +109,205 @@ class Script:
         return entry
 
     def imported(self, name: str, source: str, values: dict[str, str]) -> Entry:
-        """blscfg fills in a loader entry's variables and makes a script of it, where a bare `;` ends the arguments."""
-        options = values.get("options", self.variables.get("default_kernelopts", ""))
-        options = re.sub(r"(?<!\\)\$(\w*)", lambda found: f"{self._value(found[1])} ", options)[:_LONGEST]
-        text = f"linux {values['linux']} {options}\ninitrd {values.get('initrd', '')}" if "linux" in values else ""
-        # It is parsed only once it is chosen, so that a fault in another entry does not count.
-        return Entry((name, values.get("title", values.get("linux", ""))), _statements(text), source)
+        """Return the menu entry that blscfg makes of a boot loader entry.
 
-    def _value(self, name: str) -> str:
-        return self.variables.get(name, "y" if name.startswith("feature_") else "")
+        blscfg fills in the variables and writes a script, in which a bare `;` ends the kernel's arguments.
+        """
+        kernel = values.get("linux", "")
+        text = ""
+        if "linux" in values:
+            options = values.get("options", self.variables.get("default_kernelopts", ""))
+            options = grub_syntax.expand_entry_options(options, self.variables)
+            text = f"linux {kernel} {options}\ninitrd {values.get('initrd', '')}"
+        title = values.get("title", kernel)
+        # The body is a generator. It is parsed only once it is chosen, so a fault in another entry does not count.
+        return Entry(names=(name, title), body=grub_syntax.statements(text), source=source)
 
-    def _words(self, statement: Statement) -> list[str]:
-        """Outside quotes a variable's value is split into words, even where it is assigned."""
+    # Choosing from the menu
 
-        def quoted(found: re.Match[str]) -> str:
-            return found[1] or self._value(found[2] or found[3])
-
-        def bare(found: re.Match[str]) -> str:
-            return "\0".join(self._value(found[1] or found[2]).split())
-
-        words = []
-        for token in statement:
-            text = "".join(
-                single + escaped + re.sub(rf'\\([$"\\])|{_VARIABLE}', quoted, double) + re.sub(_VARIABLE, bare, plain)
-                for single, double, escaped, plain in _PIECE.findall(token)
-            )[:_LONGEST]
-            words += text.split("\0") if text or re.search("[\"']", token) else []
-        return words
-
-    def _select(self, menu: list[Entry], default: str) -> Entry:
-        """A name that is not at this level of the menu falls back to the first entry. `>>` stands for a `>`."""
-        path = re.fullmatch(r"(?s)((?:>>|[^>])*)>?(.*)", default)
-        assert path
-        name = path[1].replace(">>", ">")
-        number = (re.match if self.numbers_first else re.fullmatch)(r"\s*([0-9]{1,18})", name)
-        entry = next((e for e in menu if name and name in e.names and not (number and self.numbers_first)), None)
-        position = int(number[1]) if number else 0
-        if any(e.is_doubtful for e in ([entry] if entry else menu[: position + 1])):
-            raise _UndeterminedError("its default depends on an entry that a test made at boot may leave out")
-        entry = entry or menu[position if position < len(menu) else 0]
+    def _default_entry(self, menu: list[Entry]) -> Entry:
+        """Return the entry that `default` names, which may be inside submenus."""
+        name, rest_of_path = _split_menu_path(self.variables.get("default", ""))
+        entry = self._find_in_menu(menu, name)
         if not entry.is_submenu:
             return entry
-        self.variables = {name: value for name, value in self.variables.items() if name in self.exported}
-        self.variables["default"] = path[2]
-        children = self._run(entry.body, entry)
-        if not children:
+        # A submenu sees only the exported variables.
+        self.variables = {key: value for key, value in self.variables.items() if key in self.exported}
+        self.variables["default"] = rest_of_path
+        submenu = self._run(entry.body, entry)
+        if not submenu:
             raise ValueError("its default is an empty submenu")
-        return self._select(children, self.variables.get("default", ""))
+        return self._default_entry(submenu)
+
+    def _find_in_menu(self, menu: list[Entry], name: str) -> Entry:
+        """Return the entry with this title, id or position. If this level of the menu has none, return the first."""
+        if self.numbers_first:
+            number = _POSITION.match(name)
+        else:
+            number = _POSITION.fullmatch(name)
+
+        is_position = self.numbers_first and number is not None
+        if name and not is_position:
+            for entry in menu:
+                if name in entry.names:
+                    _raise_if_doubtful([entry])
+                    return entry
+
+        position = 0
+        if number:
+            position = int(number[1])
+        _raise_if_doubtful(menu[: position + 1])  # without an earlier entry, the later ones move up
+        if position < len(menu):
+            return menu[position]
+        return menu[0]
+
+    # Running statements
+
+    def _run_text(self, text: str, entry: Entry) -> list[Entry]:
+        """Parse the whole text, run it, and return the menu that it defines."""
+        return self._run(list(grub_syntax.statements(text)), entry)
 
     def _run(self, statements: Iterable[Statement], entry: Entry) -> list[Entry]:
+        """Run statements, and return the menu that they define. `linux` and `initrd` are recorded in `entry`."""
         menu: list[Entry] = []
-        branches: list[list[bool]] = []  # for each open `if`: running, one branch was taken, the test was a guess
+        open_ifs: list[_OpenIf] = []
         stream = iter(statements)
         for statement in stream:
-            head = statement[0]
-            if head in ("if", "elif", "else", "fi"):
-                self._branch(branches, statement)
+            keyword = statement[0]
+            if keyword in ("if", "elif", "else", "fi"):
+                self._follow_branch(open_ifs, statement)
                 continue
-            body = _block(stream) if head in ("menuentry", "submenu", "function") else []
-            if not all(running or guess for running, _, guess in branches):
-                continue
-            if head == _NOT_FOLLOWED:
-                raise _UndeterminedError(_WITHHELD)
-            words, is_guess = self._words(statement), any(guess for _, _, guess in branches)
-            assigned = re.fullmatch(r"(?s)(\w+)=(.*)", "".join(words[head == "set" :][:1]))
-            if is_guess and (head in _LINUX or (assigned and assigned[1] == "default")):
-                raise _UndeterminedError("chooses what to start by a test made at boot")
-            if is_guess and head in ("menuentry", "submenu", "blscfg"):
-                menu += (replace(one, is_doubtful=True) for one in self._command(words, body, entry))
-            elif all(running for running, _, _ in branches):
-                if assigned:
-                    self.variables[assigned[1]] = assigned[2]
-                else:
-                    menu += self._command(words, body, entry)
-        if branches:
+            body = []
+            if keyword in ("menuentry", "submenu", "function"):
+                body = grub_syntax.take_block(stream)
+            may_run = all(open_if.is_running or open_if.is_guess for open_if in open_ifs)
+            if may_run:
+                menu += self._run_statement(statement, body, entry, open_ifs)
+        if open_ifs:
             raise ValueError("it is cut short: an `if` is not closed")
         return menu
 
-    def _branch(self, branches: list[list[bool]], statement: Statement) -> None:
-        head = statement[0]
-        if head == "if":
-            branches.append([False, False, False])
-        if not branches:
-            raise ValueError(f"`{head}` has no `if`")
-        if head == "fi":
-            branches.pop()
-            return
-        _, taken, guessed = branches[-1]
-        asks_status = any("$?" in token or "${?}" in token for token in statement)
-        outcome = head == "else" or (None if asks_status else self._test(self._words(statement[1:])))
-        running = not taken and outcome is not False
-        branches[-1] = [running, taken or running, guessed or (not taken and outcome is None)]
+    def _follow_branch(self, open_ifs: list[_OpenIf], statement: Statement) -> None:
+        """Update `open_ifs` for an `if`, `elif`, `else` or `fi`."""
+        keyword = statement[0]
+        if keyword == "if":
+            open_ifs.append(_OpenIf())
+        if not open_ifs:
+            raise ValueError(f"`{keyword}` has no `if`")
+        if keyword == "fi":
+            open_ifs.pop()
+        elif keyword == "else":
+            open_ifs[-1].enter_branch(True)
+        else:
+            open_ifs[-1].enter_branch(grub_syntax.evaluate_condition(statement[1:], self.variables))
 
-    def _test(self, words: list[str]) -> bool | None:
-        """None for what only the running loader could tell, which is then taken as true."""
-        if words[:1] != ["["] or words[-1] != "]":
-            return None
-        words = words[1:-1]
-        for joint, combine in (("-o", any), ("-a", all)):
-            if joint in words:
-                at = words.index(joint)
-                sides = [self._test(["[", *side, "]"]) for side in (words[:at], words[at + 1 :])]
-                return (
-                    combine(side is not False for side in sides)
-                    if None not in sides or (joint == "-o") in sides
-                    else None
-                )
-        if len(words) == 3 and words[1] in ("=", "==", "!="):
-            return (words[0] == words[2]) != (words[1] == "!=")
-        if words[:1] in (["-n"], ["-z"]):
-            return any(words[1:]) == (words[0] == "-n")
-        if words[:1] and words[0] in _FILE_TESTS and words[-1].endswith(("grubenv", "custom.cfg")):
-            return True
-        return any(words) if len(words) < 2 else None
+    def _run_statement(
+        self, statement: Statement, body: list[Statement], entry: Entry, open_ifs: list[_OpenIf]
+    ) -> list[Entry]:
+        """Run a statement that GRUB may reach, and return the entries that it adds to the menu."""
+        keyword = statement[0]
+        if keyword == _NOT_FOLLOWED:
+            raise _UndeterminedError(_WITHHELD)
+        words = grub_syntax.expand(statement, self.variables)
+        assignment = _assignment(keyword, words)
 
-    def _command(self, words: list[str], body: list[Statement], entry: Entry) -> list[Entry]:
-        head = words[0] if words else ""
-        if head in ("menuentry", "submenu"):
-            ids = [word for before, word in pairwise(words) if before == "--id"]
-            ids += [word[5:] for word in words if word.startswith("--id=")]
-            return [Entry((*words[1:2], *ids), body, is_submenu=head == "submenu")]
-        if head == "blscfg":
-            if not self.variables.get("blsdir", "/loader/entries").rstrip("/").endswith("/loader/entries"):
-                raise _UndeterminedError("takes its entries from the folder in `blsdir`, which is not read")
-            self.numbers_first = False  # this is Red Hat's, whose ids start with a machine id
-            return self.bls()
-        if head == "source" and words[-1].endswith("custom.cfg"):
-            custom, self.custom = self.custom, ""
-            return self._run(list(_statements(custom)), entry)
-        if head == "load_env":
-            self._load_environment(words[1:])
-        elif head == "export":
-            self.exported.update(words[1:])
-        elif head in _LINUX and words[1:]:
-            entry.kernel = words[1]
-            entry.arguments = " ".join(f'"{word}"' if " " in word else word for word in words[2:])
-        elif head in ("initrd", "initrdefi", "initrd16"):
-            entry.initrds = tuple(words[1:])
+        if any(open_if.is_guess for open_if in open_ifs):
+            if keyword in _LINUX_COMMANDS or "default" in assignment:
+                raise _UndeterminedError("chooses what to start by a test made at boot")
+            if keyword in ("menuentry", "submenu", "blscfg"):
+                return [replace(added, is_doubtful=True) for added in self._run_command(words, body, entry)]
+
+        if not all(open_if.is_running for open_if in open_ifs):
+            return []
+        if assignment:
+            self.variables.update(assignment)
+            return []
+        return self._run_command(words, body, entry)
+
+    def _run_command(self, words: list[str], body: list[Statement], entry: Entry) -> list[Entry]:
+        """Run a command, and return the entries that it adds. A command that cannot affect the boot is ignored."""
+        if not words:
+            return []
+        command, *arguments = words
+        if command in ("menuentry", "submenu"):
+            return [Entry(_title_and_ids(words), body, is_submenu=command == "submenu")]
+        if command == "blscfg":
+            return self._run_blscfg()
+        if command == "source" and words[-1].endswith("custom.cfg"):
+            text = self.custom
+            self.custom = ""  # so that a file that sources itself comes to an end
+            return self._run_text(text, entry)
+
+        if command == "load_env":
+            self._load_environment(arguments)
+        elif command == "export":
+            self.exported.update(arguments)
+        elif command in _LINUX_COMMANDS and arguments:
+            entry.kernel = arguments[0]
+            entry.arguments = _command_line(arguments[1:])
+        elif command in _INITRD_COMMANDS:
+            entry.initrds = tuple(arguments)
         return []
 
-    def _load_environment(self, words: list[str]) -> None:
-        """Its arguments are a file, and the only variables to take from it."""
+    def _run_blscfg(self) -> list[Entry]:
+        folder = self.variables.get("blsdir", "/loader/entries")
+        if not folder.rstrip("/").endswith("/loader/entries"):
+            raise _UndeterminedError("takes its entries from the folder in `blsdir`, which is not read")
+        self.numbers_first = False  # this is Red Hat's GRUB, whose ids start with a machine id
+        return self.bls()
+
+    def _load_environment(self, arguments: list[str]) -> None:
+        """Run `load_env -f ${prefix}/grubenv saved_entry`. If it names variables, only those are loaded."""
         if _NOT_FOLLOWED in self.environment:
             raise _UndeterminedError(_WITHHELD)
-        files = [word for before, word in pairwise(words) if before in ("-f", "--file")]
-        files += [word.removeprefix("--file=") for word in words if word.startswith("--file=")]
+        files = [word for before, word in pairwise(arguments) if before in ("-f", "--file")]
+        files += [word.removeprefix("--file=") for word in arguments if word.startswith("--file=")]
         if not all(file.endswith("/grubenv") for file in files):
             raise _UndeterminedError("keeps variables outside grubenv, where they are not read")
-        wanted = [word for word in words if not word.startswith("-") and word not in files]
-        self.variables |= {name: value for name, value in self.environment.items() if name in wanted or not wanted}
+        wanted = [word for word in arguments if not word.startswith("-") and word not in files]
+        for name, value in self.environment.items():
+            if not wanted or name in wanted:
+                self.variables[name] = value
 
 
-def _block(stream: Iterator[Statement]) -> list[Statement]:
-    body: list[Statement] = []
-    depth = 0
-    for statement in stream:
-        depth += (statement == ["{"]) - (statement == ["}"])
-        if depth == 0:
-            return body[1:]
-        body.append(statement)
-    raise ValueError("it is cut short: a `{` is not closed")
+def _split_menu_path(path: str) -> tuple[str, str]:
+    """Return the first name and the rest of a path such as `Advanced options>Ubuntu`. `>>` stands for a `>`."""
+    found = re.fullmatch(r"(?s)((?:>>|[^>])*)>?(.*)", path)
+    assert found
+    return found[1].replace(">>", ">"), found[2]
+
+
+def _raise_if_doubtful(entries: list[Entry]) -> None:
+    if any(entry.is_doubtful for entry in entries):
+        raise _UndeterminedError("its default depends on an entry that a test made at boot may leave out")
+
+
+def _assignment(keyword: str, words: list[str]) -> dict[str, str]:
+    """Return the variable that `set default=0` or `default=0` assigns, or nothing for another statement."""
+    if keyword == "set":
+        words = words[1:]
+    if not words:
+        return {}
+    found = re.fullmatch(r"(?s)(\w+)=(.*)", words[0])
+    if not found:
+        return {}
+    return {found[1]: found[2]}
+
+
+def _title_and_ids(words: list[str]) -> tuple[str, ...]:
+    """Return the names in `menuentry Ubuntu --class os --id gnulinux-simple`."""
+    names = words[1:2]
+    names += [word for before, word in pairwise(words) if before == "--id"]
+    names += [word.removeprefix("--id=") for word in words if word.startswith("--id=")]
+    return tuple(names)
+
+
+def _command_line(arguments: list[str]) -> str:
+    """Return the kernel's command line. GRUB puts quotes around an argument that contains a space."""
+    written = []
+    for argument in arguments:
+        if " " in argument:
+            written.append(f'"{argument}"')
+        else:
+            written.append(argument)
+    return " ".join(written)
