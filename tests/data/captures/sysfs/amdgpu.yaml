@@ -1,0 +1,12 @@
+hwmon/hwmon7/name: amdgpu
+hwmon/hwmon7/power1_average: 33000000
+hwmon/hwmon7/power1_cap: 200000000
+hwmon/hwmon7/power1_cap_default: 250000000
+hwmon/hwmon7/power1_cap_max: 280000000
+hwmon/hwmon7/power1_cap_min: 0
+hwmon/hwmon7/temp1_label: edge
+hwmon/hwmon7/temp1_input: 40000
+hwmon/hwmon7/temp1_crit: 90000
+hwmon/hwmon7/temp3_label: mem
+hwmon/hwmon7/temp3_input: 61000
+hwmon/hwmon7/temp3_crit: 95000

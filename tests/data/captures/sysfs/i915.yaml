@@ -1,0 +1,13 @@
+hwmon/hwmon3/name: i915
+hwmon/hwmon3/energy1_input: 1000000000
+hwmon/hwmon3/power1_max: 60000000
+hwmon/hwmon3/power1_max_interval: 20000
+hwmon/hwmon3/power1_rated_max: 0
+hwmon/hwmon3/temp1_input: 47000
+drm/card1/gt/gt0/rps_act_freq_mhz: 900
+drm/card1/gt/gt0/throttle_reason_pl1: 1
+drm/card1/gt/gt0/throttle_reason_prochot: 0
+drm/card1/gt/gt0/throttle_reason_ratl: 1
+drm/card1/gt/gt0/throttle_reason_status: 1
+drm/card1/gt/gt0/throttle_reason_thermal: 0
+drm/card1/gt/gt0/throttle_reason_vr_thermalert: 1

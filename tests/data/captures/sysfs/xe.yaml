@@ -1,0 +1,16 @@
+hwmon/hwmon3/name: xe
+hwmon/hwmon3/energy1_input: 2000000000
+hwmon/hwmon3/power1_cap: 170000000
+hwmon/hwmon3/power1_cap_interval: 10
+hwmon/hwmon3/power1_crit: 340000000
+hwmon/hwmon3/temp2_label: pkg
+hwmon/hwmon3/temp2_input: 45000
+hwmon/hwmon3/temp2_crit: 100000
+hwmon/hwmon3/temp3_label: vram
+hwmon/hwmon3/temp3_input: 52000
+hwmon/hwmon3/temp3_crit: 105000
+hwmon/hwmon3/temp4_label: pcie
+hwmon/hwmon3/temp4_input: 49000
+tile0/gt0/freq0/act_freq: 0
+tile0/gt0/freq0/throttle/reason_prochot: 0
+tile0/gt0/freq0/throttle/reason_thermal: 0
