@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from gpupolicy.enforce import vendor_table
-from gpupolicy.knowledge import devices
+from gpupolicy.knowledge import devices, vendors
 from gpupolicy.model.sysctl import swap_separators
 from gpupolicy.model.version import natural_order
 from tests.support.helpers import ROOT, facts_of
@@ -27,6 +27,13 @@ TABLE = vendor_table.for_nodes()
 def test_the_roles_defaults_have_the_current_table():
     assert role_defaults.texts() == {role_defaults.DEFAULTS: role_defaults.DEFAULTS.read_text()}
     assert yaml.safe_load(role_defaults.DEFAULTS.read_text())["gpupolicy_vendor_table"] == TABLE
+
+
+@pytest.mark.parametrize("vendor", vendors.entries(), ids=lambda vendor: vendor.key)
+def test_every_driver_package_is_kept_from_automatic_updates(vendor):
+    """`frozen` gives how names start, so it covers a pattern that starts in the same way."""
+    packages = vendor.packages
+    assert [pattern for pattern in packages.driver if not pattern.startswith(packages.frozen)] == []
 
 
 @pytest.mark.parametrize(
