@@ -71,8 +71,7 @@ def test_facts_of_a_capture(name):
             found = gpu
             for part in path.split("."):
                 found = found[part]
-            assert key == key
-            assert found == (spell(value) if spell and value else value)
+            assert found == (spell(value) if spell and value else value), key
 
 
 FAULTS = {

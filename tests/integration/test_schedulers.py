@@ -216,13 +216,18 @@ def test_a_partition_that_takes_jobs_is_chosen(monkeypatch, partitions, chosen):
     assert "--export=PATH,LD_LIBRARY_PATH" in argv
 
 
-@pytest.mark.parametrize(
-    ("state", "is_tried"),
-    [("inval", True), ("mixed-", True), ("reboot^", False), ("drained*", False), ("idle~", False)],
-)
-def test_the_nodes_that_root_tries(monkeypatch, state, is_tried):
+@pytest.mark.parametrize("state", ["inval", "mixed-"])
+def test_the_nodes_that_root_tries(monkeypatch, state):
     calls, trouble = steps(monkeypatch, f"n1 {state} gpu* up", 0)
-    assert (len(calls), trouble) == ((1, None) if is_tried else (0, f"Slurm has it as {state}"))
+    assert len(calls) == 1
+    assert trouble is None
+
+
+@pytest.mark.parametrize("state", ["reboot^", "drained*", "idle~"])
+def test_the_nodes_that_root_does_not_try(monkeypatch, state):
+    calls, trouble = steps(monkeypatch, f"n1 {state} gpu* up", 0)
+    assert calls == []
+    assert trouble == f"Slurm has it as {state}"
 
 
 def test_a_scheduler_that_was_not_asked_or_cannot_be_is_unknown(tmp_path):
