@@ -1,30 +1,39 @@
-"""Which runtime works with which driver. Each look-up gives None for a version that the table lacks."""
+"""Which runtime works with which driver. Each look-up returns None for a version that the table lacks."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from gpupolicy.knowledge import table
-from gpupolicy.model.version import Version
+from gpupolicy.model.version import Version, version_key
 
 
-def _row(name: str, version: str, segments: int) -> Any:
-    key = ".".join(map(str, Version.parse(version).segments[:segments]))
-    return table("compatibility")[name].get(key)
+def _row(runtime: str, version: str, segments: int) -> Any:
+    """Return the row for the first segments of a version: with two segments, the row `2.35` for 2.35.4.0."""
+    leading = Version.parse(version).segments[:segments]
+    key = ".".join(str(segment) for segment in leading)
+    return table("compatibility")[runtime].get(key)
 
 
 def lowest_driver_for_cuda(cuda: str) -> str | None:
-    return _row("cuda", cuda, 1)  # type: ignore[no-any-return]
+    """Return the oldest NVIDIA driver that runs this major version of CUDA."""
+    driver: str | None = _row("cuda", cuda, segments=1)
+    return driver
 
 
 def rocm_window(driver_release: str) -> list[str] | None:
-    """The first and last ROCm release, each as major.minor."""
-    return _row("rocm", driver_release, 2)  # type: ignore[no-any-return]
+    """Return the first and the last ROCm release that work with this driver, each as major.minor."""
+    window: list[str] | None = _row("rocm", driver_release, segments=2)
+    return window
 
 
 def newest_rocm() -> str:
-    return max((last for _, last in table("compatibility")["rocm"].values()), key=lambda text: Version.parse(text).key)  # type: ignore[no-any-return]
+    """Return the newest ROCm release that the table names."""
+    last_releases: list[str] = [last for _, last in table("compatibility")["rocm"].values()]
+    return max(last_releases, key=version_key)
 
 
 def neuron_driver_for(runtime: str) -> str | None:
-    return _row("neuron", runtime, 2)  # type: ignore[no-any-return]
+    """Return the Neuron driver that was first released with this version of the Neuron runtime."""
+    driver: str | None = _row("neuron", runtime, segments=2)
+    return driver

@@ -4,34 +4,45 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from gpupolicy.knowledge import derived, shipped, table
 
 Row = dict[str, Any]
-_FOR_PEOPLE = ("title", "service", "severity", "fix", "checked")
+# The fields of a service that only reports use. They are not sent to the probe.
+_REPORT_FIELDS = ("title", "service", "severity", "fix", "checked")
 
 
 @derived
 def _keyed() -> dict[str, list[Row]]:
-    def rows(name: str, part: str) -> Iterator[Row]:
-        own = shipped(name)[part]
-        yield from ({**row, "key": row["name"]} for row in own)
-        for row in (row for row in table(name)[part] if row not in own):
-            digest = hashlib.sha256(json.dumps(row, sort_keys=True).encode()).hexdigest()[:8]
-            yield {**row, "key": f"{row['name']} (the site's, {digest})"}
+    return {
+        "services": _rows_with_keys("services", "services"),
+        "credentials": _rows_with_keys("credentials", "kinds"),
+    }
 
-    return {"services": list(rows("services", "services")), "credentials": list(rows("credentials", "kinds"))}
+
+def _rows_with_keys(name: str, section: str) -> list[Row]:
+    """Return the shipped rows, whose key is their name, and then the site's rows, whose key includes a hash."""
+    shipped_rows = shipped(name)[section]
+    rows = [{**row, "key": row["name"]} for row in shipped_rows]
+    for row in table(name)[section]:
+        if row not in shipped_rows:
+            digest = hashlib.sha256(json.dumps(row, sort_keys=True).encode()).hexdigest()[:8]
+            rows.append({**row, "key": f"{row['name']} (the site's, {digest})"})
+    return rows
 
 
 def keyed(name: str) -> list[Row]:
-    """A table's rows, each with the `key` by which a snapshot says that it looked for it. An edit changes a site's."""
+    """Return the rows of `services` or `credentials`, each with a `key`.
+
+    A snapshot lists the keys of the rows that the probe looked for. Editing a site's row changes its key.
+    """
     return _keyed()[name]
 
 
 def _by_name(name: str) -> dict[str, Row]:
-    """Namesakes are all looked for, and the first speaks for them."""
+    """Return a table's first row of each name. The probe also looks for later rows of the same name."""
     found: dict[str, Row] = {}
     for row in keyed(name):
         found.setdefault(row["name"], row)
@@ -39,19 +50,26 @@ def _by_name(name: str) -> dict[str, Row]:
 
 
 def services() -> dict[str, Row]:
+    """Return the services that the probe looks for, by name."""
     return _by_name("services")
 
 
 def credential_kinds() -> dict[str, Row]:
+    """Return the kinds of credential that the probe looks for in an image, by name."""
     return _by_name("credentials")
 
 
 def named(names: Iterable[str]) -> set[str]:
-    """The names, and the rows of any service among them that has several."""
-    lower = {name.lower() for name in names}
-    return lower | {name for name, row in services().items() if row.get("service") in lower}
+    """Return the names in lower case. For a service that has several rows, add the name of each row."""
+    given = {name.lower() for name in names}
+    row_names = {name for name, row in services().items() if row.get("service") in given}
+    return given | row_names
 
 
 def for_the_probe() -> dict[str, Any]:
-    rows = [{key: value for key, value in row.items() if key not in _FOR_PEOPLE} for row in keyed("services")]
-    return {"services": rows, "mining": {key: table("mining")[key] for key in ("miners", "readers")}}
+    """Return the parts of the tables that the probe needs to find servers and miners."""
+    rows = []
+    for row in keyed("services"):
+        rows.append({field: value for field, value in row.items() if field not in _REPORT_FIELDS})
+    mining = table("mining")
+    return {"services": rows, "mining": {"miners": mining["miners"], "readers": mining["readers"]}}
