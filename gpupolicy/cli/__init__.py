@@ -52,9 +52,11 @@ class _Commands(click.Group):
     """
 
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """Return the commands' names, in the order in which `--help` shows them."""
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Import and return a command, or return None if there is none of that name."""
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = import_module(f"gpupolicy.cli.{cmd_name}").command
@@ -63,6 +65,7 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        """Return the command that the first argument names. For a misspelt name, suggest the nearest."""
         name = args[0]
         if name not in _COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
             ending = did_you_mean(name, _COMMANDS) or "."
@@ -70,15 +73,18 @@ class _Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        """Run the program, with standard streams that survive the loss of their reader."""
         streams.install()
         with exits.without_false_verdict():
             return super().main(*args, **kwargs)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parse the options that come before the command's name, and return the other arguments."""
         with exits.without_false_verdict():
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the command, and add advice to a common usage error."""
         # Each host makes thousands of short-lived objects and hardly a cycle, so collect seldom.
         gc.set_threshold(50_000)
         exits.exit_on_signals()

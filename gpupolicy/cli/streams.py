@@ -43,6 +43,7 @@ class _TolerantDescriptor(io.FileIO):
     _has_failed = False
 
     def write(self, data: Any, /) -> int:
+        """Write the data, and return how many bytes were written or dropped."""
         if self._has_failed:
             return len(data)
         try:

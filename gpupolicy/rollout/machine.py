@@ -28,6 +28,7 @@ class _Verdict(NamedTuple):
     after: Condition
 
     def is_worth_retrying(self) -> bool:
+        """Say whether the host's only faults are that it was silent or not yet ready."""
         rules = {fault.rule for fault in self.caused}
         return bool(rules) and rules <= {gate.SILENT, gate.UNREADY}
 

@@ -39,19 +39,24 @@ class _Contents:
         self.last_name = ""
 
     def path_of(self, name: str) -> str:
+        """Return the path by which messages name a member: the archive's path, and then the member's name."""
         return f"{self.archive.path}/{name}".rstrip("/")
 
     def entry_of(self, name: str, in_must_gather: bool = False) -> Entry:
+        """Return a member as if it were a file in a folder."""
         return Entry(self.path_of(name), folders.host_of(name), in_must_gather=in_must_gather)
 
     def sos_folder_of(self, name: str) -> str | None:
+        """Return the folder of the sosreport that contains a member, or None if none is known so far."""
         parts = name.split("/")
         for depth in range(len(parts)):
-            if (folder := "/".join(parts[:depth])) in self.sos_folders:
+            folder = "/".join(parts[:depth])
+            if folder in self.sos_folders:
                 return folder
         return None
 
     def add(self, member: archives.Member) -> None:
+        """Read a member, keep it for a sosreport, or note why it is left out."""
         self.last_name = member.name
         parts = member.name.split("/")
         for depth, part in enumerate(parts[:-1]):
@@ -129,7 +134,8 @@ def read(stream: Stream, archive: Entry, request: Mapping[str, Any], read_member
         problem = archives.damaged(stream, error)
     else:
         return contents.hosts(request)
-    if (unfinished := contents.sos_folder_of(contents.last_name)) is not None:
+    unfinished = contents.sos_folder_of(contents.last_name)
+    if unfinished is not None:
         contents.sos_folders.discard(unfinished)
         contents.outcomes = [(name, one) for name, one in contents.outcomes if not name.startswith(unfinished)]
     try:

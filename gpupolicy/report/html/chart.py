@@ -70,9 +70,11 @@ class _Scale:
     top_w: float
 
     def x(self, time: float) -> float:
+        """Return the horizontal coordinate of a Unix time."""
         return round(LEFT + (RIGHT - LEFT) * (time - self.start) / (self.end - self.start), 1)
 
     def y(self, watts: float) -> float:
+        """Return the vertical coordinate of a power. In SVG it grows downwards."""
         return round(BOTTOM - (BOTTOM - TOP) * watts / self.top_w, 1)
 
 

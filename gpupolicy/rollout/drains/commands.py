@@ -29,10 +29,12 @@ class _Command(Thread):
         self.start()
 
     def run(self) -> None:
+        """Run the command to its end, and set `error` to why it failed, or to None."""
         answer = process.run(self._argv, b"", self._timeout_s, self._cancelled)
         self.error = process.complaint(self._argv[0], answer)
 
     def cancel(self) -> None:
+        """End the command, and wait until it has ended."""
         self._cancelled.set()
         self.join()
 

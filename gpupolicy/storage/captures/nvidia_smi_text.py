@@ -88,21 +88,25 @@ class _Line:
     children: list[_Line] = field(default_factory=list)
 
     def has(self, *labels: str) -> bool:
+        """Say whether a line directly under this one has one of these labels."""
         return any(child.label in labels for child in self.children)
 
     def size(self) -> int:
+        """Return the number of lines, counting this one and all that are under it."""
         return 1 + sum(child.size() for child in self.children)
 
 
 @dataclass(frozen=True)
 class Report:
+    """One report as XML, and the signs that its text was damaged."""
+
     root: ElementTree.Element
     last_gpu_is_cut: bool
     has_lost_indentation: bool  # as when it is pasted into a web form, so that no block has its lines
 
 
 def parse(text: str) -> Report:
-    """Converts one report, from its banner on. The process lists are left out."""
+    """Convert one report, from its banner on, with lines such as `Attached GPUs : 8`. Process lists are left out."""
     root = ElementTree.Element("nvidia_smi_log")
     gpus: list[_Line] = []
     for line in _tree(text).children:
@@ -118,10 +122,11 @@ def parse(text: str) -> Report:
 
 
 def _tree(text: str) -> _Line:
-    """Nests the lines by their indentation."""
+    """Return the lines, nested by their indentation."""
     top = _Line("")
     open_lines = [(-1, top)]
-    gpu_indent, is_other_output = -1, False
+    gpu_indent = -1
+    is_other_output = False
     for row in text.expandtabs().split("\n"):
         if not row.strip():
             continue
@@ -130,7 +135,8 @@ def _tree(text: str) -> _Line:
         line = _Line(label.strip(), value.strip())
         if _GPU_HEADING.fullmatch(line.label):
             del open_lines[1:]
-            gpu_indent, is_other_output = indent, False
+            gpu_indent = indent
+            is_other_output = False
         elif indent <= gpu_indent or is_other_output:
             # nvidia-smi warns in the middle of a GPU's lines. Other lines at the margin end the GPU.
             is_other_output = is_other_output or not row.lstrip().startswith(("WARNING", "Unable to"))
@@ -170,7 +176,7 @@ def _errors(line: _Line) -> set[str]:
 
 
 def _is_flat(gpu: _Line) -> bool:
-    """Whether a block has neither a value nor lines under it. The last may only have been cut."""
+    """Say whether a block has neither a value nor lines under it. The last block may only have been cut."""
     for line in gpu.children[:-1]:
         if _tag(line.label, "gpu") in _KEPT_BLOCKS and not line.value and not line.children:
             return True
@@ -203,7 +209,10 @@ def _container(parent: ElementTree.Element, tag: str) -> ElementTree.Element:
 
 
 def _is_cut(last: _Line, first: _Line) -> bool:
-    """A full report lists processes near the end of each GPU. With `-d`, every GPU has the same lines."""
+    """Say whether the text stops inside the last GPU.
+
+    A full report lists processes near the end of each GPU. With `-d`, every GPU has the same lines.
+    """
     if not last.children:
         return True
     if last.has("Product Name"):

@@ -22,15 +22,19 @@ _MOST_VIRTUAL_FUNCTIONS = 256
 
 @dataclass(frozen=True)
 class Bus:
+    """The PCI functions that lspci showed, and the bridges between them."""
+
     functions: list[Function]
     bridges: Mapping[str, str]  # bus: the bridge above it
 
     def path(self, address: str) -> list[str]:
         """Return the bridges from the root port down, and then the function."""
         path = [address]
-        while (bridge := self.bridges.get(path[0].rpartition(":")[0])) and bridge not in path:
+        while True:
+            bridge = self.bridges.get(_bus_of(path[0]))
+            if not bridge or bridge in path:
+                return path
             path.insert(0, bridge)
-        return path
 
     def accelerators(self) -> list[Function]:
         """Return the functions at which the probe would look closely."""
@@ -60,10 +64,16 @@ class Bus:
         return found
 
 
+def _bus_of(address: str) -> str:
+    """Return the domain and the bus of an address: `0000:18` for `0000:18:00.0`."""
+    return address.rpartition(":")[0]
+
+
 def _virtual_functions_of(function: Function) -> list[str]:
     """Read `... Number of VFs: 2, ...` and `VF offset: 4, stride: 1, ...` of an SR-IOV capability."""
     count = function.find(r"Initial VFs: .*Number of VFs: (\d{1,5})")
-    offset, stride = function.find(r"VF offset: (\d{1,5})"), function.find(r"VF offset: \d+, stride: (\d{1,5})")
+    offset = function.find(r"VF offset: (\d{1,5})")
+    stride = function.find(r"VF offset: \d+, stride: (\d{1,5})")
     if not count or not offset or not stride:
         return []
     domain, bus, slot, number = re.split("[:.]", function.address)
@@ -91,8 +101,11 @@ def record(evidence: Evidence, bus: Reading[Bus]) -> None:
     for function in (*bus.accelerators(), *bus.rdma_nics()):
         path = bus.path(function.address)
         base = f"{DEVICES}/{function.address}"
-        evidence.record("link", base, f"/sys/devices/pci{path[0].rpartition(':')[0]}/{'/'.join(path)}")
-        evidence.record("link", f"{base}/physfn", DEVICES if function.address in virtual else ABSENT)
+        evidence.record("link", base, f"/sys/devices/pci{_bus_of(path[0])}/{'/'.join(path)}")
+        if function.address in virtual:
+            evidence.record("link", f"{base}/physfn", DEVICES)
+        else:
+            evidence.record("link", f"{base}/physfn", ABSENT)
         _record_device(evidence, function)
         for address in path:
             if address in by_address:
@@ -110,7 +123,7 @@ def _driver(function: Function) -> str | None:
 
 
 def _is_verbose(function: Function) -> bool:
-    """Whether lspci described it with -v at least, and so would have named its driver."""
+    """Say whether lspci described the function with -v at least, and so would have named its driver."""
     return function.details.startswith(("\t", " "))
 
 
@@ -122,7 +135,10 @@ def _record_device(evidence: Evidence, function: Function) -> None:
     if not _is_verbose(function):
         return
     driver = _driver(function)
-    evidence.record("link", f"{base}/driver", f"/sys/bus/pci/drivers/{driver}" if driver else ABSENT)
+    if driver:
+        evidence.record("link", f"{base}/driver", f"/sys/bus/pci/drivers/{driver}")
+    else:
+        evidence.record("link", f"{base}/driver", ABSENT)
     evidence.file(f"{base}/numa_node", function.find(r"(?:Flags: .*)?NUMA node:? (\d+)") or "-1")
 
 
@@ -140,7 +156,9 @@ def _record_port(evidence: Evidence, function: Function) -> None:
     for register, prefix in (("LnkCap", "max"), ("LnkSta", "current")):
         speed = function.find(rf"{register}:.*?Speed ([^ ,]+)")
         width = function.find(rf"{register}:.*?Width x(\d+)")
-        evidence.file(f"{base}/{prefix}_link_speed", speed.replace("GT/s", " GT/s") if speed else _no_link(function))
+        if speed:
+            speed = speed.replace("GT/s", " GT/s")  # as sysfs writes it
+        evidence.file(f"{base}/{prefix}_link_speed", speed or _no_link(function))
         evidence.file(f"{base}/{prefix}_link_width", width or _no_link(function))
 
 
@@ -159,4 +177,8 @@ def _acs_control(function: Function) -> int | str | None:
     flags = function.find(r"ACSCtl:(.*)")
     if flags is None:
         return None
-    return sum(1 << bit for bit, name in enumerate(_ACS_FLAGS) if f"{name}+" in flags)
+    register = 0
+    for bit, name in enumerate(_ACS_FLAGS):
+        if f"{name}+" in flags:
+            register |= 1 << bit
+    return register

@@ -15,7 +15,8 @@ from gpupolicy.storage.captures.sosreport_files import NOT_HELD, SosFiles
 from gpupolicy.storage.captures.vendor_table import VENDOR_TABLE
 
 _LISTED_FOLDERS = {"/boot": r"boot/ls_-\w+_\.boot", "/sys/firmware": r"boot/ls_-\w+_\.sys\.firmware"}
-_LS_LINE = re.compile(r"([-dl])\S{9,10} .*? (\d+) \w{3} +\d+ +[\d:]+ (.+?)(?: -> (.*))?")
+_SECURE_BOOT_VALUES = {"enabled": "01", "disabled": "00"}
+_LS_LINE = re.compile(r"[-dl]\S{9,10} .*? (?P<size>\d+) \w{3} +\d+ +[\d:]+ (?P<name>.+?)(?: -> (?P<target>.*))?")
 
 
 class _SosNode(Node):
@@ -39,30 +40,40 @@ class _SosNode(Node):
             if line.startswith("/") and line.endswith(":"):
                 folder = posixpath.normpath(line[:-1])
                 self.sizes.setdefault(folder, 1)
-            elif (entry := _LS_LINE.fullmatch(line[:500])) and entry[3] not in (".", ".."):
-                self.sizes[f"{folder}/{entry[3]}"] = int(entry[2])
-                if entry[4]:
-                    self.targets[f"{folder}/{entry[3]}"] = posixpath.normpath(posixpath.join(folder, entry[4]))
+                continue
+            entry = _LS_LINE.fullmatch(line[:500])
+            if not entry or entry["name"] in (".", ".."):
+                continue
+            path = f"{folder}/{entry['name']}"
+            self.sizes[path] = int(entry["size"])
+            if entry["target"]:
+                self.targets[path] = posixpath.normpath(posixpath.join(folder, entry["target"]))
         if top in self.sizes:
             self.listed.append(top)
 
     def _why_not_there(self, path: str) -> Exception:
-        """A path is absent only if sos looked where it would be."""
+        """Return the error for a path that the sosreport lacks. It is absent only if sos looked where it would be."""
         looked = (*self.listed, "/efi", "/etc/modprobe.d", "/usr/lib/modprobe.d", "/lib/modprobe.d")
         if path not in self.sizes and any(f"{path}/".startswith(f"{top}/") for top in looked):
             return FileNotFoundError(2, "No such file or directory", path)
         return ReadError(NOT_HELD.reason.value, NOT_HELD.detail)
 
     def real(self, path: str) -> str:
+        """Raise an error, because a sosreport's files are in memory and have no path that could be opened."""
         raise self._why_not_there(path)
 
     def resolve(self, path: str) -> str:
+        """Return the target of a link that sos listed, or else the path itself."""
         return self.targets.get(path, path)
 
     def listdir(self, path: str) -> list[str]:
-        inside = "/" + self.copied.resolve(path.lstrip("/"))
-        everything = (*self.sizes, *(f"/{name}" for name in self.copied.texts))
-        names = {other[len(inside) + 1 :].partition("/")[0] for other in everything if other.startswith(f"{inside}/")}
+        """Return the names in a folder, from the listings and from the files that sos copied."""
+        prefix = "/" + self.copied.resolve(path.lstrip("/")) + "/"
+        copied_paths = [f"/{name}" for name in self.copied.texts]
+        names = set()
+        for known_path in [*self.sizes, *copied_paths]:
+            if known_path.startswith(prefix):
+                names.add(known_path.removeprefix(prefix).partition("/")[0])
         if path.startswith("/boot") and "/boot" not in self.listed:
             raise self._why_not_there(path)
         if not names and path not in self.sizes:
@@ -70,6 +81,7 @@ class _SosNode(Node):
         return list(names)
 
     def size(self, path: str) -> int:
+        """Return a file's size in bytes, as sos listed it."""
         if path.startswith(boot.MODULES):
             return 1  # sos has the index of the modules, and not their files
         if self.resolve(path) not in self.sizes:
@@ -77,6 +89,7 @@ class _SosNode(Node):
         return self.sizes[self.resolve(path)]
 
     def exists(self, path: str) -> bool:
+        """Say whether sos listed the path. Raise ReadError if sos did not look there."""
         try:
             self.size(path)
         except FileNotFoundError:
@@ -84,10 +97,12 @@ class _SosNode(Node):
         return True
 
     def check_present(self, path: str) -> None:
+        """Raise an error for a path in /boot that sos did not list."""
         if path.startswith("/boot") and path not in self.sizes:
             raise self._why_not_there(path)
 
     def read_bytes(self, path: str, limit: int = FILE_LIMIT) -> bytes:
+        """Return a file that sos copied. Raise an error if the sosreport lacks it, or has only a part of it."""
         text = self.copied.file(path)
         if text is NOT_HELD:
             raise self._why_not_there(path)
@@ -113,8 +128,14 @@ def record(evidence: Evidence, files: SosFiles, drivers: list[str], request: Map
         evidence.record("dir", boot.MODULES, sorted(releases))
     if modinfo := known(files.output("kernel/modinfo_ALL_MODULES")):
         _record_modinfo(evidence, modinfo)
-    if state := re.search(r"SecureBoot (enabled|disabled)", known(files.output("boot/mokutil_--sb-state")) or ""):
-        evidence.record("extract", "efi SecureBoot", "01" if state[1] == "enabled" else "00")
+    _record_secure_boot(evidence, known(files.output("boot/mokutil_--sb-state")) or "")
+
+
+def _record_secure_boot(evidence: Evidence, mokutil_output: str) -> None:
+    """Record the EFI variable that the probe would have read, from `SecureBoot enabled`."""
+    state = re.search(r"SecureBoot (enabled|disabled)", mokutil_output)
+    if state:
+        evidence.record("extract", "efi SecureBoot", _SECURE_BOOT_VALUES[state[1]])
 
 
 def _record_modinfo(evidence: Evidence, modinfo: str) -> None:
