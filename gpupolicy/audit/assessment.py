@@ -10,7 +10,7 @@ from gpupolicy.audit import engine, racks, waivers
 from gpupolicy.audit.criteria import Criteria
 from gpupolicy.facts import parse
 from gpupolicy.model.facts import Facts
-from gpupolicy.model.host_summary import inventory
+from gpupolicy.model.host_summary import summarize
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.report import HostReport
 from gpupolicy.model.snapshot import Snapshot
@@ -73,11 +73,11 @@ def assess_host(snapshot: Snapshot, criteria: Criteria) -> HostReport:
     summary = None
     try:
         facts = read_facts(snapshot)
-        summary = inventory(facts)
+        summary = summarize(facts)
         policy = _policy_for(snapshot, facts, criteria.policies)
         if policy.gpus.ignore or snapshot.is_image:
             facts = read_facts(snapshot, policy)
-            summary = inventory(facts)
+            summary = summarize(facts)
     except (NotAssessedError, matching.NoPolicyError) as error:
         return replace(_empty_report(snapshot), error=str(error), inventory=summary)
     except _DAMAGE as error:

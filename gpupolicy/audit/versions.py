@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from gpupolicy.model.host_summary import Inventory, checked
+from gpupolicy.model.host_summary import Inventory, typed_summary
 from gpupolicy.model.policy import Policy, Row
 from gpupolicy.model.report import HostReport, MatrixRow, VersionSpread
 from gpupolicy.model.version import natural_order
@@ -59,7 +59,7 @@ def _group_hosts(hosts: Sequence[HostReport], matrix_columns: Sequence[str]) -> 
     """Return the hosts' names by column and by value. The matrix's own columns come first."""
     by_column: dict[str, _HostsByValue] = {}
     for host in hosts:
-        summary = checked(host.inventory)
+        summary = typed_summary(host.inventory)
         if not summary:
             continue
         values = _values_by_column(summary)

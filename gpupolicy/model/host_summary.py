@@ -99,7 +99,7 @@ class Inventory(TypedDict):
     other_devices: list[dict[str, Any]]
 
 
-def checked(summary: Mapping[str, Any] | None) -> Inventory | None:
+def typed_summary(summary: Mapping[str, Any] | None) -> Inventory | None:
     """Return the summary with its types checked, or None if it does not have the right form.
 
     Its values come from a node or from a stored file, so they cannot be trusted.
@@ -140,7 +140,7 @@ def _unpacked(text: str) -> dict[str, Any]:
     return dict(json.loads(text))
 
 
-def inventory(facts: Facts) -> Packed:
+def summarize(facts: Facts) -> Packed:
     """Return the summary of a host's facts."""
     next_release = None
     if not isinstance(facts.boot.entry, Unread):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
-from gpupolicy.model.host_summary import Inventory, checked
+from gpupolicy.model.host_summary import Inventory, typed_summary
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.reading import Reason
 from gpupolicy.model.report import HostReport, Result
@@ -89,7 +89,7 @@ def _is_set_by_rollout(result: Result, policy: Policy) -> bool:
 
 def condition(host: HostReport, policy: Policy) -> Condition:
     """Return what the gate needs of a host's audit."""
-    inventory = checked(host.inventory)
+    inventory = typed_summary(host.inventory)
     if host.error or not inventory:
         return Condition(error=host.error or "what it sent is damaged")
     return Condition(

@@ -14,7 +14,7 @@ from gpupolicy.collector.source import Source, named_hosts
 from gpupolicy.enforce import run as enforce_run
 from gpupolicy.model.changes import HostChanges
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.host_summary import Inventory, checked
+from gpupolicy.model.host_summary import Inventory, typed_summary
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.report import HostReport, Report
 from gpupolicy.model.rollout import Inputs, Plan, PlannedHost, PlannedPolicy, PolicyFile
@@ -104,7 +104,7 @@ def _name_hardware_classes(hosts: Hosts, report: Report) -> None:
     inventories = {}
     models = {}  # by PCI id, which a device has even without its driver
     for host in report.hosts:
-        inventory = checked(host.inventory)
+        inventory = typed_summary(host.inventory)
         if not inventory:
             continue
         inventories[host.host] = inventory

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.host_summary import checked
+from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.report import FORMAT, SEVERITIES, Report, Result
 from gpupolicy.model.units import is_moment
 from gpupolicy.storage import folders, stored_json
@@ -81,7 +81,7 @@ def from_json(document: dict[str, Any]) -> Report:
 
     hosts = []
     for host in report.hosts:
-        if checked(host.inventory):
+        if typed_summary(host.inventory):
             hosts.append(host)
         else:
             hosts.append(replace(host, inventory=None))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import date
 
-from gpupolicy.model.host_summary import checked
+from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.report import SEVERITIES, WORST_FIRST, Report
 from gpupolicy.report import evidence, results, summary, waiver_views
 from gpupolicy.report.html import controls, heat_map, hosts, page, power, sections
@@ -17,7 +17,7 @@ _SCRIPTS = ("page.js", "topology.js", "host.js", "filters.js")
 def render(report: Report) -> Iterator[str]:
     """Return the report as pieces of one HTML page."""
     today = date.fromisoformat(report.as_of)
-    inventories = {host.host: checked(host.inventory) for host in report.hosts}
+    inventories = {host.host: typed_summary(host.inventory) for host in report.hosts}
     rows = heat_map.rows(report)
     tallies = controls.rule_tallies(report)
     families = distinct(results.family_of(rule) for rule in report.rules if rule in tallies)
