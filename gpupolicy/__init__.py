@@ -77,10 +77,10 @@ def site_tables(*paths: str | PathLike[str]) -> AbstractContextManager[None]:
 def collect(policies: Sequence[Policy] = (), *, timeout: float | None = None) -> Snapshot:
     """Read this machine, with whatever extra evidence `policies` need. Changes nothing."""
     from gpupolicy import audit
-    from gpupolicy.collector import source as sources
+    from gpupolicy.collector.source import Source, each_host
 
     policies = policies or audit.load_policies(())
-    return next(sources.each_host(sources.Source(timeout=timeout), policies, lambda snapshot: snapshot))
+    return next(each_host(Source(timeout=timeout), policies, lambda snapshot: snapshot))
 
 
 def evaluate(

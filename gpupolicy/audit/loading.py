@@ -10,8 +10,7 @@ from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.report import Report
 from gpupolicy.model.waiver import Waiver
-from gpupolicy.policy import loader
-from gpupolicy.policy import waivers as waiver_files
+from gpupolicy.policy import loader, search, waivers
 from gpupolicy.rules import RULES
 from gpupolicy.rules.findings import unique
 
@@ -23,12 +22,12 @@ def load_policies(sources: Sequence[str], distinct: bool = True) -> list[Policy]
     different policies may have the same name only if `distinct` is false.
     """
     if not sources:
-        sources = [str(loader.shipped()["baseline"])]
+        sources = [str(search.shipped()["baseline"])]
     policies: dict[str, Policy] = {}
     problems: list[str] = []
     for source in sources:
         try:
-            files = loader.locate(source)
+            files = search.locate(source)
         except InputError as error:
             problems += error.problems
             continue
@@ -58,7 +57,7 @@ def load_policy(source: str) -> Policy:
 
 def load_waivers(paths: Sequence[str]) -> list[Waiver]:
     """Load the waivers in these files."""
-    return waiver_files.load(paths, RULES)
+    return waivers.load(paths, RULES)
 
 
 def load_report(path: str) -> Report:

@@ -13,7 +13,7 @@ def policies(ctx: click.Context, param: click.Parameter, typed: str) -> list[str
 
     A shell offers either our words or its own file names, never both, so we list the files too.
     """
-    from gpupolicy.policy.loader import shipped
+    from gpupolicy.policy.search import shipped
 
     start = glob.escape(typed)
     files = sorted(glob.glob(f"{start}*.y*ml"))

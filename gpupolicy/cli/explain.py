@@ -43,7 +43,7 @@ def command(rule: str | None) -> None:
 
 def _overview(screen: Screen) -> list[str]:
     """Return the lines that list every rule and every shipped policy."""
-    from gpupolicy.policy.loader import shipped, shipped_smoke
+    from gpupolicy.policy.search import shipped, shipped_smoke
     from gpupolicy.rules import RULES
 
     lines: list[str] = []

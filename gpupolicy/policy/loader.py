@@ -12,9 +12,6 @@ from gpupolicy.model.policy import Match, Policy, Row
 from gpupolicy.policy import consistency
 from gpupolicy.policy.keys import policy_shape
 from gpupolicy.policy.layers import Layers
-from gpupolicy.policy.search import locate, shipped, shipped_smoke
-
-__all__ = ["from_texts", "in_repository", "load", "locate", "shipped", "shipped_smoke"]
 
 
 def load(path: str, rule_ids: Collection[str]) -> Policy:

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpupolicy import InputError, audit, load_policy
-from gpupolicy.policy import loader, matching
+from gpupolicy.policy import matching, search
 from tests.support.helpers import ROOT, SHARED, audited, facts_of, needs_shared, policy
 from tests.support.nodes import KERNEL, Nvidia, amd, intel, neuron, tpu
 from tests.support.policies import SAMPLE
@@ -19,7 +19,7 @@ from tests.unit.test_rules import EVERYTHING
 SCHEMA = json.loads((ROOT / "schemas/policy.schema.json").read_text())
 WITH_A_CHECK = SAMPLE + "checks: [{id: a, each: gpu, assert: gpu.power.limit_w < 9}]"
 VALID = {"sample": SAMPLE, "everything": EVERYTHING}
-VALID |= {name: path.read_text() for name, path in loader.shipped().items()}
+VALID |= {name: path.read_text() for name, path in search.shipped().items()}
 
 
 @st.composite
@@ -100,9 +100,9 @@ FOR_SHIPPED = {
 }
 
 
-@pytest.mark.parametrize("name", sorted(set(loader.shipped()) - {"baseline"}))
+@pytest.mark.parametrize("name", sorted(set(search.shipped()) - {"baseline"}))
 def test_each_shipped_policy_selects_and_passes_its_hardware(name):
     node = FOR_SHIPPED[name]()
-    shipped = audit.load_policies(list(loader.shipped()))
+    shipped = audit.load_policies(list(search.shipped()))
     assert matching.select(shipped, "node1", facts_of(node).gpus).name == name
     assert audited(node, f"extends: {name}").verdict == "compliant"

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from gpupolicy.policy import loader
+from gpupolicy.policy import search
 from tests.support.helpers import cli, policy, validator
 from tests.support.nodes import Nvidia, amd
 from tests.support.servers.sshd import Hosts
@@ -84,7 +84,7 @@ randint, equal, __version__ = lambda *_: Tensor(), lambda *_: %r, "2"
     ],
 )
 def test_the_examples(tmp_path, name, tools, passes):
-    every_example = policy(f"extends: [{', '.join(loader.shipped_smoke())}]")
+    every_example = policy(f"extends: [{', '.join(search.shipped_smoke())}]")
     commands = {smoke.id: smoke.run for smoke in every_example.smoke}
     for tool, text in tools.items():
         (tmp_path / tool).write_text(f"#!/bin/sh\n{text}")
