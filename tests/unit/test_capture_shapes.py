@@ -8,6 +8,7 @@ import yaml
 
 from gpupolicy import audit, load_snapshot
 from gpupolicy.model.reading import Reason, Unread
+from tests.support.bundles import BugReport
 from tests.support.helpers import ROOT, facts_of, judge, policy
 from tests.support.nodes import Nvidia
 from tests.support.nodes.others import amd, intel, neuron
@@ -399,6 +400,16 @@ def test_the_lines_of_each_event_in_a_kernel_log(name, make_node, expected):
     node = make_node()
     node.log = read(f"kernel-log/{name}").splitlines()
     assert {(event.kind, event.code, event.address): event.count for event in facts_of(node).log.events} == expected
+
+
+def test_a_bug_report_that_skips_a_tool_in_one_line(tmp_path, monkeypatch):
+    skipped = "Skipping nvidia-smi output (nvidia-smi not found)"
+    report = BugReport(Nvidia(1), script="old")
+    monkeypatch.setattr(report, "vendor_tools", lambda: [f"{skipped}\n\n"])
+    (tmp_path / "report.log").write_text(report.text())
+    (gpu,) = audit.read_facts(load_snapshot(tmp_path / "report.log")).gpus
+    assert gpu.power.limit_w.reason is Reason.NOT_COLLECTED
+    assert gpu.power.limit_w.detail == f"the bug report says: {skipped}"
 
 
 def gpu_with_sysfs(node, name):
