@@ -103,7 +103,7 @@ def _script(about: str, entry: str, request: Mapping[str, Any], sources: str, py
 
 
 def _packed(text: str) -> str:
-    return base64.b64encode(zlib.compress(text.encode(), 3)).decode()
+    return base64.b64encode(zlib.compress(text.encode())).decode()
 
 
 @cache
