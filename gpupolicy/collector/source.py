@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from gpupolicy.collector import inventory, schedulers
 from gpupolicy.collector.inventory import Host
-from gpupolicy.collector.request import request_for as request_for
+from gpupolicy.collector.request import request_for
 from gpupolicy.collector.transports import fleet, local, payload
 from gpupolicy.knowledge import exposure
 from gpupolicy.model.errors import InputError

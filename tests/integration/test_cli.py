@@ -10,9 +10,9 @@ import time
 import pytest
 
 from gpupolicy.model.report import EXIT_CODES
-from tests.integration.test_probe import ends
 from tests.support.helpers import cli
 from tests.support.nodes import Nvidia
+from tests.support.probing import ends
 
 
 @pytest.fixture

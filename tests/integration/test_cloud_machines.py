@@ -8,10 +8,10 @@ import pytest
 
 import gpupolicy
 from gpupolicy.report import hardware, summary
-from tests.integration.test_site_tables import NEWER, site
 from tests.support.cases.devices import ecc_off
 from tests.support.helpers import SHARED, TODAY, judge, needs_shared, policy, results, worst
 from tests.support.nodes import cloud
+from tests.support.site_tables import NEWER, site
 
 A1, A2, B1, B2 = "80.21.1F.00.01", "80.21.1F.00.02", "80.21.25.00.01", "80.21.25.00.02"
 

@@ -10,8 +10,8 @@ import pytest
 
 from gpupolicy import audit
 from gpupolicy.collector.source import Source
-from tests.integration.test_image import forms, image
 from tests.support.helpers import TODAY, audited, policy, require, worst
+from tests.support.images import forms, image
 from tests.support.nodes import Machine
 from tests.support.servers import need_root
 

@@ -10,12 +10,12 @@ import pytest
 from gpupolicy import InputError, audit
 from gpupolicy.collector.source import Source
 from gpupolicy.rules import RULES
+from tests.support.cases.everything import EVERYTHING
 from tests.support.helpers import TODAY, cli, lacking, policy, require, worst
+from tests.support.images import forms, image
 from tests.support.nodes import DRIVER, KERNEL, Machine, Nvidia
 from tests.support.servers import need_root
-from tests.unit.test_rules import EVERYTHING
 
-forms = pytest.mark.parametrize("form", ["folder", "tar"])
 BASE = f"/lib/modules/{KERNEL}"
 
 
@@ -41,16 +41,6 @@ def judged(path, text="version: 1"):
     assert host.error is None
     assert not [result for result in host.results if "which is a bug" in result.message]
     return host
-
-
-def image(node, folder, form, change=lambda root: None):
-    node.write(folder / "root")
-    change(folder / "root")
-    if form == "folder":
-        return folder / "root"
-    with tarfile.open(folder / "root.tar.gz", "w:gz") as archive:
-        archive.add(folder / "root", ".")
-    return folder / "root.tar.gz"
 
 
 def boots_with(node, argument):

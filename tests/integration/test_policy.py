@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from gpupolicy import InputError, audit, load_policy
 from gpupolicy.policy import matching, search
+from tests.support.cases.everything import EVERYTHING
 from tests.support.helpers import ROOT, SHARED, audited, facts_of, needs_shared, policy
-from tests.support.nodes import KERNEL, Nvidia, amd, intel, neuron, tpu
+from tests.support.nodes import KERNEL, Gaudi, Nvidia, amd, intel, neuron, tpu
 from tests.support.policies import SAMPLE
-from tests.unit.test_rules import EVERYTHING
 
 SCHEMA = json.loads((ROOT / "schemas/policy.schema.json").read_text())
 WITH_A_CHECK = SAMPLE + "checks: [{id: a, each: gpu, assert: gpu.power.limit_w < 9}]"
@@ -95,6 +95,7 @@ FOR_SHIPPED = {
     "amd-mi355x": lambda: amd(8, device="75a3"),
     "intel-max": intel_max,
     "intel-arc-pro": intel,
+    "intel-gaudi": Gaudi,
     "aws-trainium": neuron,
     "google-tpu": tpu,
 }

@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 from gpupolicy import audit, render
-from gpupolicy.collector.source import request_for
+from gpupolicy.collector.request import request_for
 from gpupolicy.collector.transports import local, payload
 from gpupolicy.probe.node import Node
 from gpupolicy.storage import answers
-from tests.integration.test_boot_loader import UBUNTU
+from tests.support.boot_loaders import UBUNTU
 from tests.support.cases.boot import unit_runs_a_script
 from tests.support.cases.devices import tpu_v4, xid
 from tests.support.helpers import ROOT, facts_of, judge, lacking, policy, require, results, worst

@@ -8,9 +8,10 @@ import pytest
 
 from gpupolicy import audit
 from gpupolicy.collector import source
+from gpupolicy.collector.request import request_for
 from gpupolicy.compare import hosts
 from gpupolicy.compare.profile import profile
-from tests.integration.test_boot_loader import block, efi
+from tests.support.boot_loaders import block, efi
 from tests.support.helpers import invoke, judge, policy, worst
 from tests.support.nodes import Nvidia
 from tests.support.nodes.machine import ARGUMENTS, KERNEL
@@ -76,7 +77,7 @@ def leaks(snapshot):
 
 @pytest.mark.parametrize("loader", LOADERS)
 def test_none_leaves_a_node_and_the_rules_still_judge_it(loader):
-    snapshot = planted(loader).snapshot(**source.request_for([policy(POLICY)]))
+    snapshot = planted(loader).snapshot(**request_for([policy(POLICY)]))
     assert leaks(snapshot) == []
     for text, status in (("kernel: {args: {require: iommu=pt}}", "pass"), (POLICY, "fail")):
         host = judge(snapshot, policy(text))
@@ -160,7 +161,7 @@ def without_a_policy():
 def test_a_policy_gets_its_answer_and_a_later_one_gets_no_wrong_answer(text, live, replayed, without_a_policy):
     loaded = policy(text)
     rules = ["site.a"] if loaded.checks else ["kernel.args", "boot.kernel_args"]
-    asked = judge(booted_with(SITE).snapshot(**source.request_for([loaded])), loaded, only=rules)
+    asked = judge(booted_with(SITE).snapshot(**request_for([loaded])), loaded, only=rules)
     not_asked = judge(without_a_policy, loaded, only=rules)
     for rule in rules:
         assert worst(asked, rule).status == live

@@ -9,10 +9,10 @@ import pytest
 from gpupolicy import audit
 from gpupolicy.probe import power
 from gpupolicy.probe.node import Node
-from tests.integration.test_probe import probe
 from tests.support.helpers import ROOT, audited, facts_of, judge, policy, require, worst
 from tests.support.nodes import Nvidia
 from tests.support.nodes.others import amd, intel
+from tests.support.probing import probe
 
 DEVICES = "/sys/bus/pci/devices"
 

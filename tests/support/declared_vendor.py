@@ -1,6 +1,6 @@
 """A made-up vendor that has only a table entry, and a node with two of its devices."""
 
-from gpupolicy.collector.source import request_for
+from gpupolicy.collector.request import request_for
 from gpupolicy.probe.main import collect
 from tests.support.nodes import Machine
 

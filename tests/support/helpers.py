@@ -17,7 +17,7 @@ from click.testing import CliRunner
 import gpupolicy
 from gpupolicy import audit
 from gpupolicy.cli import main
-from gpupolicy.collector import source
+from gpupolicy.collector.request import request_for
 
 TODAY = date(2026, 12, 25)
 ROOT = Path(__file__).parents[2]
@@ -59,7 +59,7 @@ def judge(snapshot, loaded, **options):
 
 def audited(node, text="version: 1", **options):
     loaded = policy(text)
-    host = judge(node.snapshot(**source.request_for([loaded])), loaded, **options)
+    host = judge(node.snapshot(**request_for([loaded])), loaded, **options)
     assert host.error is None
     return host
 

@@ -4,7 +4,7 @@ import sys
 import time
 from pathlib import Path
 
-from gpupolicy.collector.source import request_for
+from gpupolicy.collector.request import request_for
 from gpupolicy.collector.transports import local
 
 

@@ -8,10 +8,10 @@ import pytest
 import gpupolicy
 from gpupolicy.report.screen import fold_names
 from gpupolicy.rules import RULES
+from tests.support.cases.everything import EVERYTHING
 from tests.support.cases.software import upgraded_under_the_module
 from tests.support.helpers import invoke
 from tests.support.nodes import Machine, Nvidia
-from tests.unit.test_rules import EVERYTHING
 
 
 def save(node, folder):

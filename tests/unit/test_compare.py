@@ -14,11 +14,11 @@ from gpupolicy.rules import RULES
 from gpupolicy.rules.context import Context
 from gpupolicy.rules.findings import guarded
 from tests.support.cases import devices, platform
+from tests.support.cases.everything import EVERYTHING
 from tests.support.helpers import TODAY, invoke, policy
 from tests.support.nodes import Machine, amd, tpu
 from tests.support.nodes.others import classic_amd
 from tests.support.reports import healthy, saved, smi_fails, snapshot, unplugged
-from tests.unit.test_rules import EVERYTHING
 
 CAP = "power: {cap: 500}"
 

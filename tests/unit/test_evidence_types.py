@@ -9,7 +9,7 @@ from gpupolicy.model import evidence
 from gpupolicy.model.reading import Reason
 from gpupolicy.model.snapshot import Snapshot
 from tests.support.evidence_types import assert_conforms
-from tests.support.nodes import Nvidia, amd, intel, neuron, tpu
+from tests.support.nodes import Gaudi, Nvidia, amd, intel, neuron, tpu
 
 
 def busy_node():
@@ -33,7 +33,7 @@ def busy_node():
     return node
 
 
-@pytest.mark.parametrize("build", [busy_node, amd, intel, neuron, tpu])
+@pytest.mark.parametrize("build", [busy_node, amd, intel, Gaudi, neuron, tpu])
 def test_the_evidence_of_a_node_has_the_declared_types(build):
     assert_conforms(build().snapshot())
 

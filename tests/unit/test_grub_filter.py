@@ -11,7 +11,7 @@ from gpupolicy.model.kernel_args import name_of, split_arguments
 from gpupolicy.model.reading import MissingError
 from gpupolicy.probe.arguments import ArgumentFilter
 from gpupolicy.probe.grub_filter import GrubFilter
-from tests.integration.test_boot_loader import RHEL, UBUNTU, block
+from tests.support.boot_loaders import RHEL, UBUNTU, block
 
 
 class Boot(NamedTuple):

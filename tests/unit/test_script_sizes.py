@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 import gpupolicy
-from gpupolicy.collector.source import request_for
+from gpupolicy.collector.request import request_for
 from gpupolicy.collector.transports import payload
 from gpupolicy.rollout import remote_calls
 from tests.support.helpers import ROOT

@@ -97,21 +97,26 @@ class _Device:
         return answer
 
     def address(self) -> Any:
+        """Return the PCI address."""
         return self.get("PciInfo").busId
 
     def memory_bytes(self) -> Any:
+        """Return the size of the memory."""
         return self.get("MemoryInfo").total
 
     def uncorrected_errors(self, counter: int) -> Any:
+        """Return the volatile or the aggregate count of uncorrected ECC errors."""
         return self.get("TotalEccErrors", _UNCORRECTED_ERRORS, counter)
 
     def recovery_action(self) -> int:
+        """Return the code of the recovery that the driver asks for. 0 means none."""
         field = self.get("FieldValues", [_RECOVERY_ACTION_FIELD])[0]
         if field.nvmlReturn:
             raise self.nvml.NVMLError(field.nvmlReturn)
         return int(field.value.uiVal)
 
     def fabric_state(self) -> List[int]:
+        """Return the state and the status of the registration with the fabric."""
         info = self.nvml.c_nvmlGpuFabricInfo_t()
         self.get("GpuFabricInfo", ctypes.byref(info))
         return [info.state, info.status]
@@ -128,6 +133,7 @@ class _Device:
         return [info.healthMask, getattr(info, "healthSummary", 0)]
 
     def sram_threshold_exceeded(self) -> int:
+        """Return 1 if there were too many SRAM errors, and 0 otherwise."""
         status = self.nvml.c_nvmlEccSramErrorStatus_v1_t()
         self.get("SramEccErrorStatus", ctypes.byref(status))
         return int(status.bThresholdExceeded)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from gpupolicy.collector import source
+from gpupolicy.collector.request import request_for
 from tests.support import helpers
 from tests.support.nodes import Nvidia
 
@@ -35,7 +35,7 @@ def evidence(found, changed=True):
     policy = helpers.policy(found.policy)
     if changed:
         found.change(node)
-    return node.snapshot(**source.request_for([policy])), policy
+    return node.snapshot(**request_for([policy])), policy
 
 
 def case(rule, status, says="", policy="version: 1", base=Nvidia, also=""):

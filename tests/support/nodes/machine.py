@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from gpupolicy.collector.source import request_for
+from gpupolicy.collector.request import request_for
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.model.version import version_key
 from gpupolicy.probe.main import collect
