@@ -15,7 +15,7 @@ from gpupolicy.model.policy import Policy
 from gpupolicy.model.report import HostReport
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.policy import matching
-from gpupolicy.policy.vendor import vendor_of
+from gpupolicy.policy.vendor import entries_of
 from gpupolicy.rules.context import Context
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ def read_facts(snapshot: Snapshot, policy: Policy | None = None) -> Facts:
     try:
         if policy is None:
             return parse(snapshot)
-        return parse(snapshot, policy.gpus.ignore, vendor_of(policy))
+        return parse(snapshot, policy.gpus.ignore, entries_of(policy))
     except _DAMAGE as error:
         raise NotAssessedError(_describe_damage(error)) from error
 

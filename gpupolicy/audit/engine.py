@@ -103,7 +103,7 @@ def _classify(rule: Rule, finding: Finding, context: Context) -> Finding:
         return finding
     policy = context.policy
     wants_passthrough = policy.gpus.bound_driver == VFIO
-    if unread.reason is Reason.NO_DRIVER and wants_passthrough and VFIO in unread.detail:
+    if wants_passthrough and unread.other_driver == VFIO:
         unread = Unread(Reason.PASSTHROUGH, "", "the device is passed through to a guest")
     is_demanded = rule.on_request or bool(finding.key)
     status = _status_of_missing(unread.reason, is_demanded, policy)

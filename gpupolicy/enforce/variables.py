@@ -10,10 +10,10 @@ import yaml
 
 from gpupolicy.enforce import vendor_variables
 from gpupolicy.enforce.vendor_variables import RUNTIMES, refusal
-from gpupolicy.knowledge import devices, vendors
+from gpupolicy.knowledge import vendors
 from gpupolicy.knowledge.vendors import Vendor
 from gpupolicy.model.policy import Policy
-from gpupolicy.policy.vendor import vendor_of
+from gpupolicy.policy.vendor import entries_of
 
 # The start of "{{ x }}", "{% if x %}" or "{# x #}", or the header that sets Jinja's options.
 _TEMPLATE = re.compile(r"\{[{%#]|^#jinja2:")
@@ -68,7 +68,7 @@ def label(vendor: Vendor) -> str:
 def vendor_to_install(policy: Policy) -> Vendor | None:
     """Return the entry of the devices that a policy is for. Raise InputError if its keys do not suit that entry."""
     by_key = {entry.key: entry for entry in vendors.entries()}
-    vendor = _named_vendor(policy)
+    vendor = next(iter(entries_of(policy)), None)
     for key, owner_key in vendor_variables.key_owners(policy).items():
         owner = by_key[owner_key]
         if vendor is None:
@@ -83,24 +83,6 @@ def vendor_to_install(policy: Policy) -> Vendor | None:
         why = f"cannot be installed, because no role installs the driver of {label(vendor)} devices"
         raise refusal(policy, "golden.driver", why)
     return vendor
-
-
-def _named_vendor(policy: Policy) -> Vendor | None:
-    """Return the entry of the policy's vendor. If the vendor has several entries, the policy's models choose one."""
-    name = vendor_of(policy)
-    if name is None:
-        return None
-    models = policy.gpus.model
-    if not models and policy.match:
-        models = policy.match.models
-    of_models = []
-    for model in models:
-        for pci_id in devices.ids_of(model) or [model.lower()]:
-            of_models.append(vendors.by_pci_id(pci_id))
-    for entry in vendors.entries():
-        if entry.name == name and entry in of_models:
-            return entry
-    return vendors.named(name)
 
 
 def _sets_device_modes(policy: Policy) -> bool:

@@ -20,6 +20,7 @@ from gpupolicy.facts.host import (
     software,
     system,
 )
+from gpupolicy.knowledge.vendors import Vendor
 from gpupolicy.model.facts import Fabric, Facts
 from gpupolicy.model.gpu import Gpu, OtherDevice
 from gpupolicy.model.reading import Reading, Reason, Unread
@@ -28,11 +29,11 @@ from gpupolicy.model.snapshot import Snapshot
 _NO_ACCELERATOR = Unread(Reason.NO_DEVICE, "", "there is no accelerator")
 
 
-def parse(snapshot: Snapshot, ignore: Sequence[str] = (), vendor: str | None = None) -> Facts:
+def parse(snapshot: Snapshot, ignore: Sequence[str] = (), expected: Sequence[Vendor] = ()) -> Facts:
     """Return the facts about one host.
 
-    `ignore` names the devices that the policy leaves out, by address or by PCI id. `vendor` is the vendor that the
-    policy expects. Only an image needs it, because an image has no devices that would show the vendor.
+    `ignore` names the devices that the policy leaves out, by address or by PCI id. `expected` has the entries of
+    the vendor table that the policy may be for. Only an image needs them, because it has no devices to show a vendor.
     """
     guest = system.is_guest(snapshot)
     bus = pci_scan.scan(snapshot, guest)
@@ -69,7 +70,7 @@ def parse(snapshot: Snapshot, ignore: Sequence[str] = (), vendor: str | None = N
         rack=snapshot.rack,
     )
     if snapshot.is_image:
-        return image.as_it_would_boot(snapshot, bus, facts, vendor)
+        return image.as_it_would_boot(snapshot, bus, facts, expected)
     return facts
 
 

@@ -9,6 +9,7 @@ from gpupolicy.facts import drivers, vendors
 from gpupolicy.facts.devices import Bus
 from gpupolicy.facts.vendors import Parser
 from gpupolicy.knowledge import vendors as vendor_table
+from gpupolicy.knowledge.vendors import Vendor
 from gpupolicy.model.facts import Boot, Driver, Facts, Kernel, ModuleFile
 from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, lacks, then
 from gpupolicy.model.snapshot import Snapshot
@@ -17,10 +18,10 @@ from gpupolicy.model.version import is_version, version_key
 _NO_DRIVER = Unread(Reason.NOT_INSTALLED, "", "the image holds no vendor's driver")
 
 
-def as_it_would_boot(snapshot: Snapshot, bus: Bus, facts: Facts, vendor: str | None) -> Facts:
+def as_it_would_boot(snapshot: Snapshot, bus: Bus, facts: Facts, expected: Sequence[Vendor]) -> Facts:
     """Return an image's facts, with the kernel and the drivers of its first boot.
 
-    `vendor` is the vendor that the policy expects. Without it, the image's packages and modules show the vendors.
+    `expected` has the entries that the policy may be for. Without any, the image's packages and modules show them.
     """
     boot = _boot(facts.boot)
     kernel = replace(
@@ -31,7 +32,7 @@ def as_it_would_boot(snapshot: Snapshot, bus: Bus, facts: Facts, vendor: str | N
     facts = replace(facts, kernel=kernel, boot=boot, is_image=True)
 
     found = []
-    for parser in _parsers_for(facts, vendor):
+    for parser in _parsers_for(facts, expected):
         driver = _driver(parser, facts)
         if parser.enrich_driver:
             driver = parser.enrich_driver(snapshot, driver, bus, facts.packages)
@@ -61,13 +62,13 @@ def _release(boot: Boot, newest_first: Sequence[str]) -> Reading[str]:
     return Unread(Reason.ABSENT, "/boot", "holds no kernel")
 
 
-def _parsers_for(facts: Facts, vendor: str | None) -> list[Parser]:
-    """Return the parsers of the entries that the image is meant for, or that the policy's vendor has in it."""
+def _parsers_for(facts: Facts, expected: Sequence[Vendor]) -> list[Parser]:
+    """Return the parsers of the expected entries that the image has. If it has none, return the first one's."""
     present = _present(facts)
-    if not vendor:
+    if not expected:
         return present
-    of_vendor = [parser for parser in present if parser.entry.name == vendor]
-    return of_vendor or [vendors.parser_of(vendor_table.named(vendor))]
+    found = [parser for parser in present if parser.entry in expected]
+    return found or [vendors.parser_of(expected[0])]
 
 
 def _present(facts: Facts) -> list[Parser]:

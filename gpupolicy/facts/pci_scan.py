@@ -113,7 +113,7 @@ def _gpu(snapshot: Snapshot, address: str, pci_id: str, device: device_table.Dev
     if isinstance(driver, Unread):
         why = driver
     elif driver:
-        why = Unread(Reason.NO_DRIVER, "", f"{driver} holds the device")
+        why = Unread(Reason.NO_DRIVER, "", f"{driver} holds the device", other_driver=driver)
     else:
         why = Unread(Reason.NO_DRIVER, "", "no driver holds the device")
 

@@ -54,6 +54,7 @@ class Unread:
     reason: Reason
     source: str = ""
     detail: str = ""
+    other_driver: str | None = None  # with NO_DRIVER: the driver that holds the device in place of the vendor's
 
     def __bool__(self) -> NoReturn:
         raise TypeError(f"an unread value is neither true nor false: {self}")

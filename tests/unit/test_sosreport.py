@@ -17,7 +17,7 @@ from tests.support.bundles.faults import FAULTS, POLICY, XID_79, faulty
 from tests.support.bundles.judging import assert_hides_nothing, replay, rules_with, saved
 from tests.support.bundles.sosreport import FOLDER
 from tests.support.helpers import audited, policy, worst
-from tests.support.nodes import Nvidia
+from tests.support.nodes import Gaudi, Nvidia
 from tests.support.nodes.machine import KERNEL
 
 ARCHIVE = f"{FOLDER}.tar.xz"
@@ -198,3 +198,10 @@ def test_an_output_cut_in_any_line_turns_no_failure_into_a_pass(tmp_path_factory
     cut = text[: random.randrange(1, len(text))].rstrip("\n")
     path = saved(tmp_path_factory.mktemp("cut"), write_archive(FILES | {COMMANDS + name: cut}, compression=""), ARCHIVE)
     assert_hides_nothing(path, LOADED, FAILING)
+
+
+def test_the_loaded_version_of_a_driver_without_a_reader_of_its_own(judged):
+    host = judged(sosreport(Gaudi()), "matrix: [{driver: 1.21.0}]")
+    result = worst(host, "matrix.supported")
+    assert result.status == "fail"
+    assert "1.20.0" in result.observed

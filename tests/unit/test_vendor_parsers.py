@@ -8,12 +8,13 @@ import msgspec
 import pytest
 
 from gpupolicy import facts
+from gpupolicy.audit import read_facts
 from gpupolicy.facts import vendors
 from gpupolicy.knowledge import devices
 from gpupolicy.knowledge import vendors as vendor_table
 from gpupolicy.model.facts import RUNTIMES
 from gpupolicy.model.snapshot import Snapshot
-from tests.support.helpers import facts_of
+from tests.support.helpers import facts_of, judge, policy, worst
 from tests.support.nodes import KERNEL, Machine, intel
 
 NEW_ENTRY = msgspec.structs.replace(vendor_table.named("google"), key="newcomer")
@@ -122,7 +123,28 @@ def image(packages, modules):
 )
 def test_the_drivers_of_an_image_with_a_stock_kernel(packages, vendor, drivers):
     snapshot = image(packages, ["amdgpu", "i915", "xe", "habanalabs", "vfio-pci"])
-    assert [driver.module for driver in facts.parse(snapshot, vendor=vendor).drivers] == drivers
+    text = f"gpus: {{vendor: {vendor}}}" if vendor else "version: 1"
+    assert [driver.module for driver in read_facts(snapshot, policy(text)).drivers] == drivers
+
+
+@pytest.mark.parametrize(
+    ("shipped", "package", "module", "lacking"),
+    [
+        ("intel-gaudi", "intel-i915-dkms", "i915", "habanalabs"),
+        ("intel-gaudi", "bash", "xe", "habanalabs"),
+        ("intel-max", "habanalabs-dkms", "habanalabs", "xe"),
+    ],
+)
+def test_the_policys_models_say_which_intel_driver_an_image_needs(shipped, package, module, lacking):
+    host = judge(image([package], [module]), policy(f"extends: {shipped}"), only=["boot.driver"])
+    result = worst(host, "boot.driver")
+    assert result.status == "fail"
+    assert f"no {lacking} module" in result.message
+
+
+def test_a_gaudi_image_may_use_the_kernels_own_module():
+    found = read_facts(image([], ["xe", "habanalabs"]), policy("extends: intel-gaudi"))
+    assert found.driver.module == "habanalabs"
 
 
 def test_a_module_that_no_stock_kernel_has_shows_an_images_vendor():

@@ -81,7 +81,7 @@ def _device_of(gpu: Gpu, facts: Facts) -> ObservedDevice:
     if is_second_die(gpu, facts.gpus):
         return replace(device, is_second_die=True, limit_w=None)
     if not vendors.of_device(gpu.vendor, known(gpu.pci_id)).energy:
-        reason = "this kind of device reports neither power nor energy"
+        reason = "gpupolicy cannot measure the energy of this kind of device"
         return replace(device, is_available=False, reason=reason)
     return device
 

@@ -11,7 +11,7 @@ import re
 from dataclasses import replace
 
 from gpupolicy.facts import hwmon, pci
-from gpupolicy.facts.devices import is_driven, without_telemetry
+from gpupolicy.facts.devices import has_fault, is_driven, without_telemetry
 from gpupolicy.facts.health import from_sysfs
 from gpupolicy.facts.values import blank, choice, every, malformed, search, total, unsupported
 from gpupolicy.model.gpu import Gpu, Health, Power, Repair, Throttle
@@ -126,21 +126,32 @@ def _firmware(snapshot: Snapshot, base: str, report: Reading[str]) -> Reading[st
 
 
 def _health(snapshot: Snapshot, base: str, report: Reading[str]) -> Reading[Health]:
-    """Return the health that the driver's status shows, such as `Operational` or `Needs reset`."""
-    source = f"{base}/status"
-    status = snapshot.word(source)
-    if lacks(status, Reason.ABSENT) and not lacks(report, Reason.NOT_INSTALLED):
-        # An older driver keeps this file in another folder.
-        source = _HL_SMI
-        status = _value(report, "Module status")
+    """Return the health that the device's status shows. A fault counts whether sysfs or hl-smi reports it."""
+    path = f"{base}/status"
+    in_sysfs = _health_of_status(snapshot.word(path), path)
+    in_report = _health_of_status(_value(report, "Module status"), _HL_SMI)
+    for health in (in_sysfs, in_report):
+        if has_fault(health):
+            return health
 
-    if isinstance(status, str) and status.lower() in _FAULTS:
+    if lacks(report, Reason.NOT_INSTALLED):
+        sign_of_life = in_sysfs
+    elif isinstance(in_report, Unread) or lacks(in_sysfs, Reason.ABSENT):  # an older driver has no such file there
+        sign_of_life = in_report
+    else:
+        sign_of_life = in_sysfs
+    return from_sysfs(snapshot, base, _HL_SMI, sign_of_life)
+
+
+def _health_of_status(status: Reading[str], source: str) -> Reading[Health]:
+    """Return what a status such as `Operational` or `Needs reset` means."""
+    if isinstance(status, Unread):
+        return status
+    if status.lower() in _WORKING_STATES:
+        return Health(None, source)
+    if status.lower() in _FAULTS:
         return Health(_FAULTS[status.lower()], source)
-    if isinstance(status, str) and status.lower() not in _WORKING_STATES:
-        status = Unread(Reason.UNDETERMINED, source, f"the device's status is {status[:60]!r}")
-    if isinstance(report, Unread) and report.reason is Reason.NOT_LISTED:
-        status = report
-    return from_sysfs(snapshot, base, _HL_SMI, status)
+    return Unread(Reason.UNDETERMINED, source, f"the device's status is {status[:60]!r}")
 
 
 def _power(report: Reading[str]) -> Power:
@@ -195,12 +206,15 @@ def _throttle(reasons: Reading[str]) -> Throttle:
 
     The other two lines stand below that one, and explain it. A power slowdown means that the device is at its limit.
     """
-    if _is_active(reasons, "Thermal Slowdown"):
+    is_slowed = need(_is_active(reasons, "HW Slowdown"))
+    is_thermal = _is_active(reasons, "Thermal Slowdown")
+    if is_thermal is True:
         return Throttle(hardware=(), thermal=("thermal slowdown",), source=_HL_SMI)
-    if _is_active(reasons, "HW Slowdown") and not _is_active(reasons, "Power Slowdown"):
+    if is_slowed and _is_active(reasons, "Power Slowdown") is not True:
         return Throttle(hardware=("hardware slowdown",), thermal=(), source=_HL_SMI)
+    need(is_thermal)
     return Throttle(hardware=(), thermal=(), source=_HL_SMI)
 
 
-def _is_active(reasons: Reading[str], name: str) -> bool:
-    return need(choice(_value(reasons, name), {"active": True, "not active": False}, _HL_SMI))
+def _is_active(reasons: Reading[str], name: str) -> Reading[bool]:
+    return choice(_value(reasons, name), {"active": True, "not active": False}, _HL_SMI)

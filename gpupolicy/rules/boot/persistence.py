@@ -9,7 +9,7 @@ from gpupolicy.knowledge.vendors import entries
 from gpupolicy.model.facts import CapSetter
 from gpupolicy.model.gpu import Gpu
 from gpupolicy.model.power_budgets import TOLERANCE_W
-from gpupolicy.model.reading import Reason, Unread, known, need
+from gpupolicy.model.reading import Reason, known, lacks, need
 from gpupolicy.model.units import pci_address, show_watts
 from gpupolicy.rules.base import rule
 from gpupolicy.rules.context import Context, vendor_of_gpu
@@ -40,9 +40,11 @@ def power_cap(context: Context) -> Iterator[Finding]:
 
 
 def _check_cap_at_boot(context: Context, gpu: Gpu) -> Iterator[Finding]:
-    has_limit = not isinstance(gpu.power.limit_w, Unread)
-    if has_limit and not vendor_of_gpu(gpu).power_cap:
-        yield skip(Reason.NOT_COVERED, "gpupolicy does not know which commands set this device's cap")
+    if not vendor_of_gpu(gpu).power_cap:
+        if lacks(gpu.power.limit_w, Reason.UNSUPPORTED):
+            yield skip(Reason.UNSUPPORTED, "the device has no power limit that could be set")
+        else:
+            yield skip(Reason.NOT_COVERED, "gpupolicy does not know which commands set this device's cap")
         return
     cap = context.policy.power.cap
     if cap:

@@ -25,9 +25,7 @@ _COPIED_WHOLE = (
     "/proc/pressure/memory",
     "/sys/devices/system/cpu/online",
     "/sys/devices/system/node/online",
-    "/sys/module/nvidia/version",
-    "/sys/module/amdgpu/version",
-    "/sys/module/neuron/version",
+    *(f"/sys/module/{module}/version" for module in VENDOR_TABLE.modules),
 )
 
 # What `dpkg -l` shows as the state of a package whose files are on disk.

@@ -5,6 +5,7 @@ import tarfile
 from pathlib import PurePosixPath
 
 from tests.support.bundles import tools
+from tests.support.nodes import Nvidia
 from tests.support.nodes.machine import KERNEL
 
 FOLDER = "sosreport-node1-2026-12-23-abcdefg"
@@ -28,6 +29,18 @@ def listing(paths, top):
     return text
 
 
+def nvidia_commands(node):
+    """Returns what the nvidia plugin of sos collects."""
+    if not isinstance(node, Nvidia):
+        return {}
+    return {
+        "nvidia/nvidia-smi_-q": tools.smi_text(node),
+        "nvidia/nvidia-smi_-q_-d_ECC": tools.smi_text(node),
+        "nvidia/nvidia-smi_nvlink_-s": tools.nvlink_status(node),
+        "nvidia/systemctl_status_nvidia-fabricmanager": tools.systemctl_status(node),
+    }
+
+
 def sosreport(node):
     """Returns each file's text by its name. A PurePosixPath is the target of a link."""
     own = tools.proc_files(node)
@@ -39,10 +52,7 @@ def sosreport(node):
     dpkg = "Desired=Unknown/Install\n+++-===\nrc  nvidia-driver-470  470.1-1  amd64  removed\n"
     dpkg += "".join(f"ii  {name}:amd64  {version}  amd64  a package\n" for name, version in node.packages.items())
     commands = {
-        "nvidia/nvidia-smi_-q": tools.smi_text(node),
-        "nvidia/nvidia-smi_-q_-d_ECC": tools.smi_text(node),
-        "nvidia/nvidia-smi_nvlink_-s": tools.nvlink_status(node),
-        "nvidia/systemctl_status_nvidia-fabricmanager": tools.systemctl_status(node),
+        **nvidia_commands(node),
         "pci/lspci_-nnvv": tools.lspci_verbose(node),
         "pci/lspci_-tv": tools.lspci_tree(node),
         "kernel/dmesg": tools.dmesg([f"Linux version {KERNEL}", "iommu: Default domain type: Passthrough", *node.log]),

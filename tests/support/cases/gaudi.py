@@ -40,6 +40,23 @@ def gaudi_with_an_older_driver_malfunctions(node):
     node.report(status="Malfunction")
 
 
+@case("gpu.responsive", "fail", "malfunctioned", base=Gaudi)
+def gaudi_malfunctions_by_its_tool_only(node):
+    node.report(status="Malfunction")
+
+
+@case("gpu.responsive", "unknown", "no AIPs", base=Gaudi)
+@case("boot.power_cap", "skipped", policy=CAP, base=Gaudi)
+def gaudi_whose_tool_fails(node):
+    node.tool("/usr/bin/hl-smi", {"-q": ("habanalabs driver is not loaded or no AIPs available", 1)})
+
+
+@case("gpu.responsive", "unknown", "hl-smi", base=Gaudi)
+def gaudi_whose_tool_lists_nothing(node):
+    node.reported = {}
+    node.install_hl_smi()
+
+
 @case("gpu.responsive", "unknown", "leaves the device out", base=Gaudi)
 def gaudi_left_out_by_its_tool(node):
     del node.reported[node.gpus[1]]
@@ -65,6 +82,11 @@ def gaudi_rows_replaced(node):
 @case("gpu.throttling", "fail", "hardware slowdown", base=Gaudi)
 def gaudi_slowed_down(node):
     node.report(hw_slowdown="Active")
+
+
+@case("gpu.throttling", "fail", "hardware slowdown", base=Gaudi)
+def gaudi_slowed_down_without_a_cause(node):
+    node.report(hw_slowdown="Active", thermal_slowdown="N/A", power_slowdown="N/A")
 
 
 @case("gpu.throttling", "warn", "thermal slowdown", base=Gaudi)
