@@ -169,7 +169,8 @@ def test_validate_reports_on_every_file(tmp_path):
 
 
 def test_validate_counts_the_rules_of_a_valid_policy():
-    assert invoke("validate", "baseline").stdout.endswith("valid (baseline, 34 rules)\n")
+    always_run = [rule for rule in RULES.values() if not rule.on_request]
+    assert invoke("validate", "baseline").stdout.endswith(f"valid (baseline, {len(always_run)} rules)\n")
 
 
 def test_explain_lists_every_rule():

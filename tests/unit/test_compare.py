@@ -166,7 +166,8 @@ def test_a_rules_fingerprint_covers_every_key_that_it_reads(rule, facts, full_po
         context = Context(node_or_image, Watched(full_policy, keys_read), TODAY)
         list(guarded(partial(rule.judge, context)))
     covered = tuple(f"{key}." for key in (*rule.keys, *rule.consults, *ABOUT_EVERY_RULE))
-    assert {key for key in keys_read if not f"{key}.".startswith(covered)} == set()
+    for key in keys_read:
+        assert f"{key}.".startswith(covered), f"name {key} in `keys=` or `consults=` of {rule.id}"
 
 
 @pytest.fixture(scope="module")
