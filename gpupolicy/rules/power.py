@@ -34,8 +34,8 @@ def cap_for(cap: Amount, gpu: Gpu) -> float:
     title="Every power limit in force is at or under the cap",
     why="A power limit goes back to the default at a reboot or a driver reload, often on one device "
     "only. A limit of 0 means that the device has no limit.",
-    fix="Set the limit (`nvidia-smi -pl`, `amd-smi set --power-cap`, `xpu-smi config --powerlimit`), "
-    "and apply it at every boot.",
+    fix="Set the limit with the vendor's tool, such as `nvidia-smi -pl`, `amd-smi set --power-cap` or "
+    "`xpu-smi config --powerlimit`. Apply it at every boot.",
     reads="the enforced limit in nvidia-smi -q -x; power1_cap or power1_max in hwmon; "
     "the sum of a Gaudi's supplies in hl-smi -q",
     confirm="nvidia-smi --query-gpu=pci.bus_id,enforced.power.limit --format=csv",
