@@ -45,7 +45,7 @@ class HostChanges:
     changes: tuple[TaskChange, ...] = ()
     reboot: str | None = None  # why it needs a reboot that it did not get
     packages: tuple[Move, ...] = ()
-    settings: tuple[str, ...] = ()  # the device settings and runtimes that change, such as ecc, mig or libtpu
+    settings: tuple[str, ...] = ()  # the device settings and runtimes that change, such as ecc, mig, cdi or libtpu
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def test_check_then_install_then_set_the_devices(node):
     assert document["hosts"][0]["error"] is None
     diffs = {change["kind"]: change["diff"] for change in document["hosts"][0]["changes"]}
     assert "nvidia-fabricmanager none -> 595.91.07-1" in diffs["packages"]  # it has an NVSwitch
-    assert document["hosts"][0]["settings"] == ["mig", "persistence", "profiles"]
+    assert document["hosts"][0]["settings"] == ["cdi", "mig", "persistence", "profiles"]
     assert node.state() == before
 
     first = node.enforce(POLICY, "--yes")

@@ -25,7 +25,7 @@ def needed_commands(spec: Path, driver_version: str, at_boot: bool) -> List[List
 def main() -> None:
     """Run the needed commands, if the driver is loaded."""
     parser = argparse.ArgumentParser()
-    parser.add_argument("--spec", type=Path, required=True)
+    parser.add_argument("--cdi", type=Path, required=True)
     parser.add_argument("--wait", type=float, default=0, help="seconds to wait for the driver")
     parser.add_argument("--check", action="store_true")
     parser.add_argument("--json", action="store_true")
@@ -36,10 +36,10 @@ def main() -> None:
         time.sleep(2)
     if not version_file.exists():
         return
-    for command in needed_commands(options.spec, version_file.read_text().strip(), at_boot=bool(options.wait)):
+    for command in needed_commands(options.cdi, version_file.read_text().strip(), at_boot=bool(options.wait)):
         text = " ".join(command)
         if options.json:
-            print(json.dumps({"change": text, "setting": "spec"}))
+            print(json.dumps({"change": text, "setting": "cdi"}))
         else:
             print(f"change: {text}")
         if not options.check:

@@ -34,5 +34,5 @@
           description: CDI spec and device links of NVIDIA GPUs
           after: gpupolicy-nvidia.service
           source: "{{ lookup('ansible.builtin.file', 'cdi_setup.py') }}"
-          arguments: "{{ ['--spec=/var/run/cdi/nvidia.yaml'] * (container_runtime_cdi | bool) }}"
+          arguments: "{{ ['--cdi=/var/run/cdi/nvidia.yaml'] * (container_runtime_cdi | bool) }}"
       when: not gpupolicy_host.operator
