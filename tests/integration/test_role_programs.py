@@ -161,3 +161,12 @@ def test_the_role_gets_a_changed_cap_as_json(node):
     node.nvidia(gpu(0x19))
     output = node.run("power_cap", "--json", "500")
     assert printed(output) == [{"change": "0000:19:00.0 700 W -> 500 W", "setting": "cap"}]
+
+
+@pytest.mark.parametrize("option", ["--cdi", "--spec"])
+def test_the_cdi_program_takes_the_option_of_an_older_unit_too(node, tmp_path, option):
+    version_file = tmp_path / "sys/module/nvidia/version"
+    version_file.parent.mkdir(parents=True)
+    version_file.write_text("595.91.07\n")
+    output = node.run("cdi_setup", f"{option}=/var/run/cdi/nvidia.yaml", "--check")
+    assert f"change: nvidia-ctk cdi generate --output={tmp_path}/var/run/cdi/nvidia.yaml\n" in output

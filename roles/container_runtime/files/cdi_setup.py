@@ -25,7 +25,8 @@ def needed_commands(spec: Path, driver_version: str, at_boot: bool) -> List[List
 def main() -> None:
     """Run the needed commands, if the driver is loaded."""
     parser = argparse.ArgumentParser()
-    parser.add_argument("--cdi", type=Path, required=True)
+    # A host's unit may still say --spec, because a run can stop after it installs this file and before the unit.
+    parser.add_argument("--cdi", "--spec", type=Path, required=True)
     parser.add_argument("--wait", type=float, default=0, help="seconds to wait for the driver")
     parser.add_argument("--check", action="store_true")
     parser.add_argument("--json", action="store_true")
