@@ -260,8 +260,7 @@ class Script:
         """Run `load_env -f ${prefix}/grubenv saved_entry`. If it names variables, only those are loaded."""
         if _NOT_FOLLOWED in self.environment:
             raise _UndeterminedError(_WITHHELD)
-        files = [word for before, word in pairwise(arguments) if before in ("-f", "--file")]
-        files += [word.removeprefix("--file=") for word in arguments if word.startswith("--file=")]
+        files = _option_values(arguments, "--file", short_option="-f")
         if not all(file.endswith("/grubenv") for file in files):
             raise _UndeterminedError("keeps variables outside grubenv, where they are not read")
         wanted = [word for word in arguments if not word.startswith("-") and word not in files]
@@ -296,10 +295,15 @@ def _assignment(keyword: str, words: list[str]) -> dict[str, str]:
 
 def _title_and_ids(words: list[str]) -> tuple[str, ...]:
     """Return the names in `menuentry Ubuntu --class os --id gnulinux-simple`."""
-    names = words[1:2]
-    names += [word for before, word in pairwise(words) if before == "--id"]
-    names += [word.removeprefix("--id=") for word in words if word.startswith("--id=")]
-    return tuple(names)
+    title = words[1:2]
+    return tuple(title + _option_values(words, "--id"))
+
+
+def _option_values(words: list[str], option: str, short_option: str | None = None) -> list[str]:
+    """Return the values of an option, written as `--file NAME`, `-f NAME` or `--file=NAME`."""
+    values = [word for before, word in pairwise(words) if before in (option, short_option)]
+    values += [word.removeprefix(f"{option}=") for word in words if word.startswith(f"{option}=")]
+    return values
 
 
 def _command_line(arguments: list[str]) -> str:
