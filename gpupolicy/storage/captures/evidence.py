@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from gpupolicy.model.evidence import Key
 from gpupolicy.model.reading import Reading, Reason, Unread
 
 KINDS = ("file", "link", "dir", "command", "extract")
@@ -37,6 +38,10 @@ class Evidence:
             self.record("command", name, stdout)
         else:
             self.record("command", name, {"status": status, "stdout": stdout, "stderr": stderr})
+
+    def extract(self, key: Key[Any], value: object) -> None:
+        """Record what the probe would have reduced on the node, or why it is missing."""
+        self.record("extract", key.name, value)
 
     def add(self, tables: Mapping[str, Mapping[str, Any]]) -> None:
         """Take over what a part of the probe has recorded."""

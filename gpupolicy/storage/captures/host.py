@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from gpupolicy.model.evidence import KERNEL_ARGUMENTS_ASKED
 from gpupolicy.model.reading import Reading, Reason, Unread, then
 from gpupolicy.probe import redact
 from gpupolicy.probe.arguments import ArgumentFilter
@@ -40,7 +41,7 @@ def record_kernel_files(evidence: Evidence, read: ReadFile, request: Mapping[str
     for path in _COPIED_WHOLE:
         evidence.file(path, read(path))
     named = request.get("kernel_args", ())
-    evidence.record("extract", "kernel arguments asked", ArgumentFilter(named).asked)
+    evidence.extract(KERNEL_ARGUMENTS_ASKED, ArgumentFilter(named).asked)
     evidence.file("/proc/cmdline", then(read("/proc/cmdline"), redact.kernel_arguments, named))
     evidence.file("/proc/cpuinfo", then(read("/proc/cpuinfo"), lambda text: text.partition("\n\n")[0]))
 

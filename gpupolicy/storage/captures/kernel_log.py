@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from gpupolicy.model.evidence import KERNEL_LOG
 from gpupolicy.model.reading import Reading, Unread
 from gpupolicy.probe.kernel_log import reduce_log
 from gpupolicy.storage.captures.evidence import Evidence
@@ -31,7 +32,7 @@ def record(evidence: Evidence, dmesg: Reading[Log], others: Iterable[Log]) -> No
     if not logs or not logs[0].is_whole:
         logs.extend(others)
     if isinstance(dmesg, Unread) and not logs:
-        evidence.record("extract", "kernel log", dmesg)
+        evidence.extract(KERNEL_LOG, dmesg)
         return
     sources = []
     for log in logs:
@@ -41,7 +42,7 @@ def record(evidence: Evidence, dmesg: Reading[Log], others: Iterable[Log]) -> No
             text = f"{BOOT_STARTS}\n{text}"
         reduced = reduce_log(text)
         sources.append({**reduced, "source": log.source, "whole": log.is_whole and reduced["whole"]})
-    evidence.record("extract", "kernel log", {"sources": sources})
+    evidence.extract(KERNEL_LOG, {"sources": sources})
 
 
 def kernel_messages(lines: Iterable[str]) -> list[str]:

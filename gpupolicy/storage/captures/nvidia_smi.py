@@ -7,6 +7,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 from gpupolicy.model.errors import InputError
+from gpupolicy.model.evidence import link_speed
 from gpupolicy.model.pcie import PCIE_SPEEDS_GTS
 from gpupolicy.model.reading import Reading, Reason, Unread
 from gpupolicy.model.snapshot import Snapshot
@@ -104,7 +105,7 @@ def _record_link_speeds(evidence: Evidence, root: ElementTree.Element) -> None:
         generation = gpu.findtext("pci/pci_gpu_link_info/pcie_gen/current_link_gen")
         for number, speed in enumerate(PCIE_SPEEDS_GTS, 1):
             if generation == str(number):
-                evidence.record("extract", f"speed {pci_address(gpu.attrib['id'])}", f"{speed} GT/s")
+                evidence.extract(link_speed(pci_address(gpu.attrib["id"])), f"{speed} GT/s")
 
 
 def record_listing(evidence: Evidence, command: str, output: Reading[str]) -> None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gpupolicy.model.evidence import EMULATED_DEVICES, pci_config
 from gpupolicy.model.reading import Reading, Reason, Unread
 from gpupolicy.probe.pci import DEVICES, may_be_accelerator
 from gpupolicy.storage.captures.evidence import ABSENT, Evidence
@@ -95,7 +96,7 @@ def record(evidence: Evidence, bus: Reading[Bus]) -> None:
     for function in bus.functions:
         evidence.file(f"{DEVICES}/{function.address}/class", f"0x{function.pci_class}00")
         evidence.file(f"{DEVICES}/{function.address}/vendor", f"0x{function.vendor}")
-    evidence.record("extract", "emulated devices", any(map(_is_emulated, bus.functions)))
+    evidence.extract(EMULATED_DEVICES, any(map(_is_emulated, bus.functions)))
 
     virtual = bus.virtual_functions()
     for function in (*bus.accelerators(), *bus.rdma_nics()):
@@ -147,10 +148,10 @@ def _record_port(evidence: Evidence, function: Function) -> None:
     base = f"{DEVICES}/{function.address}"
     shows_registers = function.find(r"(Control): ") is not None  # lspci -vv
     if function.is_lost:
-        evidence.record("extract", f"config {function.address}", {"header": "ff" * 16, "acs": "hidden"})
+        evidence.extract(pci_config(function.address), {"header": "ff" * 16, "acs": "hidden"})
     elif shows_registers or (function.details and not function.pci_class.startswith("0604")):
         header = function.config_bytes(0) or function.vendor + function.device
-        evidence.record("extract", f"config {function.address}", {"header": header, "acs": _acs_control(function)})
+        evidence.extract(pci_config(function.address), {"header": header, "acs": _acs_control(function)})
     if not shows_registers and not function.is_lost:
         return
     for register, prefix in (("LnkCap", "max"), ("LnkSta", "current")):

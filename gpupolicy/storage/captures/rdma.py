@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 
+from gpupolicy.model.evidence import NVLINK_MANAGEMENT_PORTS
 from gpupolicy.model.reading import Reading, Reason, Unread
 from gpupolicy.probe.pci import DEVICES
 from gpupolicy.storage.captures.evidence import ABSENT, Evidence
@@ -39,7 +40,7 @@ def record(evidence: Evidence, bus: Reading[Bus], ibstat: Reading[str]) -> None:
     evidence.record("dir", CLASS, names + [function.address for function in nics])
     # NVLink 5 switches are reached through a ConnectX function whose product data says SW_MNG.
     managing = [f"{CLASS}/{function.address}/device/vpd" for function in nics if "SW_MNG" in function.details]
-    evidence.record("extract", "nvlink management ports", managing)
+    evidence.extract(NVLINK_MANAGEMENT_PORTS, managing)
 
 
 def _ports_left_out(ibstat: Reading[str]) -> Reading[list[str]]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from gpupolicy.model.evidence import PACKAGES
 from gpupolicy.model.reading import Reading, Reason, Unread, first, known, most_telling
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.model.sysctl import swap_separators
@@ -116,11 +117,11 @@ def _record_packages(evidence: Evidence, files: SosFiles, asked: list[str]) -> N
         manager, packages = "rpm", listed
     else:
         unread = [one for one in (dpkg, rpm) if isinstance(one, Unread)]
-        evidence.record("extract", "packages", most_telling(unread or [_not_collected("dpkg or rpm")]))
+        evidence.extract(PACKAGES, most_telling(unread or [_not_collected("dpkg or rpm")]))
         return
     installed = sorted([name, version] for name, version in packages if is_wanted(name, VENDOR_TABLE, asked))
     held = [name for name in held if is_wanted(name, VENDOR_TABLE, asked)]
-    evidence.record("extract", "packages", {"manager": manager, "installed": installed, "held": held, "asked": asked})
+    evidence.extract(PACKAGES, {"manager": manager, "installed": installed, "held": held, "asked": asked})
 
 
 def _bus(files: SosFiles) -> Reading[pci.Bus]:

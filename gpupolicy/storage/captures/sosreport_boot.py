@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from gpupolicy.model.evidence import efi_variable
 from gpupolicy.model.reading import Unread, known
 from gpupolicy.probe import boot
 from gpupolicy.probe.node import FILE_LIMIT, Node, ReadError
@@ -135,7 +136,7 @@ def _record_secure_boot(evidence: Evidence, mokutil_output: str) -> None:
     """Record the EFI variable that the probe would have read, from `SecureBoot enabled`."""
     state = re.search(r"SecureBoot (enabled|disabled)", mokutil_output)
     if state:
-        evidence.record("extract", "efi SecureBoot", _SECURE_BOOT_VALUES[state[1]])
+        evidence.extract(efi_variable("SecureBoot"), _SECURE_BOOT_VALUES[state[1]])
 
 
 def _record_modinfo(evidence: Evidence, modinfo: str) -> None:
