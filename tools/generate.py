@@ -158,6 +158,7 @@ def json_schemas() -> dict[str, Any]:
         "plan": schemas.of_plan(),
         "journal": schemas.of_journal(),
         "rollout": schemas.of_rollout(),
+        "event": schemas.of_event(),
         "facts": schemas.of_facts(),
         "snapshot": schemas.of_snapshot(),
     }

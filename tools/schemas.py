@@ -124,6 +124,12 @@ def of_rollout() -> Schema:
     return _document(rollout.STATUS_FORMAT, known.record(rollout.Status), known)
 
 
+def of_event() -> Schema:
+    """Return the schema of what a rollout's notify hook gets."""
+    known = _Definitions()
+    return _document(rollout.NOTIFICATION_FORMAT, known.record(rollout.Notification), known)
+
+
 def of_journal() -> Schema:
     """Return the schema of one line of a journal: the first, or any other."""
     known = _Definitions()

@@ -11,14 +11,18 @@ from gpupolicy.audit.loading import (
 from gpupolicy.audit.pipeline import evaluate, since
 from gpupolicy.audit.selection import rules_of, selects
 from gpupolicy.audit.smoke import smoke_results
+from gpupolicy.audit.smoke_findings import how_it_ended, last_lines, metric_of
 
 __all__ = [
     "NotAssessedError",
     "evaluate",
+    "how_it_ended",
+    "last_lines",
     "load_policies",
     "load_policy",
     "load_report",
     "load_waivers",
+    "metric_of",
     "read_facts",
     "rules_of",
     "selects",

@@ -6,22 +6,20 @@ They run on a second visit to a host, because the host's policy is known only af
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 
-from gpupolicy.audit import engine
+from gpupolicy.audit import engine, smoke_findings
 from gpupolicy.audit.criteria import Criteria
 from gpupolicy.audit.waivers import apply as apply_waivers
 from gpupolicy.collector.source import Source, named_hosts, run_smoke
-from gpupolicy.model.evidence import smoke_run
 from gpupolicy.model.policy import Policy, Smoke
-from gpupolicy.model.reading import Reason, Unread
-from gpupolicy.model.report import Evidence, HostReport, Result
+from gpupolicy.model.report import HostReport, Result
+from gpupolicy.model.rollout import Metrics
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.model.waiver import Waiver
 from gpupolicy.rules.base import Rule
-from gpupolicy.rules.findings import Finding, missing
 
 
 def smoke_rules(policy: Policy) -> list[Rule]:
@@ -37,7 +35,7 @@ def _smoke_rule(smoke: Smoke) -> Rule:
         title=f"The smoke command {smoke.id} succeeds",
         why="Versions and settings can all be right on a node that cannot run a job.",
         fix="Read the command's output, and run it by hand on the node.",
-        reads="the command's exit status and the end of its output",
+        reads="the command's exit status, its metric and the end of its output",
         confirm=f"gpupolicy audit -p POLICY --smoke --only {rule_id}",
         controls=("CM-3",),
         keys=(rule_id,),
@@ -63,9 +61,17 @@ def add_smoke_results(hosts: Sequence[HostReport], source: Source, criteria: Cri
 
 
 def smoke_results(
-    source: Source, policy: Policy, rules: Sequence[Rule], waivers: Sequence[Waiver], today: date
+    source: Source,
+    policy: Policy,
+    rules: Sequence[Rule],
+    waivers: Sequence[Waiver],
+    today: date,
+    before: Mapping[str, Metrics] | None = None,
 ) -> Iterator[tuple[str, tuple[Result, ...]]]:
-    """Run the commands that `rules` select on every host, and yield each host's name and results."""
+    """Run the commands that `rules` select on every host, and yield each host's name and results.
+
+    `before` has the metrics of the hosts that a rollout has changed, from before the change.
+    """
     names = [host.name for host in named_hosts(source)] or [os.uname().nodename]
     turned_on = {rule.id for rule in rules if policy.rules.get(rule.id) != "off"}
     commands = [smoke for smoke in policy.smoke if f"smoke.{smoke.id}" in turned_on]
@@ -73,48 +79,22 @@ def smoke_results(
     if commands:
         snapshots = run_smoke(source, commands)
     for snapshot in snapshots:
-        results = _results_of(snapshot, policy, rules, commands)
+        results = _results_of(snapshot, policy, rules, commands, (before or {}).get(snapshot.host))
         yield snapshot.host, apply_waivers(waivers, [snapshot.host], results, today)
 
 
-def _results_of(snapshot: Snapshot, policy: Policy, rules: Sequence[Rule], commands: Sequence[Smoke]) -> list[Result]:
+def _results_of(
+    snapshot: Snapshot,
+    policy: Policy,
+    rules: Sequence[Rule],
+    commands: Sequence[Smoke],
+    before: Metrics | None,
+) -> list[Result]:
     """Return a result for each smoke rule. A rule whose command did not run is turned off."""
-    findings = {f"smoke.{smoke.id}": _finding(smoke, snapshot) for smoke in commands}
+    findings = {f"smoke.{smoke.id}": smoke_findings.finding(smoke, snapshot, before) for smoke in commands}
     results = []
     for rule in rules:
         if rule.id.startswith("smoke."):
             finding = findings.get(rule.id) or engine.turned_off(rule)
             results.append(engine.result_of(rule, finding, policy))
     return results
-
-
-def _finding(smoke: Smoke, snapshot: Snapshot) -> Finding:
-    """Return the finding for one command's record.
-
-    A record looks like {"status": 0, "seconds": 1.5, "output": "..."}. The status is None if the
-    command ran out of time, and negative if a signal ended it.
-    """
-    if snapshot.error:
-        return missing(Unread(Reason.FAILED, "", snapshot.error))
-    record = snapshot.extract(smoke_run(smoke.id))
-    if isinstance(record, Unread):
-        return missing(record)
-    if not isinstance(record, dict) or type(record.get("status", "")) not in (int, type(None)):
-        return missing(Unread(Reason.MALFORMED, "", "the record is damaged"))
-
-    status = record["status"]
-    output = str(record.get("output") or "")
-    evidence = (Evidence("its output", output or None),)
-    if status == 0:
-        observed = f"exit status 0 after {record.get('seconds')} s"
-        return Finding("pass", "it succeeded", observed=observed, evidence=evidence)
-    if status is None:
-        message = f"it was stopped after {smoke.timeout:g} s"
-    elif status > 0:
-        message = f"it ended with exit status {status}"
-    else:
-        message = f"it was ended by signal {-status}"
-    last_lines = [line.strip() for line in output.splitlines()[-3:] if line.strip()]
-    observed = " | ".join(last_lines)[-400:] or "no output"
-    expected = f"exit status 0 within {smoke.timeout:g} s"
-    return Finding("fail", message, expected, observed, evidence=evidence)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import signal
 import sys
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from gpupolicy.collector.source import Source
     from gpupolicy.enforce.run import Assignment, Options
     from gpupolicy.model.changes import Changes, TaskChange
+    from gpupolicy.model.waiver import Waiver
 
 
 @options.hiding("image", "snapshots", "transport")
@@ -70,7 +72,7 @@ def command(
         output.note(text)
     if must_ask and assignment.policies and not source.stop.is_set():
         _confirm(assignment, run_options)
-    changes = _run_roles(source, assignment, run_options)
+    changes = _run_roles(source, assignment, run_options, loaded_waivers)
     if run_options.check:
         _write_check(changes, delivery)
         raise SystemExit(changes.exit_code)
@@ -119,10 +121,10 @@ def _confirm(assignment: Assignment, run_options: Options) -> None:
         ask("Change these hosts, all at once?")
 
 
-def _run_roles(source: Source, assignment: Assignment, run_options: Options) -> Changes:
+def _run_roles(source: Source, assignment: Assignment, run_options: Options, waivers: Sequence[Waiver]) -> Changes:
     """Run the roles, and show each change when it is made. A signal stops the run, which then still reports."""
     from gpupolicy.cli.output import note
-    from gpupolicy.enforce import run
+    from gpupolicy.enforce import reboots, run
 
     def show(host: str, change: TaskChange) -> None:
         if run_options.check:
@@ -145,6 +147,8 @@ def _run_roles(source: Source, assignment: Assignment, run_options: Options) -> 
         numbers.append(signal.SIGHUP)
     earlier_handlers = {number: signal.signal(number, stop) for number in numbers}
     try:
+        if run_options.reboot and not run_options.check:
+            return reboots.run_and_reboot(source, assignment, run_options, waivers, show)
         return run.run(source, assignment, run_options, show)
     finally:
         for number, handler in earlier_handlers.items():

@@ -19,6 +19,7 @@ _SCHEMAS = (
     "plan",
     "journal",
     "rollout",
+    "event",
 )
 
 

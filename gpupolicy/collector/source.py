@@ -46,6 +46,7 @@ class Source:
     timeout: float | None = None
     rack_variable: str | None = None
     measure: float | None = None  # seconds for which to sample power. 0 reads the energy counters once
+    earlier_modules: tuple[str, ...] = ()  # out-of-tree modules that count as loaded, even if they were unloaded since
     chosen: tuple[Host, ...] | None = None  # only these hosts of the fleet, which is not listed again
     stop: Event = field(default_factory=Event)  # set it to end the run and keep what was gathered
     progress: Progress = _no_progress
@@ -106,6 +107,8 @@ def each_host(source: Source, policies: Sequence[Policy], work: Callable[[Snapsh
         return
 
     request["timeout"] = source.timeout
+    if source.earlier_modules:
+        request["earlier_modules"] = source.earlier_modules
     if source.measure is not None:
         request["measure"] = source.measure
         request["timeout"] = payload.timeout_of(request) + source.measure
@@ -125,8 +128,14 @@ def each_host(source: Source, policies: Sequence[Policy], work: Callable[[Snapsh
 
 def run_smoke(source: Source, smokes: Sequence[Smoke]) -> Iterator[Snapshot]:
     """Run smoke commands on each host. The snapshots contain only how the commands ended."""
+    commands = []
+    for smoke in smokes:
+        pattern = None
+        if smoke.metric:
+            pattern = smoke.metric.pattern
+        commands.append({"id": smoke.id, "run": smoke.run, "timeout": smoke.timeout, "pattern": pattern})
     request = {
-        "smoke": [vars(smoke) for smoke in smokes],
+        "smoke": commands,
         "timeout": sum(smoke.timeout + _SMOKE_STOP_S for smoke in smokes),
     }
     return _live(source, named_hosts(source), request)

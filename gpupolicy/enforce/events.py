@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gpupolicy.model.changes import ChangeKind, HostChanges, Move, TaskChange
+from gpupolicy.model.changes import ChangeKind, HostChanges, LackingModules, Move, TaskChange
 
 Listener = Callable[[str, TaskChange], None]
 Json = Mapping[str, Any]
@@ -36,6 +36,7 @@ class _Host:
     reboot: str | None = None  # the reasons that are left at the end
     changes: list[TaskChange] = field(default_factory=list)
     moves: tuple[Move, ...] = ()
+    lacking_modules: tuple[LackingModules, ...] | None = None  # as the first transaction, that of all roles, sees it
     settings: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
@@ -81,7 +82,10 @@ class Log:
             if self._is_check and host.reboot:
                 changes.append(TaskChange("reboot", "Needs a reboot", host.reboot, "reboot"))
             settings = tuple(sorted(host.settings))
-            yield HostChanges(name, error, tuple(changes), host.reboot, host.moves, settings, tuple(host.notes))
+            found = HostChanges(name, error, tuple(changes), host.reboot, host.moves, settings, tuple(host.notes))
+            if self._is_check and host.lacking_modules:
+                found = replace(found, lacking_modules=host.lacking_modules)
+            yield found
 
 
 def _take_result(host: _Host, data: Json, result: Json) -> None:
@@ -92,6 +96,8 @@ def _take_result(host: _Host, data: Json, result: Json) -> None:
             host.moves = tuple(Move(**move) for move in result["moves"])
             if host.moves:
                 host.notes += result["notes"]
+            if host.lacking_modules is None:
+                host.lacking_modules = tuple(_lacking_modules(result))
         elif _module(data) == _DEVICES_MODULE:
             host.settings.update(result["settings"])
         host.settings.update(facts.get(_SETTINGS_FACT, ()))
@@ -105,6 +111,11 @@ def _take_result(host: _Host, data: Json, result: Json) -> None:
     except (LookupError, TypeError):
         if host.error is None:
             host.error = f"{data.get('task', '')}: its result cannot be read"
+
+
+def _lacking_modules(result: Json) -> Iterator[LackingModules]:
+    for group in result.get("lacking_modules", ()):
+        yield LackingModules(group["kernel"], tuple(group["names"]), group["package"], group["is_certain"])
 
 
 def _ignored_variables(of_the_site: Iterable[str], hidden: Json) -> list[str]:

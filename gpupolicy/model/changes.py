@@ -37,6 +37,25 @@ class Move:
 
 
 @dataclass(frozen=True)
+class LackingModules:
+    """Loaded out-of-tree modules that the next kernel is expected to lack, by the names of the packages that come."""
+
+    kernel: str
+    names: tuple[str, ...]
+    package: str | None  # that has them for the running kernel
+    is_certain: bool  # False: RHEL's weak-modules may still link them into that kernel
+
+    def __str__(self) -> str:
+        names = ", ".join(self.names)
+        if not self.is_certain:
+            return f"{self.kernel} may lack {names}, unless weak-modules finds the running kernel's files compatible"
+        if self.package:
+            advice = "name the package for the new kernel in golden.packages"
+            return f"{self.kernel} would lack {names}, now from {self.package}; {advice}"
+        return f"{self.kernel} would lack {names}, which no package provides"
+
+
+@dataclass(frozen=True)
 class HostChanges:
     """What the roles did on one host."""
 
@@ -47,6 +66,7 @@ class HostChanges:
     packages: tuple[Move, ...] = ()
     settings: tuple[str, ...] = ()  # the device settings and runtimes that change, such as ecc, mig, cdi or libtpu
     notes: tuple[str, ...] = ()  # for people: what the roles chose, and which of the inventory's variables they ignored
+    lacking_modules: tuple[LackingModules, ...] = ()  # only a check has them
 
 
 @dataclass(frozen=True)

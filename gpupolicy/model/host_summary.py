@@ -68,6 +68,7 @@ class GpuSummary(_AnyGpu, total=False):
     slot: str | None  # the firmware's name for the physical slot
     # The rest are there only if the vendor's tool gives them.
     index: str  # the driver's number for the device, which can change at a reboot
+    active_links: int  # NVLinks, or xGMI peers
     board_part_number: str
     module_id: str  # the place on an SXM or OAM baseboard
     chassis_serial: str  # of a rack-scale system, such as an NVL72
@@ -224,7 +225,12 @@ def _package_versions(facts: Facts, name: str) -> tuple[str, ...]:
 
 
 def _gpu(gpu: Gpu) -> dict[str, Any]:
-    details = {name: str(gpu.details[name]) for name in _GPU_DETAILS if gpu.details.get(name) is not None}
+    details: dict[str, str | int] = {}
+    for name in _GPU_DETAILS:
+        if gpu.details.get(name) is not None:
+            details[name] = str(gpu.details[name])
+    if not isinstance(gpu.links, Unread):
+        details["active_links"] = gpu.links.active
     return {
         "address": gpu.address,
         "vendor": gpu.vendor,

@@ -227,12 +227,22 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Metric:
+    """A number in a smoke command's output, of which more is better."""
+
+    pattern: str = ""
+    min: float | None = None
+    max_drop: float | None = None  # in percent of the host's own number from before a rollout changed it
+
+
+@dataclass(frozen=True)
 class Smoke:
     """One entry of `smoke`: a test command that runs on the node."""
 
     id: str
     run: tuple[str, ...]
     timeout: float = 300  # seconds
+    metric: Metric | None = None
 
 
 @dataclass(frozen=True)
@@ -241,6 +251,43 @@ class DrainCommands:
 
     drain: tuple[str, ...]
     release: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Hook:
+    """A site's own command, which a rollout runs at a set point."""
+
+    run: tuple[str, ...]
+    timeout: float = 300  # seconds
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """The `rollout.hooks` section."""
+
+    before_change: Hook | None = None
+    before_reboot: Hook | None = None
+    after_boot: Hook | None = None
+    notify: Hook | None = None
+
+    def by_name(self) -> dict[str, Hook]:
+        """Return the hooks that are set."""
+        return {name: hook for name, hook in vars(self).items() if hook}
+
+
+@dataclass(frozen=True)
+class Ignored:
+    """The `rollout.ignore` section: names and patterns of what a host may lose in a rollout."""
+
+    units: tuple[str, ...] = ()
+    mounts: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()
+    links: tuple[str, ...] = ()
+
+    def plus(self, other: Ignored) -> Ignored:
+        """Return the patterns of both, each once."""
+        joined = {kind: tuple(dict.fromkeys(own + getattr(other, kind))) for kind, own in vars(self).items()}
+        return Ignored(**joined)
 
 
 @dataclass(frozen=True)
@@ -262,6 +309,9 @@ class Rollout:
     drain_timeout: float | None = None
     reboot_timeout: float | None = None
     services_timeout: float | None = None
+    window: tuple[str, ...] = ()
+    hooks: Hooks = Hooks()
+    ignore: Ignored = Ignored()
 
 
 class RolloutDefaults:
@@ -276,6 +326,7 @@ class RolloutDefaults:
     drain_timeout = 4 * 3600
     reboot_timeout = 30 * 60
     services_timeout = 10 * 60
+    notify_timeout = 30
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gpupolicy.model.changes import Move, TaskChange
-from gpupolicy.model.policy import RolloutDefaults
+from gpupolicy.model.changes import LackingModules, Move, TaskChange
+from gpupolicy.model.policy import Hooks, Ignored, RolloutDefaults
+from gpupolicy.model.survey import Survey
 
 PLAN_FORMAT = "gpupolicy.plan/1"
 JOURNAL_FORMAT = "gpupolicy.journal/1"
 STATUS_FORMAT = "gpupolicy.rollout/1"
+NOTIFICATION_FORMAT = "gpupolicy.event/1"
 
 Waves = tuple[tuple[str, ...], ...]  # the first wave has the canaries
+# A host's metrics, by smoke rule. None means that the command did not work, so there is no number to keep up with.
+Metrics = Mapping[str, float | None]
 Phase = Literal["apply", "rollback"]
 # A step is written down before it is taken, and each can be taken again without harm.
 Step = Literal[
@@ -31,8 +35,8 @@ Step = Literal[
     "failed",
     "aside",  # it failed, and the operator goes on without it
 ]
-# What else a journal records. The last four are about one host, and the others about the whole rollout.
-Event = Literal[
+# What a journal records of the whole rollout.
+RolloutEvent = Literal[
     "started",
     "resumed",
     "rollback",
@@ -41,11 +45,24 @@ Event = Literal[
     "canaries_passed",
     "halted",
     "finished",
+    "window_closed",  # and hosts wait for it
+    "window_opened",
+    "notified",  # the notify hook has had the oldest event that it was owed
+    "checked",  # the hosts were asked whether the journal lacks a change
+]
+# What it records of one host, besides the steps.
+HostEvent = Literal[
     "promoted",  # to a canary
-    "holding",  # it failed after its release, and is drained again
+    "holding",  # it is drained outside its steps: it failed after its release, or the journal lacked the drain
     "marked",  # the scheduler has been told why it failed
     "freed",  # somebody else has put it back into service
+    "noted",  # what a rollback will not undo
+    "hook_started",
+    "hook_ended",  # with `why`, it failed
+    "found",  # its own record shows a change that the journal lacks
 ]
+Event = RolloutEvent | HostEvent
+HostHook = Literal["before_change", "before_reboot", "after_boot"]
 DrainKind = Literal["slurm", "kubernetes", "commands", "none"]
 
 
@@ -85,6 +102,9 @@ class Condition:
     nics: int = 0
     error: str | None = None  # why it was not assessed
     has_operator: bool = False  # a GPU Operator loads its driver
+    metrics: Metrics = field(default_factory=dict)
+    gpu_links: Mapping[str, int] = field(default_factory=dict)  # the active links of each device without partitions
+    waived_modules: tuple[str, ...] = ()  # the next kernel lacks them, and a waiver accepts that
 
 
 @dataclass(frozen=True)
@@ -98,6 +118,10 @@ class Settings:
     drain_timeout: float = RolloutDefaults.drain_timeout
     reboot_timeout: float = RolloutDefaults.reboot_timeout
     services_timeout: float = RolloutDefaults.services_timeout
+    window: tuple[str, ...] = ()  # from the command line, in place of each policy's own
+    wait: bool = True  # for a closed window. Otherwise the rollout pauses
+    hooks: bool = True
+    ignore: Ignored = field(default_factory=Ignored)  # from the command line, besides each policy's own
 
 
 @dataclass(frozen=True)
@@ -133,6 +157,9 @@ class PlannedPolicy:
     name: str
     drain: DrainKind
     files: tuple[PolicyFile, ...]  # in the order in which they merge
+    window: tuple[str, ...] = ()
+    hooks: Hooks = field(default_factory=Hooks)
+    ignore: Ignored = field(default_factory=Ignored)
 
 
 @dataclass(frozen=True)
@@ -153,6 +180,7 @@ class PlannedHost:
     condition: Condition = field(default_factory=Condition)
     busy: bool = False
     notes: tuple[str, ...] = ()  # of the roles, such as the family of the driver's packages
+    lacking_modules: tuple[LackingModules, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -193,6 +221,37 @@ class Entry:
     settings: Settings | None = None
     waves: Waves | None = None
     aside: tuple[str, ...] = ()
+    survey: Survey | None = None  # from before the host's change
+    hook: HostHook | Literal["notify"] | None = None
+    waived_modules: tuple[str, ...] = ()
+    unanswered: Mapping[str, str] | None = None  # the hosts that could not be checked, each with the reason
+
+
+@dataclass(frozen=True)
+class Notification:
+    """What the notify hook gets. After a crash it may get the same one again, with the same `number`."""
+
+    plan: str
+    number: int
+    event: Step | Event
+    at: str
+    phase: Phase
+    host: str | None
+    why: str | None
+    wave: int
+    waves: int
+    hosts: Mapping[str, int]  # how many are at each step
+    text: str = ""  # all of it as one line, for people
+
+
+@dataclass(frozen=True)
+class WindowStatus:
+    """The windows of some hosts that have not started yet."""
+
+    windows: tuple[str, ...]
+    is_open: bool
+    opens_at: str | None = None  # in UTC
+    opens_at_local: str | None = None  # as the window's own clock shows it
 
 
 @dataclass(frozen=True)
@@ -200,7 +259,7 @@ class HostStatus:
     """Where one host stands in a rollout, with its audits from before and after."""
 
     host: str
-    step: Step | Literal["compliant", "left_out", "untouched"]
+    step: Step | Literal["compliant", "left_out", "untouched", "unchecked"]
     wave: int | None = None
     why: str | None = None
     out_of_service: bool = False
@@ -229,13 +288,15 @@ class Status:
     updated_at: str | None
     settings: Settings
     hosts: tuple[HostStatus, ...]
+    windows: tuple[WindowStatus, ...] = ()
+    notify_errors: tuple[str, ...] = ()  # each different one
 
     @property
     def exit_code(self) -> int:
         """Return 1 after a halt, 3 if the rollout is not finished or went on without a host, or else 0."""
         if self.state == "halted" or (self.halted_for and self.settings.rollback_on_halt):
             return 1
-        passed_over = any(host.step in ("skipped", "aside", "left_out") for host in self.hosts)
+        passed_over = any(host.step in ("skipped", "aside", "left_out", "unchecked") for host in self.hosts)
         if self.state != "finished" or passed_over:
             return 3
         return 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 
 MAX_AGE_LIMIT_DAYS = 36500
@@ -186,9 +186,19 @@ def is_moment(text: str) -> bool:
     return True
 
 
+def timestamp(seconds: float) -> str:
+    """Return seconds since 1970 as a time in UTC, such as 2026-12-25T06:00:00Z."""
+    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 def show_watts(value: float) -> str:
     """Return a power such as `500 W`, with at most two decimals."""
     return f"{round(value, 2):g} W"
+
+
+def show_number(value: float) -> str:
+    """Return a number such as `412.5` or `1200000`, with at most ten digits."""
+    return f"{value:.10g}"
 
 
 def count_of(number: int, noun: str) -> str:

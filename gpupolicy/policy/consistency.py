@@ -160,6 +160,10 @@ def _omissions(policy: Policy) -> Iterator[Problem]:
     yield from _incomplete_checks(policy)
     for smoke in policy.smoke:
         yield from _bad_command(f"smoke.{smoke.id}", "run", smoke.run)
+        if smoke.metric and not smoke.metric.pattern:
+            yield Problem(f"smoke.{smoke.id}.metric", "needs 'pattern'")
+    for name, hook in policy.rollout.hooks.by_name().items():
+        yield from _bad_command(f"rollout.hooks.{name}", name, hook.run)
     if isinstance(policy.rollout.drain, DrainCommands):
         yield from _bad_drain_command("drain", policy.rollout.drain.drain)
         yield from _bad_drain_command("release", policy.rollout.drain.release)

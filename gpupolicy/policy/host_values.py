@@ -17,11 +17,12 @@ PARAMETER_LIMIT = 200  # of all modules together
 LENGTH_LIMIT = 255  # of a unit's name, as in systemd.unit(5), and of a path or a parameter's value
 
 # The types and the characters of systemd.unit(5). A leading dash would be an option of systemctl.
-_UNIT_TYPES = ("service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer", "slice", "scope")
+UNIT_TYPES = ("service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer", "slice", "scope")
 _UNIT = re.compile(r"\w[\w:.\\-]*(?:@[\w:.\\@-]+)?", re.ASCII)
 
 
-def _check_length(text: str) -> None:
+def check_length(text: str) -> None:
+    """Raise ValueError if a name or a path is too long."""
     if len(text) > LENGTH_LIMIT:
         raise ValueError(f"'{text[:40]}...' is longer than {LENGTH_LIMIT} characters")
 
@@ -29,10 +30,10 @@ def _check_length(text: str) -> None:
 def _parse_unit(text: str) -> str:
     """Return a unit's whole name: slurmd.service for `slurmd`, and `fstrim.timer` as it is."""
     name, dot, unit_type = text.rpartition(".")
-    if not dot or unit_type not in _UNIT_TYPES:
+    if not dot or unit_type not in UNIT_TYPES:
         name, unit_type = text, "service"
     unit = f"{name}.{unit_type}"
-    _check_length(unit)
+    check_length(unit)
     if re.search(r"[*?\[]", text):
         raise ValueError(f"'{text}' is a pattern; give each unit by its name")
     if name.endswith("@"):
@@ -44,7 +45,7 @@ def _parse_unit(text: str) -> str:
 
 def _parse_mount_point(text: str) -> str:
     """Return an absolute path without doubled or final slashes: /scratch for `/scratch/`."""
-    _check_length(text)
+    check_length(text)
     if not text.startswith("/") or not text.isprintable():
         raise ValueError(f"{text!r} is not an absolute path, such as /scratch")
     if "*" in text:
@@ -57,7 +58,7 @@ def _parse_mount_point(text: str) -> str:
     return "/" + "/".join(parts)
 
 
-def _at_most(limit: int) -> Callable[[list[str]], tuple[str, ...]]:
+def at_most(limit: int) -> Callable[[list[str]], tuple[str, ...]]:
     """Return a function that drops the repeats from a list, and refuses a list that is too long."""
 
     def finish(items: list[str]) -> tuple[str, ...]:
@@ -81,7 +82,7 @@ def _parse_parameter_name(text: str) -> str:
 
 
 def _parse_parameter_value(text: str) -> str:
-    _check_length(text)
+    check_length(text)
     if not text.isprintable():
         raise ValueError(f"{text!r} contains a control character")
     if re.match(r"[<>!]=?\s*\d", text):
@@ -89,8 +90,8 @@ def _parse_parameter_value(text: str) -> str:
     return text
 
 
-SERVICES = Many(Scalar(_parse_unit, JSON_STRING), _at_most(SERVICE_LIMIT), may_be_empty=True)
-MOUNTS = Many(Scalar(_parse_mount_point, JSON_STRING), _at_most(MOUNT_LIMIT), may_be_empty=True)
+SERVICES = Many(Scalar(_parse_unit, JSON_STRING), at_most(SERVICE_LIMIT), may_be_empty=True)
+MOUNTS = Many(Scalar(_parse_mount_point, JSON_STRING), at_most(MOUNT_LIMIT), may_be_empty=True)
 MEMORY = Scalar(_parse_memory, JSON_STRING)
 GOVERNORS = Many(matching(r"[a-z][\w-]{0,14}", "the name of a CPU governor, such as performance", str.lower))
 MODULE_PARAMETERS = Table(

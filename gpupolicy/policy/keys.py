@@ -12,13 +12,14 @@ Leave the default and the allowed words out of the description. `_section` adds 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 from gpupolicy.model import policy as model
 from gpupolicy.model.errors import did_you_mean
 from gpupolicy.model.facts import RUNTIMES
 from gpupolicy.model.report import SEVERITIES
-from gpupolicy.policy import host_values, packages, values
+from gpupolicy.policy import host_values, packages, rollout_values, values
 from gpupolicy.yamlschema.scalars import NAME, PROSE, SWITCH, TEXT, choice, integer
 from gpupolicy.yamlschema.shapes import Key, Many, Section, Shape, Table, WordOrMapping
 
@@ -311,10 +312,23 @@ _CHECK = {
     ),
 }
 
+_METRIC = {
+    "pattern": Key(
+        rollout_values.METRIC_PATTERN,
+        "A regular expression with one group around the number. Its last match in the output counts.",
+    ),
+    "min": Key(rollout_values.METRIC_NUMBER, "The lowest number that passes."),
+    "max_drop": Key(
+        rollout_values.METRIC_DROP,
+        "In a rollout, how far the number may fall below that of the same host before the change: `5%`.",
+    ),
+}
+
 _SMOKE = {
     "id": Key(NAME, "The command's name. Its results are reported as `smoke.<id>`."),
     "run": Key(values.COMMAND, "The program and its arguments. They are not passed to a shell."),
     "timeout": Key(values.TIME_LIMIT, "A command that runs longer than this is stopped, and fails."),
+    "metric": Key(_section(model.Metric, _METRIC), "A number in the command's output, of which more is better."),
 }
 
 _DRAIN_COMMANDS = {
@@ -326,6 +340,39 @@ _DRAIN = WordOrMapping(
     word=choice("slurm", "kubernetes", "none"),
     mapping=_section(model.DrainCommands, _DRAIN_COMMANDS, required=("drain", "release")),
 )
+
+
+def _hook(default_timeout: float) -> WordOrMapping:
+    """Return the shape of a hook: a list of words, or `{run: [argv], timeout: 1m}`."""
+
+    def of_words(words: list[str]) -> model.Hook:
+        return model.Hook(tuple(words), default_timeout)
+
+    keys = {
+        "run": _SMOKE["run"],
+        "timeout": Key(values.TIME_LIMIT, "A hook that runs longer than this is stopped, and fails."),
+    }
+    make = partial(model.Hook, timeout=default_timeout)
+    return WordOrMapping(word=Many(values.COMMAND.item, of_words), mapping=_section(make, keys, required=("run",)))
+
+
+_HOST_HOOK = _hook(model.Hook.timeout)
+_HOOKS = {
+    "before_change": Key(_HOST_HOOK, "Runs on the host when it is empty, before the roles."),
+    "before_reboot": Key(_HOST_HOOK, "Runs on the host after the roles, if the host needs a reboot."),
+    "after_boot": Key(_HOST_HOOK, "Runs on the host when it is back from that reboot, before the gate."),
+    "notify": Key(
+        _hook(model.RolloutDefaults.notify_timeout),
+        "Runs on the controller, with an event as JSON on its standard input.",
+    ),
+}
+
+IGNORE = {
+    "units": Key(rollout_values.UNIT_PATTERNS, "systemd units: `[backup, job-*.service]`."),
+    "mounts": Key(rollout_values.MOUNT_PATTERNS, "Mount points: `[/mnt/users/*]`."),
+    "modules": Key(rollout_values.MODULE_PATTERNS, "Out-of-tree kernel modules: `[knem]`."),
+    "links": Key(rollout_values.LINK_PATTERNS, "Network interfaces and RDMA ports: `[usb0, mlx5_4/1]`."),
+}
 
 # The options of `gpupolicy rollout` read their values with these shapes too.
 ROLLOUT = {
@@ -355,6 +402,18 @@ ROLLOUT = {
     "services_timeout": Key(
         values.TIME_LIMIT,
         "A host whose services are not running this long after it is back has failed.",
+    ),
+    "window": Key(
+        rollout_values.WINDOWS,
+        "When hosts may be taken out of service: `Mon-Thu 09:00-16:00 Europe/Zurich`. Without it, at any time.",
+    ),
+    "hooks": Key(
+        _section(model.Hooks, _HOOKS),
+        "The site's own commands. Each is a list of words, or `{run: [argv], timeout: 1m}`.",
+    ),
+    "ignore": Key(
+        _section(model.Ignored, IGNORE),
+        "What a host may lose without halting the rollout. `*` and `?` are wildcards.",
     ),
 }
 

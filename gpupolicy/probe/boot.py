@@ -94,9 +94,13 @@ def _read_kernel(
             node.extract(f"modinfo {file}", _modinfo, file)
 
 
-def out_of_tree_modules(node: Node) -> List[str]:
-    """Return the loaded modules that have the taint O, as in `lustre 1232896 2 - Live 0x0000000000000000 (OE)`."""
+def out_of_tree_modules(node: Node, earlier: Sequence[str] = ()) -> List[str]:
+    """Return the loaded modules that have the taint O, as in `lustre 1232896 2 - Live 0x0000000000000000 (OE)`.
+
+    The `earlier` modules count too. A rollout names those that were loaded before its hooks ran.
+    """
     names = set(re.findall(r"(?m)^(\S+) .* \(\w*O\w*[+-]?\)$", node.read("/proc/modules")))
+    names.update(earlier)
     if not node.live:
         return sorted(names)
     for path in node.glob("/sys/module/*/taint"):

@@ -40,8 +40,8 @@ _LATE_IMPORTS = ("ctypes", "ssl", "encodings.utf_8_sig")
 def collect(request: Request) -> Dict[str, Any]:
     """Read a running node, and return its snapshot.
 
-    The request has `timeout` and what `request_for` makes, and may have `pynvml`, `name`, `root`
-    and `measure`. If it has `smoke`, those commands are run and nothing is read.
+    The request has `timeout` and what `request_for` makes, and may have `pynvml`, `name`, `root`,
+    `earlier_modules` and `measure`. If it has `smoke`, those commands are run and nothing is read.
     """
     node = Node(request.get("root", "/"), request["timeout"])
     name = request.get("name") or _host_name(node)
@@ -117,7 +117,7 @@ def _read_devices(node: Node, table: VendorTable, request: Request) -> None:
     modules = _driver_modules(node, table, functions)
     for module in set(modules):
         node.file(f"/sys/module/{module}/version")
-    add_ons = node.extract("out-of-tree modules", boot.out_of_tree_modules) or ()
+    add_ons = node.extract("out-of-tree modules", boot.out_of_tree_modules, request.get("earlier_modules", ())) or ()
     node.start(boot.kernels, table, modules, request.get("modules", ()), add_ons)
 
     readers.start_for_devices(node, table, functions, request)

@@ -18,7 +18,7 @@ Entry = Tuple[str, str, bool]  # mount point, type, is read-only
 ANSWER_S = 15
 _PATH_ANSWER_S = 3
 _STEP_LIMIT = 64  # folders and links on the way to a path
-_SHARED_TYPES = re.compile(r"nfs4?|lustre|gpfs|beegfs|wekafs|panfs|ceph|cifs|smb3|virtiofs|9p|fuse(?:\..*)?")
+SHARED_TYPES = re.compile(r"nfs4?|lustre|gpfs|beegfs|wekafs|panfs|ceph|cifs|smb3|virtiofs|9p|fuse(?:\..*)?")
 
 
 def entries(text: str) -> List[Entry]:
@@ -50,7 +50,7 @@ def describe(table: List[Entry], fstab: List[Entry], path: str) -> Dict[str, Any
     for entry in fstab:
         if entry[0] == point:
             declared = "ro" if entry[2] else "rw"
-    is_shared = bool(_SHARED_TYPES.fullmatch(kind))
+    is_shared = bool(SHARED_TYPES.fullmatch(kind))
     return {
         "path": path,
         "point": point,
@@ -72,7 +72,7 @@ def inspect(node: Node, path: str) -> Dict[str, Any]:
         path = _without_links(node, table, path)
         if holder(table, path)[1] != "autofs":
             # The first asks the server, whatever is cached. The second fails on a disk that was shut down.
-            problem = _problem(node, path, "-f", ANSWER_S) or _problem(node, path, "-L", ANSWER_S)
+            problem = problem_of(node, path, "-f", ANSWER_S) or problem_of(node, path, "-L", ANSWER_S)
     except ReadError as error:
         if error.reason != "timeout":
             raise
@@ -109,7 +109,7 @@ def _run(node: Node, timeout_s: float, tool: str, *arguments: str) -> commands.R
     return commands.execute(node, [node.root + path, *arguments], timeout_s=timeout_s)
 
 
-def _problem(node: Node, path: str, option: str, timeout_s: float) -> Optional[str]:
+def problem_of(node: Node, path: str, option: str, timeout_s: float) -> Optional[str]:
     """Return the end of a message such as `stat: cannot statx '/scratch': Stale file handle`, or None."""
     result = _run(node, timeout_s, "stat", option, "-c", "%i", node.root + path)
     if result["status"] == 0:
@@ -124,7 +124,7 @@ def may_hang() -> bool:
             table = entries(file.read())
     except OSError:
         return True
-    return any(_SHARED_TYPES.fullmatch(kind) for _, kind, _ in table)
+    return any(SHARED_TYPES.fullmatch(kind) for _, kind, _ in table)
 
 
 def drop_hung_folders_from_path(node: Node) -> None:
@@ -137,13 +137,13 @@ def drop_hung_folders_from_path(node: Node) -> None:
 
     def ask(point: str) -> None:
         try:
-            _problem(node, point, "-f", min(_PATH_ANSWER_S, node.timeout / 4))
+            problem_of(node, point, "-f", min(_PATH_ANSWER_S, node.timeout / 4))
         except ReadError as error:
             if error.reason == "timeout":
                 hung.add(point)
 
     holders = {holder(table, folder) for folder in folders}
-    shared = [point for point, kind, _ in holders if point != "/" and _SHARED_TYPES.fullmatch(kind)]
+    shared = [point for point, kind, _ in holders if point != "/" and SHARED_TYPES.fullmatch(kind)]
     threads = [threading.Thread(target=ask, args=(point,), daemon=True) for point in shared]
     for thread in threads:
         thread.start()

@@ -6,43 +6,73 @@ import shutil
 import signal
 import subprocess
 import time
-from typing import Any, Dict, Mapping, Sequence
+from typing import Any, Dict, Mapping, Optional, Sequence
 
 from . import commands, smoke_output
 from .node import Node, ReadError
 
+METRIC_SEARCH_LIMIT = 8 << 20  # bytes from the end of the output
+_NUMBER = re.compile(r"[-+]?(?:[0-9]{1,18}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
 _KEPT_CHARACTERS = 900  # from the end of the output
 # More is searched for secrets than is kept, because a secret's label may stand before that part.
 _SEARCHED_BYTES = 16 * _KEPT_CHARACTERS
 
 
 def collect(node: Node, smoke_tests: Sequence[Mapping[str, Any]]) -> None:
-    """Run each command, and record its exit status, its duration and the end of its output."""
+    """Run each command, and record its exit status, its duration, its metric and the end of its output."""
     for test in smoke_tests:
-        node.extract("smoke " + test["id"], _run, test["run"], test["timeout"])
+        node.extract("smoke " + test["id"], _run_test, test)
 
 
-def _run(node: Node, argv: Sequence[str], timeout_s: float) -> Dict[str, Any]:
-    """Run one command. Its status is None if it ran out of time."""
-    process = commands.start([_find_program(node, argv[0]), *argv[1:]], stderr=subprocess.STDOUT)
+def _run_test(node: Node, test: Mapping[str, Any]) -> Dict[str, Any]:
+    process = start(node, test["run"])
+    try:
+        return finish(process, test["timeout"], test.get("pattern"))
+    finally:
+        # A child that the command left behind would keep the devices busy.
+        commands.signal_group(process, signal.SIGKILL)
+
+
+def start(node: Node, argv: Sequence[str], environment: commands.Environment = None) -> "subprocess.Popen[bytes]":
+    """Start a command that a policy gives."""
+    return commands.start([_find_program(node, argv[0]), *argv[1:]], environment, stderr=subprocess.STDOUT)
+
+
+def finish(process: "subprocess.Popen[bytes]", timeout_s: float, pattern: Optional[str] = None) -> Dict[str, Any]:
+    """Wait for a command, and return its record. Its status is None if it ran out of time. `pattern` is a metric's."""
     started = time.monotonic()
-    tail = b""
+    tail = bytearray()
     status = None
     try:
         for _, chunk in commands.output_chunks(process, started + timeout_s):
-            tail = (tail + chunk)[-_SEARCHED_BYTES:]
+            tail += chunk
+            del tail[:-METRIC_SEARCH_LIMIT]
         status = process.returncode
     except TimeoutError:
         pass
     finally:
         commands.stop(process)
-        # A child that the command left behind would keep the devices busy.
-        commands.signal_group(process, signal.SIGKILL)
-    return {
+    record: Dict[str, Any] = {
         "status": status,
         "seconds": round(time.monotonic() - started, 1),
-        "output": _without_secrets(tail),
+        "output": _without_secrets(bytes(tail[-_SEARCHED_BYTES:])),
     }
+    if pattern:
+        record.update(read_metric(tail.decode("utf-8", "replace"), pattern))
+    return record
+
+
+def read_metric(output: str, pattern: str) -> Dict[str, Any]:
+    """Return the `metric` in the pattern's last match, and the number of `matches`.
+
+    The metric is None unless the pattern's group is a plain number, such as 412.5 or 4.1e+06. Other text stays here.
+    """
+    text = smoke_output.without_colours(output).replace("\r\n", "\n").replace("\r", "\n")
+    matches = re.findall(pattern, text, re.MULTILINE)
+    metric = None
+    if matches and _NUMBER.fullmatch(matches[-1].strip()):
+        metric = float(matches[-1])
+    return {"metric": metric, "matches": len(matches)}
 
 
 def _find_program(node: Node, name: str) -> str:

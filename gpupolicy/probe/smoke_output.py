@@ -71,12 +71,17 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _MIN_SECRET_LENGTH = 6
 
 
+def without_colours(text: str) -> str:
+    """Return the text without a terminal's colour codes."""
+    return _COLOUR.sub("", text)
+
+
 def reduce(text: str, environment: Mapping[str, str]) -> str:
     """Turn `docker login -u me -p abc` into `docker login -u REDACTED`.
 
     `environment` is the command's own. The value of each secret variable is removed too.
     """
-    text = _COLOUR.sub("", text)
+    text = without_colours(text)
     for name, value in environment.items():
         if _is_secret_variable(name, value):
             text = text.replace(value, REDACTED)

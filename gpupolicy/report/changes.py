@@ -21,7 +21,7 @@ def lines(changes: Changes, screen: Screen, check: bool) -> Iterator[str]:
             shown = replace(shown, changes=())
         alike.setdefault(shown, []).append(host.host)
     for shown, names in alike.items():
-        if shown.changes or shown.error or shown.reboot or shown.notes:
+        if shown.changes or shown.error or shown.reboot or shown.notes or shown.lacking_modules:
             yield screen.paint(escape_controls(fold_names(names)))
             yield from _host_lines(shown, screen, check)
             yield ""
@@ -35,6 +35,8 @@ def _host_lines(host: HostChanges, screen: Screen, check: bool) -> Iterator[str]
         yield from screen.entry(f"  {change.role}", change.task, _MARGIN)
         for line in change.diff.splitlines():
             yield " " * (_MARGIN + 2) + escape_controls(line)
+    for lacking in host.lacking_modules:
+        yield from screen.entry("  modules", str(lacking), _MARGIN, "warn")
     if host.reboot and not check:
         yield from screen.entry("  needs a reboot", host.reboot, _MARGIN, "warn")
     if host.error:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from gpupolicy.model.rollout import Fault, HostStatus, PlannedHost, Settings
+from gpupolicy.model.policy import Ignored
+from gpupolicy.model.rollout import Fault, HostStatus, PlannedHost, Settings, WindowStatus
 from gpupolicy.model.units import count_of, show_seconds
 from gpupolicy.report.screen import Screen, fold_names
 
@@ -37,7 +38,28 @@ def limits(settings: Settings) -> str:
     text += f"; a drain may take {show_seconds(settings.drain_timeout)}"
     if settings.rollback_on_halt:
         text += "; a halt rolls back"
+    if not settings.wait:
+        text += "; a closed window pauses it"
+    if not settings.hooks:
+        text += "; NO HOOKS"
+    if ignored_names(settings.ignore):
+        text += f"; hosts may lose {ignored_names(settings.ignore)}"
     return text
+
+
+def ignored_names(ignored: Ignored) -> str:
+    """Return a text such as "units backup.service; links usb0, usb1", which is empty if nothing is ignored."""
+    return "; ".join(f"{kind} {', '.join(patterns)}" for kind, patterns in vars(ignored).items() if patterns)
+
+
+def window_lines(windows: Iterable[WindowStatus], screen: Screen) -> Iterator[str]:
+    """Yield each window, and when it opens if it is closed."""
+    for one in windows:
+        text = "; ".join(one.windows)
+        if one.is_open:
+            yield from screen.entry("Window", f"{text}: open now", MARGIN)
+        else:
+            yield from screen.entry("Window", f"{text}: closed; it opens on {one.opens_at_local}", MARGIN, "warn")
 
 
 def fault_section(

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from gpupolicy.model.changes import Move, TaskChange
-from gpupolicy.model.rollout import Plan, PlannedHost
-from gpupolicy.model.units import count_of
-from gpupolicy.report.rollout_parts import DETAIL_MARGIN, MARGIN, detail, fault_section, limits, names
+from gpupolicy.model.rollout import Fault, Plan, PlannedHost
+from gpupolicy.model.units import count_of, show_seconds
+from gpupolicy.report.rollout_parts import DETAIL_MARGIN, MARGIN, detail, fault_section, ignored_names, limits, names
 from gpupolicy.report.screen import Screen, escape_controls, fold_names
 
 _DRAINS = {"slurm": "Slurm", "kubernetes": "Kubernetes", "commands": "the policy's commands"}
@@ -39,8 +40,13 @@ def lines(plan: Plan, screen: Screen) -> Iterator[str]:
 
     earlier_faults = []
     for host in changing + compliant:
-        earlier_faults += [(fault, host.host) for fault in host.condition.faults if not fault.is_set]
+        earlier_faults += [(fault, host.host) for fault in host.condition.faults if _is_no_reason_to_halt(fault)]
     yield from fault_section("There already, and no reason to halt:", earlier_faults, screen)
+
+
+def _is_no_reason_to_halt(fault: Fault) -> bool:
+    """Say whether an old fault may stay. One of boot.modules holds a reboot back, and is shown with the change."""
+    return not fault.is_set and not (fault.rule == "boot.modules" and fault.status == "fail")
 
 
 def _policies(plan: Plan, changing: Sequence[PlannedHost], screen: Screen) -> Iterator[str]:
@@ -53,6 +59,13 @@ def _policies(plan: Plan, changing: Sequence[PlannedHost], screen: Screen) -> It
         else:
             warning = "NO DRAIN: nothing keeps new jobs off a host; see rollout.drain"
             yield from screen.entry("Policy", f"{policy.name}; {warning}", MARGIN, "warn")
+        yield from detail(screen, "window", "; ".join(plan.settings.window or policy.window))
+        yield from detail(screen, "may lose", ignored_names(policy.ignore))
+        if plan.settings.hooks:
+            for name, hook in policy.hooks.by_name().items():
+                yield from detail(
+                    screen, "hook", f"{name}: {shlex.join(hook.run)} (at most {show_seconds(hook.timeout)})"
+                )
 
 
 def _waves(plan: Plan, screen: Screen) -> Iterator[str]:
@@ -86,7 +99,9 @@ def _unchanged(compliant: Sequence[PlannedHost], left_out: Sequence[PlannedHost]
 def _changes(changing: Sequence[PlannedHost], screen: Screen) -> Iterator[str]:
     alike: dict[Hashable, list[PlannedHost]] = defaultdict(list)
     for host in changing:
-        alike[host.packages, host.reboot, host.irreversible, host.changes, host.notes].append(host)
+        alike[host.packages, host.reboot, host.irreversible, host.changes, host.notes, host.lacking_modules].append(
+            host
+        )
     for hosts in alike.values():
         host = hosts[0]
         yield ""
@@ -98,6 +113,14 @@ def _changes(changing: Sequence[PlannedHost], screen: Screen) -> Iterator[str]:
             if _is_a_setting(change):
                 yield from _setting(change, screen)
         yield from detail(screen, "reboot", host.reboot or "no")
+        for lacking in host.lacking_modules:
+            yield from detail(screen, "modules", str(lacking), "warn")
+        if host.lacking_modules and host.reboot:
+            yield from detail(
+                screen,
+                "",
+                "While a module is lacking, the rollout halts before the reboot, unless boot.modules is waived",
+            )
         yield from _rollback(host, screen)
 
 

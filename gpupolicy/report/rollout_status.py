@@ -1,31 +1,17 @@
-"""A rollout for a person: each entry of its journal as it is made, and the report of before and after."""
+"""A rollout's status for a person: the report of before and after."""
 
 from __future__ import annotations
 
+import shlex
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
 from gpupolicy.model.packages import column_of
-from gpupolicy.model.rollout import Entry, HostStatus, Status
-from gpupolicy.report.rollout_parts import MARGIN, detail, fault_section, limits, names
+from gpupolicy.model.rollout import HostStatus, Status
+from gpupolicy.report import rollout_metrics
+from gpupolicy.report.rollout_parts import MARGIN, detail, fault_section, limits, names, window_lines
 from gpupolicy.report.screen import Screen
 
-_ENTRY_TEXTS = {
-    "draining": "draining",
-    "changing": "empty; changing",
-    "rebooting": "rebooting",
-    "starting": "waiting for its services, then auditing",
-    "done": "passed, and back in service",
-    "withdrawing": "releasing it unchanged",
-    "skipped": "skipped",
-    "failed": "FAILED",
-    "promoted": "is a canary now",
-    "holding": "draining it again",
-    "started": "the rollout starts",
-    "resumed": "going on",
-    "rollback": "rolling back",
-    "opened": "the gate has passed; the next wave opens",
-}
 _UNDER_WAY = "under way"
 # The label and the colour of each section, in their order. A step that is not here is under way.
 _SECTIONS = {
@@ -33,6 +19,7 @@ _SECTIONS = {
     "aside": ("SET ASIDE", "fail"),
     _UNDER_WAY: ("UNDER WAY", "warn"),
     "skipped": ("SKIPPED", "unknown"),
+    "unchecked": ("UNCHECKED", "unknown"),
     "done": ("DONE", "pass"),
     "waiting": ("WAITING", ""),
     "left_out": ("LEFT OUT", "unknown"),
@@ -41,14 +28,6 @@ _SECTIONS = {
 }
 _STATE_COLOURS = {"finished": "pass", "halted": "fail"}
 _LONGEST_LABEL = 12
-
-
-def describe_entry(entry: Entry) -> str | None:
-    """Return the line that tells the operator of a journal's entry, or None if the entry is not worth a line."""
-    if entry.what not in _ENTRY_TEXTS:
-        return None
-    parts = (entry.host, _ENTRY_TEXTS[entry.what], entry.why)
-    return ": ".join(part for part in parts if part)
 
 
 def lines(status: Status, path: str, screen: Screen) -> Iterator[str]:
@@ -67,6 +46,7 @@ def lines(status: Status, path: str, screen: Screen) -> Iterator[str]:
             yield ""
         for alike in _alike(hosts):
             yield from _hosts(alike, status, screen)
+    yield from rollout_metrics.lines(status.hosts, screen)
     yield from fault_section("Fixed by the rollout:", fixed, screen, "FIXED", "pass")
     yield from fault_section("There before the rollout, and not caused by it:", earlier, screen)
     advice = _advice(status, path)
@@ -108,6 +88,9 @@ def _heading(status: Status, sections: dict[str, list[HostStatus]], screen: Scre
         yield from screen.entry("Halted for", status.halted_for, MARGIN)
     yield from screen.entry("Time", f"{status.started_at} to {status.updated_at}", MARGIN)
     yield from screen.entry("Limits", limits(status.settings), MARGIN)
+    yield from window_lines(status.windows, screen)
+    for error in status.notify_errors[: screen.limit(3)]:
+        yield from screen.entry("Warning", f"the notify hook failed: {error}", MARGIN, "warn")
     drained = [host for host in status.hosts if host.out_of_service]
     if drained:
         yield from screen.entry("Drained", names(drained), MARGIN, "warn")
@@ -204,6 +187,7 @@ def _advice(status: Status, path: str) -> str | None:
     if status.state == "halted":
         text = f"Once the cause is fixed, {resume} checks the failed hosts again"
         text += "; with --skip HOST it goes on without one."
+        text += _how_to_ignore(status)
         if can_undo:
             text += f" {undo}."
         return text
@@ -213,4 +197,18 @@ def _advice(status: Status, path: str) -> str | None:
         return f"{resume} goes on."
     if status.state == "finished" and any(host.step == "skipped" for host in status.hosts):
         return f"{resume} tries the skipped hosts again."
+    if any(host.step == "unchecked" for host in status.hosts):
+        return f"{resume} asks the unchecked hosts again, and restores those that have the change."
     return None
+
+
+def _how_to_ignore(status: Status) -> str:
+    """Return a sentence that shows --ignore for the first loss, or nothing if no host has failed for a loss."""
+    for host in status.hosts:
+        for fault in host.caused:
+            family, _, kind = fault.rule.partition(".")
+            if family == "rollout" and hasattr(status.settings.ignore, kind):
+                return (
+                    f" If a loss is harmless, add an option such as --ignore {shlex.quote(f'{kind}={fault.subject}')}."
+                )
+    return ""

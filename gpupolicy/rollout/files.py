@@ -12,19 +12,20 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from gpupolicy.files import read_limited
+from gpupolicy.model import window
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.rollout import JOURNAL_FORMAT, PLAN_FORMAT, Entry, Plan, Settings
+from gpupolicy.model.rollout import JOURNAL_FORMAT, PLAN_FORMAT, Entry, HostEvent, Plan, Settings
 from gpupolicy.model.to_json import plain
 from gpupolicy.rollout.progress import STEPS, Progress
 from gpupolicy.storage import stored_json
 
 SIZE_LIMIT = 1 << 30
-_ABOUT_ONE_HOST = (*STEPS, "promoted", "holding", "marked", "freed")
+_ABOUT_ONE_HOST = (*STEPS, *get_args(HostEvent))
 # What a line that is JSON, but no entry that we could have written, leads to.
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, AssertionError, msgspec.ValidationError)
 
@@ -58,6 +59,7 @@ def load_plan(path: str) -> PlanFile:
         raise InputError(f"{path}: its format is {found_format[:40]!r}, and this release reads {PLAN_FORMAT}")
     try:
         plan = msgspec.convert(document, Plan)
+        _check_windows(plan.settings.window, *(policy.window for policy in plan.policies))
     except (msgspec.ValidationError, ValueError) as error:
         raise InputError(f"{path}: is damaged: {error}") from None
     problems = [f"{path}: {problem}" for problem in _problems(plan)]
@@ -74,6 +76,10 @@ def _problems(plan: Plan) -> Iterator[str]:
     host_names = {host.host for host in plan.hosts}
     if not all(policy.files for policy in plan.policies) or len(host_names) < len(plan.hosts):
         yield "is damaged: a policy has no text, or two hosts have one name"
+    for policy in plan.policies:
+        for name, hook in policy.hooks.by_name().items():
+            if not hook.run or not 0 < hook.timeout < 1e9:
+                yield f"is damaged: the hook {name} has no command, or its timeout is out of range"
 
     places: Counter[str] = Counter()
     for wave in plan.waves:
@@ -92,6 +98,13 @@ def _problems(plan: Plan) -> Iterator[str]:
     for name, host in changing.items():
         if host.policy not in policy_names:
             yield f"{name} has no policy"
+
+
+def _check_windows(*lists: tuple[str, ...]) -> None:
+    """Raise ValueError unless each text is a window."""
+    for texts in lists:
+        for text in texts:
+            window.parse(text)
 
 
 def _is_in_range(settings: Settings) -> bool:
@@ -123,6 +136,8 @@ def _parse_entry(line: bytes) -> Entry:
     has_host = entry.host is not None
     if needs_host != has_host or not 0 <= entry.at < 1e11:
         raise ValueError(entry.what)
+    if entry.settings:
+        _check_windows(entry.settings.window)
     return entry
 
 

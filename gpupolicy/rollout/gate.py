@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
+from gpupolicy import audit
 from gpupolicy.model.faults import EVENT_RULES, kind_of
 from gpupolicy.model.host_summary import Inventory, typed_summary
 from gpupolicy.model.packages import column_of
@@ -15,7 +16,9 @@ from gpupolicy.model.reading import Reason
 from gpupolicy.model.report import HostReport, Result
 from gpupolicy.model.rollout import Condition, Fault, Phase
 from gpupolicy.model.units import show_watts
-from gpupolicy.rules.boot.modules import FROM_ELSEWHERE
+from gpupolicy.rollout import losses
+from gpupolicy.rollout.ports import SmokeOutcome
+from gpupolicy.rules.boot.modules import FROM_ELSEWHERE, modules_named
 
 # The gate's own rules, which no audit has.
 SILENT = "rollout.answers"
@@ -64,6 +67,7 @@ _LATE_RULES = (
     "runtime.containers",
     "host.services",
     "host.mounts",
+    *losses.RULES,
 )
 
 _Identity = tuple[str | None, ...]
@@ -123,7 +127,26 @@ def condition(host: HostReport, policy: Policy) -> Condition:
         gpus=len(inventory["gpus"]),
         nics=len(inventory["nics"] or ()),
         has_operator=any(result.reason is Reason.OPERATOR for result in host.results),
+        gpu_links=_gpu_links(inventory),
+        waived_modules=_waived_modules(host.results),
     )
+
+
+def _gpu_links(inventory: Inventory) -> dict[str, int]:
+    """Return the active links of each device that has no partitions. Partitions turn links off, or change them."""
+    links = {}
+    for gpu in inventory["gpus"]:
+        if gpu["address"] and gpu["partitioning"] in (None, "disabled", "SPX"):
+            links[gpu["address"]] = gpu.get("active_links", 0)
+    return links
+
+
+def _waived_modules(results: Iterable[Result]) -> tuple[str, ...]:
+    names = []
+    for result in results:
+        if result.rule == "boot.modules" and result.status == "waived":
+            names += modules_named(result)
+    return tuple(names)
 
 
 def _versions(inventory: Inventory) -> dict[str, str]:
@@ -144,6 +167,28 @@ def _versions(inventory: Inventory) -> dict[str, str]:
             limits.add(gpu["power"]["limit_w"])
     versions["power limit"] = ", ".join(show_watts(limit) for limit in sorted(limits))
     return {name: value for name, value in versions.items() if value}
+
+
+def smoke_outcome(results: Sequence[Result], policy: Policy) -> SmokeOutcome:
+    """Return what the gate needs of a host's smoke results."""
+    by_rule = {result.rule: result for result in results}
+    metrics = {}
+    unmeasured = []
+    for smoke in policy.smoke:
+        result = by_rule[f"smoke.{smoke.id}"]
+        if smoke.metric is None or result.status == "skipped":
+            continue
+        metrics[result.rule] = audit.metric_of(result)
+        # A command that fails, or is not installed, may be what the rollout is meant to mend.
+        gave_nothing = result.status == "unknown" and result.reason is not Reason.ABSENT
+        if gave_nothing and smoke.metric.max_drop is not None:
+            unmeasured.append(result.rule)
+    return SmokeOutcome(faults(results, policy), metrics, tuple(unmeasured))
+
+
+def with_smoke(audited: Condition, smoke: SmokeOutcome) -> Condition:
+    """Return a host's condition with what its smoke commands gave."""
+    return replace(audited, faults=audited.faults + smoke.faults, metrics=smoke.metrics)
 
 
 def _identity(fault: Fault) -> _Identity:
@@ -193,8 +238,16 @@ def caused(before: Condition, after: Condition, phase: Phase) -> tuple[Fault, ..
 
 
 def against_reboot(before: Condition, changed: Condition) -> tuple[Fault, ...]:
-    """Return the faults of a changed host for which it must not reboot: it would lose modules that it uses."""
-    return tuple(fault for fault in caused(before, changed, "apply") if fault.rule in ("boot.modules", SILENT))
+    """Return the faults for which a changed host must not reboot: it would lose modules that it uses.
+
+    Every finding of boot.modules counts, old or new. An unknown result counts if it is new.
+    """
+    new = caused(before, changed, "apply")
+    if changed.error:
+        return new
+    return tuple(
+        fault for fault in changed.faults if fault.rule == "boot.modules" and (fault.status == "fail" or fault in new)
+    )
 
 
 def _unrestored_driver(before: Condition, after: Condition) -> Iterator[Fault]:
@@ -218,6 +271,8 @@ def _lost_devices(before: Condition, after: Condition) -> Iterator[Fault]:
 
 def may_pass_soon(found: Sequence[Fault], before: Condition) -> bool:
     """Say whether these faults may go away by themselves shortly after a boot."""
+    if any(fault.rule in losses.RULES and not losses.may_come_back(fault) for fault in found):
+        return False
     if before.has_operator:  # a GPU Operator builds its driver for minutes after each boot
         return True
     return all(fault.rule in _LATE_RULES or fault.cause in _LATE_RULES for fault in found)
@@ -232,9 +287,10 @@ def fixed(before: Condition, after: Condition) -> tuple[Fault, ...]:
 
 
 def summary(found: Sequence[Fault]) -> str:
-    """Return the first fault that follows from no other, and how many other rules have faults."""
+    """Return the first fault that follows from no other, and how many other rules or losses there are."""
     first = min(found, key=lambda fault: (fault.cause is not None, fault.status != "fail"))
-    other_rules = {fault.rule for fault in found} - {first.rule}
-    if other_rules:
-        return f"{first} (and {len(other_rules)} more)"
+    others = {fault.rule for fault in found if fault.rule not in (first.rule, *losses.RULES)}
+    others.update(fault.message for fault in found if fault.rule in losses.RULES and fault != first)
+    if others:
+        return f"{first} (and {len(others)} more)"
     return str(first)

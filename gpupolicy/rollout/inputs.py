@@ -7,6 +7,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from gpupolicy import audit
@@ -14,7 +15,7 @@ from gpupolicy.collector.inventory import SIZE_LIMIT, Host
 from gpupolicy.collector.source import Source
 from gpupolicy.enforce.run import variable_files
 from gpupolicy.enforce.variables import PREFIX, SHORT_PREFIXES
-from gpupolicy.files import read_limited
+from gpupolicy.files import read_limited, shipped_folder
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.rollout import Inputs, Plan
@@ -72,7 +73,10 @@ def _relevant_variables(host: Host) -> Mapping[str, Any]:
 
 
 def changed_policies(plan: Plan) -> Iterator[str]:
-    """Yield how the policies on disk differ from those in a plan."""
+    """Yield how the policies on disk differ from those in a plan.
+
+    A shipped policy changes when gpupolicy is upgraded. That stops nothing, since the rollout uses the plan's copy.
+    """
     planned = {}
     for policy in plan.policies:
         planned[policy.name] = [file.text for file in policy.files]
@@ -84,9 +88,17 @@ def changed_policies(plan: Plan) -> Iterator[str]:
     for name in {**planned, **now}:
         if name not in now:
             yield f"the policy {name} is gone"
-        elif [text for _, text in now[name].texts] != planned.get(name):
-            edited = [path for path, text in now[name].texts if text not in planned.get(name, ())]
-            yield f"{', '.join(edited) or now[name].path} has changed"
+        elif name not in planned:
+            if not _is_shipped(now[name].path):
+                yield f"{now[name].path} has changed"
+        else:
+            edited = [path for path, text in now[name].texts if text not in planned[name] and not _is_shipped(path)]
+            if edited:
+                yield f"{', '.join(edited)} has changed"
+
+
+def _is_shipped(path: str) -> bool:
+    return Path(path).resolve().is_relative_to(shipped_folder("policies").resolve())
 
 
 def changed_inventory(plan: Plan, hosts: Sequence[Host]) -> Iterator[str]:

@@ -18,11 +18,11 @@ from gpupolicy.model.host_summary import Inventory, typed_summary
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.report import HostReport, Report
 from gpupolicy.model.rollout import Inputs, Plan, PlannedHost, PlannedPolicy, PolicyFile
+from gpupolicy.model.units import timestamp
 from gpupolicy.rollout import gate, inputs, remote_calls, settings, waves
 from gpupolicy.rollout.drains import drain_for
 from gpupolicy.rollout.irreversible import irreversible_changes
 from gpupolicy.rollout.ports import Drain, SchedulerError
-from gpupolicy.rollout.status import timestamp
 
 Hosts = dict[str, PlannedHost]  # by name
 
@@ -79,7 +79,9 @@ def _left_out(host: PlannedHost, why: str) -> PlannedHost:
 
 def _planned_policy(policy: Policy, overrides: settings.Overrides) -> PlannedPolicy:
     files = tuple(PolicyFile(path, text) for path, text in policy.texts)
-    return PlannedPolicy(policy.name, settings.drain_kind(policy, overrides), files)
+    rollout = policy.rollout
+    drain = settings.drain_kind(policy, overrides)
+    return PlannedPolicy(policy.name, drain, files, rollout.window, rollout.hooks, rollout.ignore)
 
 
 def _audited_hosts(report: Report, assignment: enforce_run.Assignment, source: Source) -> Hosts:
@@ -171,6 +173,7 @@ def _with_changes(host: PlannedHost, found: HostChanges) -> PlannedHost:
             changes=found.changes,
             not_undone=not_undone,
             notes=found.notes,
+            lacking_modules=found.lacking_modules,
         )
     unmet = gate.caused(host.condition, host.condition, "apply")
     if unmet:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from gpupolicy.model.rollout import Condition, Entry, Fault, Phase
+from gpupolicy.model.policy import Hook
+from gpupolicy.model.rollout import Condition, Entry, Fault, HostHook, Metrics, Notification, Phase
+from gpupolicy.model.survey import Survey
 
 # What the journal says of a host: we have not drained it, we have drained it or are about to, or we also changed it.
 Claim = Literal["none", "held", "changed"]
@@ -73,6 +75,24 @@ class Outcome:
     notes: tuple[str, ...] = ()  # what a rollback does not undo
 
 
+@dataclass(frozen=True)
+class SmokeOutcome:
+    """What the smoke commands gave on a host."""
+
+    faults: tuple[Fault, ...] = ()
+    metrics: Metrics = field(default_factory=dict)
+    unmeasured: tuple[str, ...] = ()  # the rules with a `max_drop` whose command gave neither a number nor a failure
+
+
+@dataclass(frozen=True)
+class RecordedChange:
+    """What a host's own rollback record says of this rollout."""
+
+    is_changed: bool = False  # and not rolled back since
+    survey: Survey | None = None  # from before the change
+    error: str | None = None
+
+
 class Nodes(Protocol):
     """The hosts themselves. Every answer has an item for each host that was asked."""
 
@@ -82,8 +102,20 @@ class Nodes(Protocol):
     def audit(self, hosts: Sequence[str]) -> Mapping[str, Condition]:
         """Audit each host against its policy."""
 
-    def smoke(self, hosts: Sequence[str]) -> Mapping[str, tuple[Fault, ...]]:
-        """Run the policy's smoke tests, and return those that did not pass."""
+    def audit_before_reboot(self, modules: Mapping[str, Sequence[str]]) -> Mapping[str, Condition]:
+        """Audit each host as if it still had these out-of-tree modules loaded. A hook may have unloaded them."""
+
+    def survey(self, hosts: Sequence[str], is_baseline: bool = False) -> Mapping[str, Survey]:
+        """Return what works on each host. A baseline is also kept on the host, in its rollback record."""
+
+    def smoke(self, hosts: Sequence[str], before: Mapping[str, Metrics]) -> Mapping[str, SmokeOutcome]:
+        """Run the policy's smoke tests. `before` has the earlier metrics of the hosts that were changed."""
+
+    def run_hook(self, name: HostHook, hook: Hook, boots: Mapping[str, str], phase: Phase) -> Mapping[str, Outcome]:
+        """Run a hook on each host that is still in the given boot."""
+
+    def recorded_changes(self, hosts: Sequence[str]) -> Mapping[str, RecordedChange]:
+        """Ask each host whether this rollout has changed it."""
 
     def rehearse(self, hosts: Sequence[str], phase: Phase) -> Mapping[str, Outcome]:
         """Simulate the package transaction. Nothing is changed."""
@@ -112,10 +144,13 @@ class Clock(Protocol):
 
 
 class Log(Protocol):
-    """The journal, and the operator's terminal."""
+    """The journal, the operator's terminal, and the site's notify hook."""
 
     def write(self, entry: Entry) -> None:
         """Store an entry, and return once it would survive a crash."""
 
     def say(self, text: str) -> None:
         """Show a message to the operator. It is not stored."""
+
+    def notify(self, hook: Hook, notification: Notification) -> str | None:
+        """Run a notify hook, and return why it failed, or None."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter, deque
+from collections.abc import Iterable, Mapping
 from typing import Literal, cast, get_args
 
-from gpupolicy.model.rollout import Condition, Entry, Fault, Phase, Plan, Step, Waves
-from gpupolicy.rollout.ports import Claim
+from gpupolicy.model.policy import Hook, Hooks, Ignored
+from gpupolicy.model.rollout import Entry, Notification, Phase, Plan, PlannedPolicy, Step, Waves
+from gpupolicy.model.units import timestamp
+from gpupolicy.rollout.host_record import Record
 
 State = Literal["planned", "running", "paused", "halted", "finished"]
 STEPS: tuple[Step, ...] = get_args(Step)
@@ -21,79 +22,22 @@ _STATE_AFTER: dict[str, State] = {
     "halted": "halted",
     "finished": "finished",
 }
-
-
-@dataclass
-class Record:
-    """What the journal says of one host."""
-
-    step: Step = "waiting"
-    since: float = 0
-    why: str | None = None
-    work: Step = "changing"  # the step at which it goes on, once it is drained and empty
-    held: bool = False  # it is out of service, and counts against max_unavailable
-    unfit: bool = False  # it was changed or has failed the gate, and has not passed since: it is never released
-    marked: bool = False  # the scheduler has been told why it failed
-    changed: bool = False  # in this phase
-    rebooted: bool = False  # in this phase
-    boot: str = ""
-    services: tuple[str, ...] = ()
-    before: Condition | None = None  # from just before its first change
-    after: Condition | None = None
-    caused: tuple[Fault, ...] = ()
-    notes: tuple[str, ...] = ()
-
-    @property
-    def claim(self) -> Claim:
-        """Return what a drain needs to know of the host."""
-        if not self.held:
-            return "none"
-        if self.changed or self.unfit:
-            return "changed"
-        return "held"
-
-    def baseline(self) -> Condition:
-        """Return the audit from before the change, or an empty one if there was none."""
-        return self.before or Condition()
-
-    def take(self, step: Step, entry: Entry) -> None:
-        """Apply the entry of a step. `Progress` sets `step` itself afterwards."""
-        if step == "failed":
-            self.marked = False
-            self.unfit = self.unfit or self.changed
-        elif step == "draining":
-            self.held = True
-        elif step in ("done", "skipped", "waiting"):
-            self.held = self.held and self.unfit
-        elif step == "releasing":
-            self.unfit = False
-        elif step in ("changing", "rebooting", "starting"):
-            if self.step == "rebooting" and step == "starting":
-                self.rebooted = True
-            self.work = step
-            self.changed = True
-            self.unfit = True
-
-        if step == "changing" and self.before is None:
-            self.before = entry.condition
-            self.services = entry.services
-        elif entry.condition:
-            self.after = entry.condition
-        self.since = entry.at
-        self.why = entry.why
-        self.caused = entry.caused
-        self.boot = entry.boot or self.boot
-        for note in entry.notes:
-            if note not in self.notes:
-                self.notes += (note,)
-
-    def turn_back(self) -> None:
-        """Forget what belongs to the phase that has ended."""
-        self.work = "changing"
-        self.changed = False
-        self.rebooted = False
-        self.why = None
-        self.caused = ()
+# The entries that the notify hook is told of.
+NOTIFIED = (
+    "started",
+    "resumed",
+    "rollback",
+    "opened",
+    "paused",
+    "canaries_passed",
+    "halted",
+    "finished",
+    "window_closed",
+    "window_opened",
+    "done",
+    "skipped",
+    "failed",
+)
 
 
 class Progress:
@@ -104,6 +48,7 @@ class Progress:
         self.settings = plan.settings
         self.planned = {host.host: host for host in plan.hosts}
         self.classes = {host.host: host.hardware_class for host in plan.hosts}
+        self._policies = {policy.name: policy for policy in plan.policies}
         self.phase: Phase = "apply"
         self.state: State = "planned"
         self.why: str | None = None
@@ -114,6 +59,10 @@ class Progress:
         self._has_asked_for_approval = False
         self.held: set[str] = set()  # the hosts that are out of service
         self.unproven: set[str] = set()  # they have failed, and no other host starts until they pass
+        self.unanswered: Mapping[str, str] = {}  # they may have a change that the journal lacks. Each has the reason
+        self.unsent: deque[Notification] = deque()  # what the notify hook is owed
+        self.notify_errors: dict[str, None] = {}
+        self._notifications = 0
         self.records: dict[str, Record] = {}
         # The hosts at each step, in the order of their arrival. Each inner dict serves as an ordered set.
         self._hosts_at: dict[Step, dict[str, None]] = {step: {} for step in STEPS}
@@ -144,15 +93,69 @@ class Progress:
         """Return how many more hosts may be taken out of service."""
         return max(0, self.settings.max_unavailable - len(self.held))
 
+    def has_work_left(self) -> bool:
+        """Say whether `resume` has anything to do to a host."""
+        return self.state != "finished" or bool(self.at("skipped", *ACTIVE))
+
+    def windows_of(self, host: str) -> tuple[str, ...]:
+        """Return the windows in which a host may be taken out of service."""
+        return self.settings.window or self._policy_of(host).window
+
+    def hooks_of(self, host: str) -> Hooks:
+        """Return a host's hooks, or none if they are turned off."""
+        if not self.settings.hooks:
+            return Hooks()
+        return self._policy_of(host).hooks
+
+    def notify_hooks(self, host: str | None) -> list[Hook]:
+        """Return the notify hook of a host's policy. Without a host, return that of each policy, each once."""
+        if not self.settings.hooks:
+            return []
+        policies = self.plan.policies
+        if host is not None:
+            policies = (self._policy_of(host),)
+        return list(dict.fromkeys(policy.hooks.notify for policy in policies if policy.hooks.notify))
+
+    def ignored_on(self, host: str) -> Ignored:
+        """Return what a host may lose."""
+        return self._policy_of(host).ignore.plus(self.settings.ignore)
+
+    def _policy_of(self, host: str) -> PlannedPolicy:
+        return self._policies[self.planned[host].policy or ""]
+
     def take(self, entry: Entry) -> None:
         """Apply the journal's next entry."""
         self.started = self.started or entry.at
         self.updated = entry.at
         self.settings = entry.settings or self.settings
-        if entry.host is None:
-            self._take_for_rollout(entry)
-        else:
+        if entry.host is not None:
             self._take_for_host(entry.host, entry)
+        elif entry.what == "notified":
+            self.unsent.popleft()
+            if entry.why:
+                self.notify_errors[entry.why] = None
+        elif entry.what == "checked":
+            self.unanswered = entry.unanswered or {}
+        else:
+            self._take_for_rollout(entry)
+        if entry.what in NOTIFIED and self.notify_hooks(entry.host):
+            self._owe_notification(entry)
+
+    def _owe_notification(self, entry: Entry) -> None:
+        self._notifications += 1
+        notification = Notification(
+            plan=self.plan.id,
+            number=self._notifications,
+            event=entry.what,
+            at=timestamp(entry.at),
+            phase=self.phase,
+            host=entry.host,
+            why=entry.why,
+            wave=self.wave,
+            waves=len(self.waves) - 1,
+            hosts={step: len(hosts) for step, hosts in self._hosts_at.items() if hosts},
+        )
+        self.unsent.append(notification)
 
     def _take_for_host(self, host: str, entry: Entry) -> None:
         record = self.records[host]
@@ -167,7 +170,13 @@ class Progress:
             record.held = False
         elif entry.what == "marked":
             record.marked = True
-        else:
+        elif entry.what == "noted":
+            record.take_notes(entry)
+        elif entry.what == "hook_ended":
+            record.take_hook_end(entry)
+        elif entry.what == "found":
+            self._take_found_change(host, entry)
+        elif entry.what != "hook_started":
             step = cast(Step, entry.what)
             record.take(step, entry)
             self._move(host, step)
@@ -175,6 +184,18 @@ class Progress:
             self.held.add(host)
         else:
             self.held.discard(host)
+
+    def _take_found_change(self, host: str, entry: Entry) -> None:
+        """Make a host with an unknown change fail the rollout. A rollback that has begun gives it a turn at its end."""
+        record = self.records[host]
+        record.take_found_change(entry)
+        record.changed = self.phase == "apply"
+        if record.step == "aside":
+            return
+        if self.phase == "apply":
+            self._move(host, "failed")
+        else:
+            self._move(host, "skipped")
 
     def _take_for_rollout(self, entry: Entry) -> None:
         if entry.what == "opened":

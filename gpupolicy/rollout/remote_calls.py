@@ -18,8 +18,10 @@ from gpupolicy.files import shipped_folder
 
 T = TypeVar("T")
 QUICK_TIMEOUT_S = 45
+SURVEY_TIMEOUT_S = 120
 PACKAGES_TIMEOUT_S = 900  # for an action that reads packages or repositories
 BUILD_TIMEOUT_S = 7200  # for an action that may build kernel modules
+_OF_THE_PROBE = ("arguments", "commands", "frame", "mounts", "node", "processes", "smoke", "smoke_output")
 _OF_THE_ROLES = (
     "host_state.py",
     "system.py",
@@ -34,7 +36,7 @@ _OF_THE_ROLES = (
 def _sources() -> dict[str, str]:
     """Return the source of each module of the program, by the name under which it is imported."""
     package = Path(__file__).parent.parent
-    files = {"gpupolicy.probe.frame": package / "probe/frame.py"}
+    files = {f"gpupolicy.probe.{name}": package / f"probe/{name}.py" for name in _OF_THE_PROBE}
     for file in package.glob("rollout/remote/[a-z]*.py"):
         files[f"gpupolicy.rollout.remote.{file.stem}"] = file
     roles = shipped_folder("roles")
@@ -56,7 +58,7 @@ def script_for(request: Mapping[str, Any]) -> bytes:
     return payload.bundle("A step of a gpupolicy rollout.", "gpupolicy.rollout.remote.main", _sources(), whole_request)
 
 
-def ask(source: Source, timeout_s: float, **request: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
+def ask(source: Source, timeout_s: float, /, **request: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """Yield each host's name and result. In a result, `lost` says why none arrived, and `error` is the host's own."""
     if source.chosen == ():
         return

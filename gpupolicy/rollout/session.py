@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from threading import Event
 from typing import Literal
@@ -13,10 +14,15 @@ from typing import Literal
 from gpupolicy import audit
 from gpupolicy.collector.inventory import Host
 from gpupolicy.collector.source import named_hosts
+from gpupolicy.collector.transports import process
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.policy import Policy
-from gpupolicy.model.rollout import Entry, Plan, Settings
-from gpupolicy.rollout import inputs
+from gpupolicy.model.hostlist import fold_names
+from gpupolicy.model.policy import Hook, Policy
+from gpupolicy.model.rollout import NOTIFICATION_FORMAT, Entry, Notification, Plan, Settings
+from gpupolicy.model.to_json import plain
+from gpupolicy.report.rollout_entries import describe_notification
+from gpupolicy.rollout import inputs, journal_check
+from gpupolicy.rollout.context import Context
 from gpupolicy.rollout.drains import Drains, drain_for
 from gpupolicy.rollout.files import Journal, PlanFile
 from gpupolicy.rollout.machine import Machine
@@ -53,6 +59,15 @@ class Controller:
         self.journal.write(entry)
         self.show(entry)
 
+    def notify(self, hook: Hook, notification: Notification) -> str | None:
+        """Run a notify hook with the event on its standard input, and return why it failed, or None."""
+        document = {"format": NOTIFICATION_FORMAT, **plain(notification), "text": describe_notification(notification)}
+        argv = [word.replace("{host}", notification.host or "") for word in hook.run]
+        answer = process.run(argv, json.dumps(document).encode() + b"\n", hook.timeout, self.abort)
+        if self.abort.is_set():  # the event stays owed
+            raise KeyboardInterrupt
+        return process.complaint(argv[0], answer)
+
 
 def has_work(verb: Verb, progress: Progress, path: str) -> bool:
     """Say whether a command has anything to do. Raise InputError if the command does not fit the rollout's state."""
@@ -65,12 +80,12 @@ def has_work(verb: Verb, progress: Progress, path: str) -> bool:
         if progress.state != "finished":
             raise InputError(f"{path}: has been started; see `rollout status`, and go on with `rollout resume`")
         return False
-    if progress.state == "planned":
-        action = {"resume": "resume", "rollback": "roll back"}[verb]
-        raise InputError(f"{path}: has not been applied, so there is nothing to {action}")
-    if verb == "rollback" and progress.phase == "apply":
+    if verb == "rollback":  # whatever the journal says, the hosts are asked
         return True
-    return progress.state != "finished" or bool(progress.at("skipped"))
+    if progress.state == "planned":
+        advice = "If its journal was lost, `rollout rollback` finds and restores the hosts that it changed"
+        raise InputError(f"{path}: has not been applied, so there is nothing to resume. {advice}")
+    return progress.has_work_left() or bool(progress.unsent or progress.unanswered)
 
 
 def run(
@@ -80,9 +95,12 @@ def run(
     settings: Settings,
     aside: Sequence[str],
     waiver_paths: Sequence[str],
-    confirm: Callable[[], None],
+    confirm: Callable[[Collection[str]], None],
 ) -> None:
-    """Apply, resume or roll back a plan, without the hosts `aside`. `confirm` is called before anything changes."""
+    """Apply, resume or roll back a plan, without the hosts `aside`.
+
+    `confirm` is called before anything changes, with the changed hosts that the journal lacks.
+    """
     plan = planned.plan
     progress = controller.journal.progress
     added_waivers = audit.load_waivers(waiver_paths)
@@ -97,7 +115,11 @@ def run(
         waivers = [*audit.load_waivers(plan.inputs.waivers), *added_waivers]
         drains = _drains(plan, policies)
         machine = Machine(progress, controller, AnsibleNodes(plan, source, policies, waivers), drains, controller)
-        confirm()
+        gaps = _gaps_in_the_journal(verb, machine.context, planned.path)
+        if verb != "rollback" or progress.phase == "apply" or progress.has_work_left() or gaps.changed or gaps.drained:
+            confirm(gaps.changed)
+        if verb == "rollback" or progress.phase == "rollback":
+            journal_check.write_gaps(machine.context, gaps)
 
         if verb == "apply":
             machine.start(settings)
@@ -106,10 +128,27 @@ def run(
             if progress.state == "halted":
                 halted_for = progress.why
             machine.turn_back(settings, halted_for, aside)
-        else:
+        elif progress.has_work_left():
             machine.resume(settings, aside)
         with contextlib.closing(drains):
             machine.run()
+
+
+def _gaps_in_the_journal(verb: Verb, context: Context, path: str) -> journal_check.Gaps:
+    """Return what the journal lacks for a rollback. Raise InputError if no host shows that the plan was applied."""
+    hosts = journal_check.unchanged_hosts(context)
+    if verb != "rollback":  # only those that did not answer when the rollback began
+        hosts = [host for host in hosts if host in context.progress.unanswered]
+    gaps = journal_check.find_gaps(context, hosts)
+    if verb == "rollback" and context.progress.state == "planned" and not gaps.changed and not gaps.drained:
+        if not gaps.unanswered:
+            raise InputError(f"{path}: has not been applied, so there is nothing to roll back; no host has its change")
+        first, why = next(iter(gaps.unanswered.items()))
+        raise InputError(
+            f"{path}: by its journal it has not been applied, so there is nothing to roll back",
+            f"{path}: that is not certain for {fold_names(gaps.unanswered)}; {first}: {why}",
+        )
+    return gaps
 
 
 @contextlib.contextmanager

@@ -36,6 +36,8 @@ def overridden(settings: Settings, overrides: Overrides, fleet_size: int) -> Set
     given = {name: value for name, value in overrides.items() if value is not None and hasattr(settings, name)}
     if "max_unavailable" in given:
         given["max_unavailable"] = waves.count(given["max_unavailable"], fleet_size)
+    if "ignore" in given:
+        given["ignore"] = settings.ignore.plus(given["ignore"])
     return replace(settings, **given)
 
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timezone
+import time
 
-from gpupolicy.model.rollout import Fault, HostStatus, PlannedHost, Status
+from gpupolicy.model import window
+from gpupolicy.model.rollout import Fault, HostStatus, PlannedHost, Status, WindowStatus
+from gpupolicy.model.units import timestamp
 from gpupolicy.rollout import gate
-from gpupolicy.rollout.progress import Progress, Record
-
-
-def timestamp(seconds: float) -> str:
-    """Return seconds since 1970 as a time in UTC, such as 2026-12-25T06:00:00Z."""
-    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+from gpupolicy.rollout.host_record import Record
+from gpupolicy.rollout.progress import Progress
 
 
 def _timestamp_if_set(seconds: float) -> str | None:
@@ -20,7 +18,7 @@ def _timestamp_if_set(seconds: float) -> str | None:
     return timestamp(seconds)
 
 
-def status(progress: Progress, has_controller: bool) -> Status:
+def status(progress: Progress, has_controller: bool, now: float | None = None) -> Status:
     """Return a rollout's status. A rollout that is running by its journal, but has no controller, was interrupted."""
     wave_of = {}
     for number, wave in enumerate(progress.waves):
@@ -39,7 +37,25 @@ def status(progress: Progress, has_controller: bool) -> Status:
         updated_at=_timestamp_if_set(progress.updated),
         settings=progress.settings,
         hosts=tuple(_host_status(progress, host, wave_of.get(host.host)) for host in progress.plan.hosts),
+        windows=_windows(progress, now or time.time()),
+        notify_errors=tuple(progress.notify_errors),
     )
+
+
+def _windows(progress: Progress, now: float) -> tuple[WindowStatus, ...]:
+    """Return the state of the windows that hosts still need."""
+    waiting = set(progress.at("waiting", "failed")) - progress.held
+    needed: dict[tuple[str, ...], None] = {}
+    for wave in progress.waves:
+        needed.update((progress.windows_of(host), None) for host in wave if host in waiting)
+    found = []
+    for texts in needed:
+        if not window.is_open(texts, now):
+            opens_at, local_time = window.first_to_open(texts, now)
+            found.append(WindowStatus(texts, False, timestamp(opens_at), local_time))
+        elif texts:
+            found.append(WindowStatus(texts, True))
+    return tuple(found)
 
 
 def _host_status(progress: Progress, planned: PlannedHost, wave: int | None) -> HostStatus:
@@ -50,6 +66,8 @@ def _host_status(progress: Progress, planned: PlannedHost, wave: int | None) -> 
         return HostStatus(planned.host, planned.action, why=planned.why)
     record = progress.records[planned.host]
     if is_rollback and record.before is None and not record.held:
+        if planned.host in progress.unanswered:
+            return HostStatus(planned.host, "unchecked", why=progress.unanswered[planned.host])
         return HostStatus(planned.host, "untouched")
 
     fixed: tuple[Fault, ...] = ()

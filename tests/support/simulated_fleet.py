@@ -1,12 +1,22 @@
 """A made-up fleet, scheduler and clock for the rollout's state machine. It asserts that no host or job is harmed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from gpupolicy.model.policy import Amount
+from gpupolicy.model import window
+from gpupolicy.model.policy import Amount, Hook, Hooks
 from gpupolicy.model.rollout import Condition, Fault, Inputs, Plan, PlannedHost, PlannedPolicy, PolicyFile, Settings
+from gpupolicy.model.survey import Link, Mount, Survey
 from gpupolicy.rollout import waves
 from gpupolicy.rollout.machine import Machine
-from gpupolicy.rollout.ports import DrainProgress, DrainState, LiveStatus, Outcome, SchedulerError
+from gpupolicy.rollout.ports import (
+    DrainProgress,
+    DrainState,
+    LiveStatus,
+    Outcome,
+    RecordedChange,
+    SchedulerError,
+    SmokeOutcome,
+)
 from gpupolicy.rollout.progress import Progress
 
 OLD = Fault("golden.current", "fail", "the node does not run the golden versions", is_set=True)
@@ -28,7 +38,28 @@ HARMFUL = (
     "silent",
     "slurmd",
     "late unready",
+    "unit",
+    "mount",
+    "module",
+    "link",
+    "late unit",
 )
+# These harm only a rollout with hooks.
+FAILING_HOOKS = ("before_change", "before_reboot", "after_boot")
+HOOKS = Hooks(*(Hook((name,)) for name in (*FAILING_HOOKS, "notify")))
+HEALTHY = Survey(
+    units={"lnet.service": "finished", "chronyd.service": "running"},
+    mounts={"/scratch": Mount("lustre")},
+    modules={"lustre": (), "lnet": ("lustre",)},
+    links={"ib0": Link(True, 400)},
+)
+_LOSSES = {
+    "unit": {"units": {"lnet.service": "failed", "chronyd.service": "running"}},
+    "late unit": {"units": {"lnet.service": "finished"}},
+    "mount": {"mounts": {}},
+    "module": {"modules": {}},
+    "link": {"links": {"ib0": Link(True, 100)}},
+}
 _JOB_SECONDS = {"long job": 900, "endless job": 1e9}
 
 
@@ -47,6 +78,7 @@ class Node:
     passed_at: float = -1  # the time of its last audit without a new fault
     touched: bool = False
     reboots: list = field(default_factory=list)  # the version that each reboot started
+    hooks: list = field(default_factory=list)  # the name, the phase and the running version of each hook that ran
 
     def shows(self, trait):
         """Say whether the host has a trait of the new version, and shows it now."""
@@ -55,8 +87,8 @@ class Node:
         return self.reason is None or not trait.startswith("late")
 
 
-def plan_for(nodes, classes=1, racks=1, sizes=("50%",), canary=1, **settings):
-    """Return a plan that changes all these hosts."""
+def plan_for(nodes, classes=1, racks=1, sizes=("50%",), canary=1, policy=None, **settings):
+    """Return a plan that changes all these hosts. `policy` has further fields of its policy."""
     hosts = []
     for number, name in enumerate(nodes):
         rack = number * racks // len(nodes)
@@ -70,7 +102,7 @@ def plan_for(nodes, classes=1, racks=1, sizes=("50%",), canary=1, **settings):
         waves=waves.arrange(hosts, {"p": canary}, [amounts]),
         inputs=Inputs(),
         digests={},
-        policies=(PlannedPolicy("p", "none", (PolicyFile("p.yaml", "version: 1"),)),),
+        policies=(PlannedPolicy("p", "none", (PolicyFile("p.yaml", "version: 1"),), **(policy or {})),),
         hosts=tuple(hosts),
     )
 
@@ -88,6 +120,9 @@ class World:
         self.out = set()  # the hosts that the rollout has drained
         self.peak = 0
         self.entries = []
+        self.notifications = []
+        self.notify_error = None
+        self.windows = self.plan.policies[0].window  # outside them, no host may be taken out of service
         for node in self.nodes.values():
             if node.trait == "admin":
                 node.reason = "ADMIN SHUTDOWN"
@@ -114,10 +149,17 @@ class World:
         return self.time >= self.stop_at
 
     def write(self, entry):
+        if entry.what == "draining" and entry.host not in self.out:
+            assert window.is_open(self.windows, entry.at)
         self.entries.append(entry)
 
     def say(self, text):
         pass
+
+    def notify(self, hook, notification):
+        self.notifications.append(notification)
+        self.effect()
+        return self.notify_error
 
     # The scheduler
 
@@ -222,12 +264,43 @@ class World:
 
         return self._each(hosts, 5, answer)
 
-    def smoke(self, hosts):
+    def audit_before_reboot(self, modules):
+        return self.audit(list(modules))
+
+    def survey(self, hosts, is_baseline=False):
+        def answer(node):
+            if node.trait in _LOSSES and node.shows(node.trait):
+                node.passed_at = -1
+                return replace(HEALTHY, **_LOSSES[node.trait])
+            return replace(HEALTHY, error=self._connection_error(node))
+
+        return self._each(hosts, 2, answer)
+
+    def run_hook(self, name, hook, boots, phase):
+        def answer(node):
+            node.hooks.append((name, phase, node.running))
+            self.effect()
+            if node.trait == name and phase == "apply":
+                return Outcome("it ended with exit status 1: no output")
+            return Outcome(self._connection_error(node))
+
+        self._must_be_empty(boots)
+        assert hook.run == (name,)
+        assert all(boot == str(self.nodes[host].boots) for host, boot in boots.items())
+        return self._each(boots, 10, answer)
+
+    def recorded_changes(self, hosts):
+        def answer(node):
+            return RecordedChange("new" in (node.installed, node.running), HEALTHY, self._connection_error(node))
+
+        return self._each(hosts, 2, answer)
+
+    def smoke(self, hosts, before):
         def answer(node):
             if not node.shows("smoke"):
-                return ()
+                return SmokeOutcome()
             node.passed_at = -1
-            return (SMOKE,)
+            return SmokeOutcome((SMOKE,))
 
         self._must_be_empty(hosts)
         return self._each(hosts, 20, answer)

@@ -254,9 +254,10 @@ def test_a_module_that_the_next_kernel_lacks_forbids_the_reboot_even_if_it_did_s
     assert not gate.against_reboot(turned_off, turned_off)
 
 
-def test_a_module_from_elsewhere_forbids_the_reboot_only_if_the_change_removed_its_file():
+def test_a_module_from_elsewhere_forbids_the_reboot_but_does_not_fail_the_gate_after_it():
     elsewhere = condition_of(cases.module_from_elsewhere)
-    assert not gate.against_reboot(elsewhere, elsewhere)
+    assert gate.against_reboot(elsewhere, elsewhere)
+    assert not gate.caused(elsewhere, elsewhere, "apply")
     assert gate.against_reboot(condition_of(cases.next_kernel_has_lustre), elsewhere)
 
 

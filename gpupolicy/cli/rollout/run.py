@@ -76,7 +76,8 @@ def resume(**given: Any) -> None:
 def rollback(**given: Any) -> None:
     """Restore each changed host's packages, settings, kernel arguments and caps, through the same drains and gate.
 
-    Hosts that were only drained are released. The exit codes are those of apply.
+    Hosts that were only drained are released. The other hosts are asked whether they have a change that the journal
+    lacks. The exit codes are those of apply.
 
     \b
     Example:
@@ -105,9 +106,9 @@ def _run(
         controller = session.Controller(journal, _show_entry, _say)
         run_settings = overridden(progress.settings, overrides, len(host_names))
 
-        def confirm() -> None:
+        def confirm(found: Collection[str]) -> None:
             if not yes:
-                _confirm(verb, progress, run_settings)
+                _confirm(verb, progress, run_settings, found)
             _stop_on_signals(controller)
 
         if session.has_work(verb, progress, path):
@@ -145,15 +146,18 @@ def _say(text: str) -> None:
 
 
 def _show_entry(entry: Entry) -> None:
-    from gpupolicy.report.rollout_status import describe_entry
+    from gpupolicy.report.rollout_entries import describe_entry
 
     text = describe_entry(entry)
     if text:
         _say(text)
 
 
-def _confirm(verb: Verb, progress: Progress, run_settings: Settings) -> None:
-    """Show what is about to happen, and end the command unless the operator agrees."""
+def _confirm(verb: Verb, progress: Progress, run_settings: Settings, found: Collection[str]) -> None:
+    """Show what is about to happen, and end the command unless the operator agrees.
+
+    `found` are the changed hosts that the journal lacks.
+    """
     from dataclasses import replace
 
     from gpupolicy.cli.output import ask, screen
@@ -167,7 +171,7 @@ def _confirm(verb: Verb, progress: Progress, run_settings: Settings) -> None:
         click.echo("\n".join([*rollout_plan.lines(plan, screen()), ""]), err=True)
         ask("Start this rollout?")
     else:
-        changed = fold_names(host for host, record in progress.records.items() if record.before)
+        changed = fold_names(host for host, record in progress.records.items() if record.before or host in found)
         ask(f"Drain, restore and reboot {changed or 'no host'}?")
 
 

@@ -13,20 +13,50 @@ from gpupolicy.cli.options import stacked
 Command = Callable[..., None]
 
 
-def _parse_as_key(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
-    """Parse an option as the policy key of the same name. Commas separate the items of a list."""
-    if text is None:
-        return None
-    from gpupolicy.policy.keys import ROLLOUT
+def _parse(shape: Any, text: str) -> Any:
+    """Parse an option's value with the shape of a policy's key. Commas separate the items of a list."""
     from gpupolicy.yamlschema.shapes import Many
 
-    shape: Any = ROLLOUT[param.name or ""][0]
     try:
         if isinstance(shape, Many):
-            return tuple(shape.item.parse(word.strip()) for word in text.split(","))  # type: ignore[attr-defined]
+            return shape.finish([_parse(shape.item, word) for word in text.split(",")])
         return shape.parse(text.strip())
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
+
+
+def _parse_as_key(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+    """Parse an option as the policy key of the same name."""
+    if text is None:
+        return None
+    from gpupolicy.policy.keys import ROLLOUT
+
+    return _parse(ROLLOUT[param.name or ""].shape, text)
+
+
+def _parse_windows(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...] | None:
+    from gpupolicy.model import window
+
+    try:
+        return tuple(window.checked(text) for text in texts) or None
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _parse_ignored(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -> Any:
+    """Parse values such as `units=backup,job-*`, as the keys of `rollout.ignore`."""
+    if not texts:
+        return None
+    from gpupolicy.model.policy import Ignored
+    from gpupolicy.policy.keys import IGNORE
+
+    ignored = Ignored()
+    for text in texts:
+        kind, _, patterns = text.partition("=")
+        if kind not in IGNORE or not patterns.strip():
+            raise click.BadParameter(f"'{text}' is not KIND=NAME; the kinds are {', '.join(IGNORE)}")
+        ignored = ignored.plus(Ignored(**{kind: _parse(IGNORE[kind].shape, patterns)}))
+    return ignored
 
 
 def _key(name: str, metavar: str, text: str) -> Callable[[Command], Command]:
@@ -50,8 +80,33 @@ _OPTIONS = {
     "rollback_on_halt": click.option(
         "--rollback-on-halt/--no-rollback-on-halt", default=None, help="Roll back at once if it halts."
     ),
+    "window": click.option(
+        "--window",
+        metavar="WINDOW",
+        multiple=True,
+        callback=_parse_windows,
+        help="When hosts may start: 'Mon-Thu 09:00-16:00 Europe/Zurich', or always.",
+    ),
+    "wait": click.option("--wait/--no-wait", default=None, help="Wait for a closed window (the default), or pause."),
+    "hooks": click.option("--hooks/--no-hooks", default=None, help="Run the policy's hooks (the default), or none."),
+    "ignore": click.option(
+        "--ignore",
+        metavar="KIND=NAME",
+        multiple=True,
+        callback=_parse_ignored,
+        help="Let hosts lose these units, mounts, modules or links: units=backup.",
+    ),
 }
-ROLLBACK_OPTIONS = ("max_unavailable", "drain_timeout", "reboot_timeout", "services_timeout")
+ROLLBACK_OPTIONS = (
+    "max_unavailable",
+    "drain_timeout",
+    "reboot_timeout",
+    "services_timeout",
+    "window",
+    "wait",
+    "hooks",
+    "ignore",
+)
 RUN_OPTIONS = (*ROLLBACK_OPTIONS, "soak", "pause", "rollback_on_halt")
 PLAN_OPTIONS = ("canary", "waves", "drain", *RUN_OPTIONS)
 

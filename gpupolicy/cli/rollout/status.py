@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gpupolicy.model.rollout import Status
     from gpupolicy.rollout.progress import Progress
 
+_NOT_APPLIED = "It has not been applied. If its journal was lost, `gpupolicy rollout rollback` asks the hosts."
 plan_argument = click.argument("path", metavar="PLAN", type=click.Path(readable=False))
 
 
@@ -51,7 +52,7 @@ def show(
     """Write a rollout's status and return it. For a rollout that has not been applied, write its plan."""
     from gpupolicy.cli.output import screen, write_json, write_lines
     from gpupolicy.model.rollout import STATUS_FORMAT
-    from gpupolicy.report import rollout_plan, rollout_status
+    from gpupolicy.report import rollout_parts, rollout_plan, rollout_status
     from gpupolicy.rollout.status import status
 
     found = status(progress, has_controller)
@@ -59,7 +60,8 @@ def show(
         write_json({"format": STATUS_FORMAT, **vars(found)}, output)
     elif found.state == "planned":
         plan_lines = rollout_plan.lines(progress.plan, screen(output, verbose))
-        write_lines([*plan_lines, "", "It has not been applied."], output)
+        windows = rollout_parts.window_lines(found.windows, screen(output, verbose))
+        write_lines([*plan_lines, "", *windows, _NOT_APPLIED], output)
     else:
         write_lines(rollout_status.lines(found, shlex.quote(path), screen(output, verbose)), output)
     return found

@@ -9,7 +9,8 @@ from roles.gpupolicy.module_utils.gpupolicy_node import host_state
 from roles.gpupolicy.module_utils.gpupolicy_node.system import StopError, run_command
 
 from ...probe import frame
-from . import packages, record, restore
+from ...probe.node import ReadError
+from . import hooks, packages, record, restore, survey
 from .identity import this_boot
 from .record import Json, Request
 
@@ -81,6 +82,9 @@ ACTIONS: Dict[str, Callable[[Request], Json]] = {
     "live_status": live_status,
     "reboot": reboot,
     "offers": offers,
+    "survey": survey.survey,
+    "hook": hooks.run_hook,
+    "recorded_change": record.recorded_change,
     "save_baseline": record.save_baseline,
     "begin_change": record.begin_change,
     "end_change": record.end_change,
@@ -96,7 +100,7 @@ def main(request: Request) -> None:
         if os.geteuid() != 0:
             raise StopError("a rollout needs root on the host; plan it with --become")
         result = ACTIONS[request["action"]](request)
-    except (StopError, OSError, subprocess.TimeoutExpired, SystemExit) as error:
+    except (StopError, ReadError, OSError, subprocess.TimeoutExpired, SystemExit) as error:
         result = {"error": str(error)}
     snapshot = {"format": "gpupolicy.snapshot/1", "host": "", "kind": "live", "evidence": {"result": result}}
     sys.stdout.write(frame.encode(snapshot))

@@ -10,6 +10,8 @@ The record stays on the host, because some of the files in it contain secrets. A
   moved     the names of the packages that the roles changed
   changed   the roles have been started
   restored  a rollback has run to its end at least once
+  awaits_reboot  the last such run needed a reboot. Earlier records lack it
+  survey    what worked on the host before the rollout, as survey.py gives it. Earlier records lack it
 """
 
 import base64
@@ -148,6 +150,16 @@ def _changeable_state(sysctl_names: List[str]) -> Json:
         "limits": power_limits(),
         "sysctl": sysctl.values(sysctl_names),
     }
+
+
+def recorded_change(request: Request) -> Json:
+    """Return the fields of the controller's RecordedChange: whether the rollout's change is still on this host."""
+    try:
+        record = read_record(path_of(request["plan"])) or {}
+    except (ValueError, TypeError):
+        raise StopError(f"{path_of(request['plan'])} is damaged") from None
+    is_undone = record.get("restored") and not record.get("awaits_reboot")
+    return {"is_changed": bool(record.get("changed") and not is_undone), "survey": record.get("survey")}
 
 
 def save_baseline(request: Request) -> Json:

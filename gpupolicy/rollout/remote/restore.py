@@ -46,7 +46,7 @@ def restore(request: Request) -> Json:
             return {}
         save_record(request["plan"], record)
         result = rollback.run()
-        save_record(request["plan"], dict(record, restored=True))
+        save_record(request["plan"], dict(record, restored=True, awaits_reboot=bool(result["reboot"])))
         return result
 
 

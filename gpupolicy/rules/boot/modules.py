@@ -7,6 +7,7 @@ from functools import partial
 
 from gpupolicy.model.facts import BootEntry, Driver, InstalledKernel
 from gpupolicy.model.reading import Unread, attempt, known, need
+from gpupolicy.model.report import Result
 from gpupolicy.model.site_stack import OutOfTreeModule
 from gpupolicy.rules.base import rule
 from gpupolicy.rules.boot.entry import LOADER_FILES, at_next_boot, installed_kernel
@@ -16,6 +17,7 @@ from gpupolicy.rules.findings import Finding, fail, listing, missing, ok
 # The subject of the finding about modules that the running kernel does not have on disk either.
 FROM_ELSEWHERE = "modules from elsewhere"
 _NAMES_SHOWN = 40
+_OUT_OF_TREE = "the out-of-tree "
 
 
 @rule(
@@ -23,7 +25,8 @@ _NAMES_SHOWN = 40
     title="The kernel that boots next has every out-of-tree module that is loaded now",
     why="Lustre, OFED, GPFS and other add-on modules are built for one kernel. After a kernel update without them, "
     "the node comes back without its file systems, or with the kernel's own network driver. The rule leaves the "
-    "accelerators' driver to boot.driver. A finding halts a rollout before the reboot.",
+    "accelerators' driver to boot.driver. While it has a finding, neither a rollout nor "
+    "`enforce --reboot` reboots the host.",
     fix="Before any reboot, install or build the modules for that kernel (`dkms autoinstall -k RELEASE`), "
     "or make the running kernel the default.",
     reads=f"/proc/modules and /sys/module/<name>/taint; {LOADER_FILES}; modules.dep and modinfo of that kernel",
@@ -119,7 +122,7 @@ def _check_kernel(context: Context, names: Sequence[str], entry: BootEntry) -> I
         yield fail(f"{opening} lacks {listing(lost)}", _all_of(lost), "none", source)
     if replaced:
         message = f"{opening} has only the kernel's own {listing(replaced)}"
-        yield fail(message, f"the out-of-tree {_all_of(replaced)}", "the kernel's own", source)
+        yield fail(message, _OUT_OF_TREE + _all_of(replaced), "the kernel's own", source)
     if misbuilt:
         message = f"{opening} has {listing(misbuilt)} only as built for another kernel"
         yield fail(message, f"{_all_of(misbuilt)} for {entry.release}", "built for another kernel", source)
@@ -131,6 +134,14 @@ def _check_kernel(context: Context, names: Sequence[str], entry: BootEntry) -> I
             yield ok(f"{opening} has {listing(present)}", entry.release, source)
         else:
             yield ok("boot.driver checks every out-of-tree module that is loaded", source="/proc/modules")
+
+
+def modules_named(result: Result) -> list[str]:
+    """Return the modules that one of this rule's findings says the next kernel lacks."""
+    if result.subject == FROM_ELSEWHERE:  # they are expected to come back
+        return []
+    names = (result.expected or "").removeprefix(_OUT_OF_TREE)
+    return [item.split()[0] for item in names.split(", ") if item]
 
 
 def _all_of(names: Sequence[str]) -> str:

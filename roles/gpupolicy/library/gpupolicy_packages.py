@@ -5,7 +5,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.gpupolicy_node import host_state, results
 from ..module_utils.gpupolicy_node.kernel import grub, releases
-from ..module_utils.gpupolicy_node.packages import guards, kernels, planner
+from ..module_utils.gpupolicy_node.packages import guards, kernels, lacking_modules, planner
 from ..module_utils.gpupolicy_node.requests import by_role
 from ..module_utils.gpupolicy_node.requests.options import NAMES, SWITCH, TEXT, Context
 from ..module_utils.gpupolicy_node.system import Json, find_program, put_files, run_command
@@ -53,6 +53,12 @@ moves:
   returned: always
 notes: {description: What was chosen., type: list, returned: always, sample: ["Driver packages: NVIDIA's"]}
 kernel: {description: The release of the kernel that boots next., type: str, returned: always}
+lacking_modules:
+  description:
+    - The loaded out-of-tree modules that this kernel is expected to lack after the transaction.
+    - Each group has the C(kernel), the C(names), the C(package) that has them now, and C(is_certain).
+  type: list
+  returned: always
 """
 
 
@@ -121,12 +127,16 @@ def main() -> None:
     with results.failing_as(module, "Stopped before any package was changed: "):
         host = host_state.state(params["vendors"], _next_kernel(params), params["manager"])
         plan = _plan(params, host, module.check_mode)
+        lacking = []
+        if host.kernel and not params["image_mode"]:
+            lacking = lacking_modules.foresee(plan, host, params["vendors"])
     result = {
         "changed": bool(plan.files or plan.moves),
         "diff": results.diffs(plan.files, [str(move) for move in plan.moves]),
         "moves": [move._asdict() for move in plan.moves],
         "notes": plan.notes,
         "kernel": host.kernel,
+        "lacking_modules": lacking,
     }
     if not module.check_mode:
         with results.failing_as(module, "The package transaction did not finish: ", **result):

@@ -58,6 +58,24 @@ def loaded_modules() -> Dict[str, str]:
     return versions
 
 
+def loaded_add_ons(vendors: Json) -> Dict[str, List[str]]:
+    """Return the loaded out-of-tree modules, such as Lustre's and OFED's, each with the modules that use it.
+
+    The accelerators' drivers are left out, with the parts that they load on demand and the helpers that only they use.
+    """
+    names = set(re.findall(r"(?m)^(\S+) .* \(\w*O\w*\)$", read_text("/proc/modules")))
+    names.update(path.split("/")[3] for path in glob.glob("/sys/module/*/taint") if "O" in read_text(path))
+    users = {}
+    for name in sorted(names):
+        users[name] = sorted(os.path.basename(path) for path in glob.glob(f"/sys/module/{name}/holders/*"))
+    left_out = {driver + part for driver in vendors["modules"] for part in ("", "_uvm", "_modeset", "_drm")}
+    while True:
+        helpers = {name for name in names - left_out if users[name] and left_out.issuperset(users[name])}
+        if not helpers:
+            return {name: users[name] for name in users if name not in left_out}
+        left_out |= helpers
+
+
 def nvidia_is_open() -> bool:
     """Say whether the loaded NVIDIA module is the open one."""
     return "Open Kernel Module" in read_text("/proc/driver/nvidia/version")
