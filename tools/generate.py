@@ -31,7 +31,7 @@ This page describes every built-in rule. `gpupolicy explain RULE` prints the sam
 - An x means that the rule covers this kind of accelerator. Without an x, the rule is skipped. If the policy asks for
   the rule anyway, its result is unknown.
 - A policy can add rules of its own: [site checks](policies.md#site-checks), named `site.<id>`, and
-  [smoke commands](rollouts.md#smoke-commands), named `smoke.<id>`.
+  [smoke commands](gate.md#smoke-commands), named `smoke.<id>`.
 """
 
 KEYS_INTRODUCTION = """# Policy keys

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from gpupolicy.model.changes import ChangeKind, HostChanges, LackingModules, Move, TaskChange
@@ -82,10 +82,10 @@ class Log:
             if self._is_check and host.reboot:
                 changes.append(TaskChange("reboot", "Needs a reboot", host.reboot, "reboot"))
             settings = tuple(sorted(host.settings))
-            found = HostChanges(name, error, tuple(changes), host.reboot, host.moves, settings, tuple(host.notes))
-            if self._is_check and host.lacking_modules:
-                found = replace(found, lacking_modules=host.lacking_modules)
-            yield found
+            lacking = host.lacking_modules or ()
+            yield HostChanges(
+                name, error, tuple(changes), host.reboot, host.moves, settings, tuple(host.notes), lacking
+            )
 
 
 def _take_result(host: _Host, data: Json, result: Json) -> None:

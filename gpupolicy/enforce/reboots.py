@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gpupolicy import audit
 from gpupolicy.collector.source import Source, named_hosts
 from gpupolicy.enforce import events, run
 from gpupolicy.model.changes import Changes, HostChanges
+from gpupolicy.model.policy import Policy
 from gpupolicy.model.report import HostReport
 from gpupolicy.model.waiver import Waiver
 
@@ -24,54 +25,38 @@ def run_and_reboot(
 ) -> Changes:
     """Run the roles without a reboot. Run them again, with one, on the hosts that need it and pass boot.modules."""
     first = run.run(source, assignment, replace(options, reboot=False), listener)
-    due = {host.host for host in first.hosts if host.reboot and not host.error}
-    if not due or source.stop.is_set():
+    results = {host.host: host for host in first.hosts}
+    due = {host.host: assignment.policies[host.host] for host in first.hosts if host.reboot and not host.error}
+    if source.stop.is_set():
         return first
-    objections = _objections(source, assignment, due, waivers)
-    cleared = {host: policy for host, policy in assignment.policies.items() if host in due and host not in objections}
-    second = {host.host: host for host in run.run(source, run.Assignment(cleared, {}), options, listener).hosts}
-    hosts = []
-    for host in first.hosts:
-        if host.host in objections:
-            hosts.append(replace(host, error=f"it was not rebooted: {objections[host.host]}"))
-        elif host.host in second:
-            hosts.append(_joined(host, second[host.host]))
-        else:
-            hosts.append(host)
-    return Changes(tuple(hosts))
+    for audited in _audit(source, due, waivers):
+        objection = _objection(audited, results[audited.host])
+        if objection:
+            results[audited.host] = replace(results[audited.host], error=f"it was not rebooted: {objection}")
+            del due[audited.host]
+    for second in run.run(source, run.Assignment(due, {}), options, listener).hosts:
+        earlier = results[second.host]
+        changes = earlier.changes + second.changes
+        results[second.host] = replace(earlier, error=second.error, reboot=second.reboot, changes=changes)
+    return Changes(tuple(results.values()))
 
 
-def _objections(
-    source: Source, assignment: run.Assignment, hosts: Collection[str], waivers: Sequence[Waiver]
-) -> dict[str, str]:
-    """Return why each host must not be rebooted, for those that must not."""
-    objections = {}
-    for policy in {policy.name: policy for policy in assignment.policies.values()}.values():
-        chosen = tuple(
-            host
-            for host in named_hosts(source)
-            if host.name in hosts and assignment.policies[host.name].name == policy.name
-        )
-        if not chosen or policy.rules.get(_RULE) == "off":
-            continue
-        report = audit.evaluate(
-            replace(source, chosen=chosen), [replace(policy, match=None)], only=[_RULE], waivers=waivers
-        )
-        for host in report.hosts:
-            objection = _objection(host)
-            if objection:
-                objections[host.host] = objection
-    return objections
+def _audit(source: Source, policies: Mapping[str, Policy], waivers: Sequence[Waiver]) -> list[HostReport]:
+    """Check boot.modules on each host whose policy has not turned it off."""
+    reports: list[HostReport] = []
+    for policy in {policy.name: policy for policy in policies.values()}.values():
+        if policy.rules.get(_RULE) != "off":
+            chosen = tuple(host for host in named_hosts(source) if policies.get(host.name) is policy)
+            own_source = replace(source, chosen=chosen)
+            reports += audit.evaluate(own_source, [replace(policy, match=None)], only=[_RULE], waivers=waivers).hosts
+    return reports
 
 
-def _objection(host: HostReport) -> str | None:
-    for result in host.results:
+def _objection(audited: HostReport, changes: HostChanges) -> str | None:
+    """Return why a host must not be rebooted. If the audit cannot tell, the roles' own forecast counts."""
+    for result in audited.results:
         if result.status in ("fail", "warn"):
             return f"{_RULE}: {result.message}"
-    return host.error
-
-
-def _joined(first: HostChanges, second: HostChanges) -> HostChanges:
-    settings = tuple(sorted({*first.settings, *second.settings}))
-    changes = first.changes + second.changes
-    return replace(first, error=second.error, reboot=second.reboot, changes=changes, settings=settings)
+        if result.status == "unknown" and changes.lacking_modules:
+            return f"{_RULE} is unknown, and {changes.lacking_modules[0]}"
+    return audited.error

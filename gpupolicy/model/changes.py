@@ -66,7 +66,7 @@ class HostChanges:
     packages: tuple[Move, ...] = ()
     settings: tuple[str, ...] = ()  # the device settings and runtimes that change, such as ecc, mig, cdi or libtpu
     notes: tuple[str, ...] = ()  # for people: what the roles chose, and which of the inventory's variables they ignored
-    lacking_modules: tuple[LackingModules, ...] = ()  # only a check has them
+    lacking_modules: tuple[LackingModules, ...] = ()
 
 
 @dataclass(frozen=True)

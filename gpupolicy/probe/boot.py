@@ -99,13 +99,13 @@ def out_of_tree_modules(node: Node, earlier: Sequence[str] = ()) -> List[str]:
 
     The `earlier` modules count too. A rollout names those that were loaded before its hooks ran.
     """
-    names = set(re.findall(r"(?m)^(\S+) .* \(\w*O\w*[+-]?\)$", node.read("/proc/modules")))
-    names.update(earlier)
-    if not node.live:
-        return sorted(names)
-    for path in node.glob("/sys/module/*/taint"):
-        if "O" in node.read_if_present(path):
-            names.add(path.split("/")[3])
+    names = set(earlier)
+    if node.live:
+        for path in node.glob("/sys/module/*/taint"):
+            if "O" in node.read_if_present(path):
+                names.add(path.split("/")[3])
+    if not names or node.exists("/proc/modules"):
+        names.update(re.findall(r"(?m)^(\S+) .* \(\w*O\w*[+-]?\)$", node.read("/proc/modules")))
     return sorted(names)
 
 

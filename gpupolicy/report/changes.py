@@ -18,7 +18,7 @@ def lines(changes: Changes, screen: Screen, check: bool) -> Iterator[str]:
     for host in changes.hosts:
         shown = replace(host, host="", settings=())
         if not check:
-            shown = replace(shown, changes=())
+            shown = replace(shown, changes=(), lacking_modules=())  # the audit that follows knows better
         alike.setdefault(shown, []).append(host.host)
     for shown, names in alike.items():
         if shown.changes or shown.error or shown.reboot or shown.notes or shown.lacking_modules:

@@ -237,17 +237,20 @@ def caused(before: Condition, after: Condition, phase: Phase) -> tuple[Fault, ..
     return tuple(found)
 
 
-def against_reboot(before: Condition, changed: Condition) -> tuple[Fault, ...]:
+def against_reboot(before: Condition, changed: Condition, has_add_ons: bool = False) -> tuple[Fault, ...]:
     """Return the faults for which a changed host must not reboot: it would lose modules that it uses.
 
-    Every finding of boot.modules counts, old or new. An unknown result counts if it is new.
+    Every finding of boot.modules counts, old or new. So does an unknown result, if it is new or if the host is known
+    to use out-of-tree modules.
     """
     new = caused(before, changed, "apply")
     if changed.error:
         return new
-    return tuple(
-        fault for fault in changed.faults if fault.rule == "boot.modules" and (fault.status == "fail" or fault in new)
-    )
+    found = []
+    for fault in changed.faults:
+        if fault.rule == "boot.modules" and (fault.status == "fail" or has_add_ons or fault in new):
+            found.append(fault)
+    return tuple(found)
 
 
 def _unrestored_driver(before: Condition, after: Condition) -> Iterator[Fault]:

@@ -4,6 +4,7 @@ import os
 import pickle
 import random
 import signal
+import time
 import traceback
 from collections import Counter
 
@@ -12,7 +13,17 @@ import pytest
 from gpupolicy.rollout import files
 from gpupolicy.rollout.machine import Machine
 from gpupolicy.rollout.status import status
-from tests.support.simulated_fleet import HARMFUL, HARMLESS, World
+from tests.support.simulated_fleet import FAILING_HOOKS, HARMFUL, HARMLESS, HOOKS, World, zurich
+
+ALL_HARMFUL = (*HARMFUL, *FAILING_HOOKS)
+OFFICE = {"hooks": HOOKS, "window": ("Mon-Thu 09:00-16:00 Europe/Zurich",)}
+
+
+def is_in_office_hours(at):
+    """Say whether OFFICE's window is open, in the spring of 2027. It uses none of the product's own calendar."""
+    summer_time_starts = 1806195600  # 2027-03-28T01:00:00Z
+    local = time.gmtime(at + (7200 if at >= summer_time_starts else 3600))
+    return local.tm_wday < 4 and 9 <= local.tm_hour < 16
 
 
 class Mortal(World):
@@ -28,6 +39,8 @@ class Mortal(World):
             os.kill(os.getpid(), signal.SIGKILL)
 
     def write(self, entry):
+        if entry.what == "draining" and entry.host not in self.out:
+            assert is_in_office_hours(entry.at)
         self.journal.write(entry)
         self.effect()
 
@@ -66,6 +79,7 @@ class Mortal(World):
         (["endless job", "", "admin", ""], False, "finished", set(), [0, 1, 0, 1]),
         (["", "late xid", "", ""], False, "halted", {"gpu00001"}, [1, 1, 1, 0]),
         (["", "smoke", "long job", ""], True, "finished", set(), [2, 2, 0, 0]),
+        (["", "before_reboot", "", ""], False, "halted", {"gpu00001"}, [1, 0, 1, 0]),
     ],
 )
 def test_the_controller_is_killed_at_every_step_in_turn(tmp_path, traits, back, state, drained, reboots):
@@ -74,7 +88,9 @@ def test_the_controller_is_killed_at_every_step_in_turn(tmp_path, traits, back, 
     was_killed = True
     while was_killed:
         lives += 1
-        world = Mortal(traits, max_unavailable=2, sizes=["2"], soak=60, drain_timeout=1000, rollback_on_halt=back)
+        settings = {"max_unavailable": 2, "soak": 60, "drain_timeout": 1000, "rollback_on_halt": back}
+        world = Mortal(traits, sizes=["2"], policy=OFFICE, **settings)
+        world.time = zurich("2027-03-25 15:59")  # the window closes behind the canary, and opens in summer time
         world.file = tmp_path / str(lives) / "world"
         world.file.parent.mkdir()
         world.file.with_name("plan.json").write_text(files.plan_text(world.plan))
@@ -88,8 +104,17 @@ def test_the_controller_is_killed_at_every_step_in_turn(tmp_path, traits, back, 
         assert world.out == drained
         assert [len(node.reboots) for node in world.nodes.values()] == reboots
         assert all(world.nodes[host].reason.startswith("failed: ") for host in drained)
-        outcomes.append([host.step for host in world.result.hosts])
-    assert lives > 25
+        assert world.time > zurich("2027-03-29 09:00")
+        # No event is lost. Only the hook or the notification that the kill cut short may come twice.
+        numbers = [notification.number for notification in world.notifications]
+        assert list(dict.fromkeys(numbers)) == list(range(1, numbers[-1] + 1))
+        assert world.notifications[-1].event == state
+        repeats = len(numbers) - len(set(numbers))
+        hosts_with_repeats = [node for node in world.nodes.values() if len(node.hooks) > len(set(node.hooks))]
+        assert repeats + len(hosts_with_repeats) <= 2 * was_killed
+        hooks = [list(dict.fromkeys(node.hooks)) for node in world.nodes.values()]
+        outcomes.append(([host.step for host in world.result.hosts], hooks))
+    assert lives > 50
     assert all(outcome == outcomes[-1] for outcome in outcomes)
 
 
@@ -97,12 +122,19 @@ class Watched(World):
     """Checks each wave's opening against the hosts themselves."""
 
     def write(self, entry):
-        if entry.what in ("opened", "finished"):
+        if entry.what == "draining" and entry.host not in self.out:
+            assert is_in_office_hours(entry.at)
+        if entry.what == "draining":
+            self.starts.append(entry.at)
+        elif entry.what == "window_opened":
+            assert is_in_office_hours(entry.at)
+            assert not is_in_office_hours(entry.at - 1)
+        elif entry.what in ("opened", "finished"):
             progress = self.current.progress
             changed = [self.nodes[host] for host in progress.waves[progress.wave] if host not in self.given_up]
             changed = [node for node in changed if node.touched]
             assert all(node.passed_at > node.released_at for node in changed)
-            assert all(node.trait not in HARMFUL for node in changed)
+            assert all(node.trait not in ALL_HARMFUL for node in changed)
             for wave in progress.waves[: progress.wave + 2]:
                 self.allowed.update(wave)
             self.proven.update(progress.classes[host] for host in progress.in_wave("done"))
@@ -120,10 +152,14 @@ class Watched(World):
 @pytest.mark.parametrize("seed", range(3))
 def test_ten_thousand_hosts_with_random_faults(seed):
     chance = random.Random(seed)
-    traits = chance.choices(["", *HARMLESS, *HARMFUL], [9000, *[100] * len(HARMLESS), *[3] * len(HARMFUL)], k=10_000)
-    traits[chance.randrange(7)] = chance.choice(HARMFUL)
+    weights = [9000, *[100] * len(HARMLESS), *[2] * len(ALL_HARMFUL)]
+    traits = chance.choices(["", *HARMLESS, *ALL_HARMFUL], weights, k=10_000)
+    traits[chance.randrange(7)] = chance.choice(ALL_HARMFUL)
     limit = chance.choice([100, 250, 400])
-    world = Watched(traits, classes=7, racks=250, sizes=["1%", "10%", "30%"], max_unavailable=limit, drain_timeout=1000)
+    settings = {"max_unavailable": limit, "drain_timeout": 1000}
+    world = Watched(traits, classes=7, racks=250, sizes=["1%", "10%", "30%"], policy=OFFICE, **settings)
+    world.time = zurich("2027-03-25 14:00")
+    world.starts = []
     machine = world.current = world.machine()
     world.allowed = set(world.plan.waves[0])  # the hosts that may be changed
     world.proven = set()  # the hardware classes that have passed a gate
@@ -138,7 +174,7 @@ def test_ten_thousand_hosts_with_random_faults(seed):
         if machine.progress.state == "halted":
             failed = machine.progress.at("failed")
             halts += 1
-        assert all(world.nodes[host].trait in HARMFUL for host in failed)
+        assert all(world.nodes[host].trait in ALL_HARMFUL for host in failed)
         aside = [host for host in failed if chance.random() < 0.5]
         for host in set(failed) - set(aside):
             world.nodes[host].trait = ""
@@ -148,6 +184,14 @@ def test_ten_thousand_hosts_with_random_faults(seed):
     found = Counter(host.step for host in status(machine.progress, False).hosts)
     assert world.peak == limit
     assert halts > 5
+    assert world.starts[0] < zurich("2027-03-25 16:00")
+    assert min(at for at in world.starts if at > zurich("2027-03-27 00:00")) < zurich("2027-03-29 09:30")
+    assert [notification.number for notification in world.notifications] == list(range(1, len(world.notifications) + 1))
+    for host in machine.progress.at("done"):
+        node = world.nodes[host]
+        assert list(dict.fromkeys(name for name, _, _ in node.hooks)) == list(
+            FAILING_HOOKS[: 1 + 2 * len(node.reboots)]
+        )
     assert world.out <= world.given_up
     skipped = len(world.with_trait("endless job") + world.with_trait("admin"))
     assert found == {"done": 10_000 - skipped - len(world.given_up), "skipped": skipped, "aside": len(world.given_up)}

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 from gpupolicy import InputError, audit
 from gpupolicy.collector.source import named_hosts
+from gpupolicy.model.policy import Hook, Hooks
 from gpupolicy.model.rollout import Inputs, PlannedPolicy, PolicyFile
 from gpupolicy.report import rollout_status
 from gpupolicy.report.screen import Screen
@@ -21,8 +23,8 @@ from gpupolicy.rollout import files, inputs
 from gpupolicy.rollout.nodes import AnsibleNodes
 from gpupolicy.rollout.remote.identity import this_boot
 from gpupolicy.rollout.status import status
-from tests.support.helpers import invoke
-from tests.support.simulated_fleet import World, plan_for
+from tests.support.helpers import invoke, validator
+from tests.support.simulated_fleet import HOOKS, World, plan_for
 
 
 @pytest.fixture
@@ -81,6 +83,9 @@ def assert_refused(*words, message):
         (["apply", "p.yaml"], "is not a plan"),
         (["apply", "plan.json", "--max-unavailable=0"], "--max-unavailable"),
         (["plan", "-p", "p.yaml", "-i", "hosts.ini", "-o", "p.yaml"], "would be overwritten"),
+        (["rollback", "plan.json"], "that is not certain for n1"),
+        (["apply", "plan.json", "--window=Mon 09:00-16:00"], "needs a time zone"),
+        (["apply", "plan.json", "--ignore=lnet"], "the kinds are units, mounts, modules, links"),
         (["plan", "-p", "p.yaml", "-o", "other.json"], "-i or --hosts"),
     ],
 )
@@ -115,6 +120,66 @@ def test_a_silent_host_halts_and_each_command_keeps_to_that_state(site):
 
     (site / "plan.json").write_text((site / "plan.json").read_text().replace('"soak": 0', '"soak": 1'))
     assert_refused("status", "plan.json", message="is not the plan that")
+
+
+def edit_policy(site, **fields):
+    plan = files.load_plan("plan.json").plan
+    (site / "plan.json").write_text(files.plan_text(replace(plan, policies=(replace(plan.policies[0], **fields),))))
+
+
+def test_a_plan_goes_on_after_an_upgrade_has_changed_a_shipped_policy(site):
+    (site / "p.yaml").write_text("extends: smoke/nccl")
+    old_nccl = PolicyFile("/another/install/policies/smoke/nccl.yaml", "smoke: [{id: nccl, run: [all_reduce_perf]}]")
+    edit_policy(site, files=(old_nccl, PolicyFile("p.yaml", "extends: smoke/nccl")))
+    assert rollout("apply", "plan.json", "--yes").stdout.startswith("HALTED")
+    assert rollout("resume", "plan.json").stdout.startswith("HALTED")
+
+
+def test_notify_gets_each_event_as_json_and_its_failure_only_warns(site):
+    script = "cat >>events; echo no route to the chat server >&2; exit 7"
+    edit_policy(site, hooks=Hooks(notify=Hook(("sh", "-c", script))))
+    halted = rollout("apply", "plan.json", "--yes")
+    assert "warning: the notify hook failed: sh: no route to the chat server" in halted.stderr
+    events = [json.loads(line) for line in (site / "events").read_text().splitlines()]
+    assert [(event["event"], event["host"]) for event in events] == [
+        ("started", None),
+        ("failed", "n1"),
+        ("halted", None),
+    ]
+    assert events[1]["text"].startswith("gpupolicy rollout 0123abcd: n1: FAILED: ")
+    for event in events:
+        validator("event").validate(event)
+
+
+def test_a_notify_hook_that_hangs_is_stopped(site):
+    edit_policy(site, hooks=Hooks(notify=Hook(("sleep", "600"), 0.1)))
+    assert "the notify hook failed: sleep: it did not answer within 0.1 s" in rollout("apply", "plan.json", "-y").stdout
+
+
+def test_a_controller_waits_for_its_window_and_the_status_says_until_when(site):
+    day = datetime.now(timezone.utc) + timedelta(days=3)
+    edit_policy(site, window=(f"{day:%a} 09:00-16:00 UTC",))
+    opening = f"opens on {day:%a %Y-%m-%d} 09:00 UTC"
+    assert opening in rollout("status", "plan.json").stdout
+    command = [sys.executable, "-m", "gpupolicy", "rollout", "apply", "plan.json", "--yes"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as controller:
+        assert any(opening in line for line in controller.stderr)
+        found = json.loads(rollout("status", "plan.json", "--format=json").stdout)
+        controller.terminate()
+        controller.stderr.read()
+    assert controller.returncode == 3
+    assert (found["state"], found["windows"][0]["opens_at"]) == ("running", f"{day:%Y-%m-%d}T09:00:00Z")
+    validator("rollout").validate(found)
+    assert rollout("resume", "plan.json", "--no-wait").stdout.startswith("PAUSED")
+    assert rollout("resume", "plan.json", "--window=always").stdout.startswith("HALTED")
+
+
+def test_a_rollback_does_not_call_a_silent_host_untouched(site):
+    rollout("apply", "plan.json", "--yes")
+    back = rollout("rollback", "plan.json", "--yes")
+    assert back.returncode == 3
+    assert "UNCHECKED  n1: it could not be asked whether this rollout has changed it" in back.stdout
+    assert "1 unchecked" in rollout("resume", "plan.json").stdout
 
 
 def test_the_controller_is_not_asked_to_reboot(site):
@@ -152,7 +217,7 @@ def test_ctrl_c_waits_for_the_step_and_a_second_one_does_not(site, signals, stat
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
     """A plan, and the journal of a rollout that halted and was rolled back."""
-    world = World(["", "xid", ""], rollback_on_halt=True)
+    world = World(["", "xid", ""], policy={"hooks": HOOKS}, rollback_on_halt=True)
     path = tmp_path_factory.mktemp("rollout") / "plan.json"
     path.write_text(files.plan_text(world.plan))
     planned = files.load_plan(str(path))

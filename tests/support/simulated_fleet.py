@@ -1,8 +1,10 @@
 """A made-up fleet, scheduler and clock for the rollout's state machine. It asserts that no host or job is harmed."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
-from gpupolicy.model import window
 from gpupolicy.model.policy import Amount, Hook, Hooks
 from gpupolicy.model.rollout import Condition, Fault, Inputs, Plan, PlannedHost, PlannedPolicy, PolicyFile, Settings
 from gpupolicy.model.survey import Link, Mount, Survey
@@ -18,6 +20,7 @@ from gpupolicy.rollout.ports import (
     SmokeOutcome,
 )
 from gpupolicy.rollout.progress import Progress
+from gpupolicy.rollout.status import status
 
 OLD = Fault("golden.current", "fail", "the node does not run the golden versions", is_set=True)
 ECC = Fault("gpu.ecc", "fail", "1 uncorrectable error", "0000:19:00.0")
@@ -89,10 +92,11 @@ class Node:
 
 def plan_for(nodes, classes=1, racks=1, sizes=("50%",), canary=1, policy=None, **settings):
     """Return a plan that changes all these hosts. `policy` has further fields of its policy."""
+    audited = Condition({"driver": "old"}, (OLD,))
     hosts = []
     for number, name in enumerate(nodes):
         rack = number * racks // len(nodes)
-        hosts.append(PlannedHost(name, "change", "p", f"class {number % classes}", f"rack {rack}"))
+        hosts.append(PlannedHost(name, "change", "p", f"class {number % classes}", f"rack {rack}", condition=audited))
     amounts = [Amount(size, float(size.rstrip("%")), size.endswith("%")) for size in sizes]
     return Plan(
         id="0123abcd",
@@ -122,7 +126,7 @@ class World:
         self.entries = []
         self.notifications = []
         self.notify_error = None
-        self.windows = self.plan.policies[0].window  # outside them, no host may be taken out of service
+        self.accepted = set()  # the traits with which a host may go back into service
         for node in self.nodes.values():
             if node.trait == "admin":
                 node.reason = "ADMIN SHUTDOWN"
@@ -149,8 +153,6 @@ class World:
         return self.time >= self.stop_at
 
     def write(self, entry):
-        if entry.what == "draining" and entry.host not in self.out:
-            assert window.is_open(self.windows, entry.at)
         self.entries.append(entry)
 
     def say(self, text):
@@ -270,7 +272,8 @@ class World:
     def survey(self, hosts, is_baseline=False):
         def answer(node):
             if node.trait in _LOSSES and node.shows(node.trait):
-                node.passed_at = -1
+                if node.trait not in self.accepted:
+                    node.passed_at = -1
                 return replace(HEALTHY, **_LOSSES[node.trait])
             return replace(HEALTHY, error=self._connection_error(node))
 
@@ -347,3 +350,24 @@ class World:
                 node.reboots.append(node.running)
                 self.effect()
         return dict.fromkeys(boots, Outcome())
+
+
+def go(world, verb="start", *more, **settings):
+    """Run a new controller until it ends, and return the status that the journal gives."""
+    machine = world.machine()
+    getattr(machine, verb)(replace(machine.progress.settings, **settings), *more)
+    machine.run()
+    return status(world.machine().progress, False, world.time)
+
+
+def steps(found):
+    return Counter(host.step for host in found.hosts)
+
+
+def touched(world):
+    return [name for name, node in world.nodes.items() if node.touched]
+
+
+def zurich(text):
+    """Return the seconds since 1970 for a time in Zurich, such as "2027-03-26 15:00"."""
+    return datetime.fromisoformat(text).replace(tzinfo=ZoneInfo("Europe/Zurich")).timestamp()

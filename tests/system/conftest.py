@@ -12,6 +12,7 @@ from gpupolicy.rollout import remote_calls
 from tests.support.helpers import cli, require
 from tests.support.lab import ROOT, standins
 from tests.support.lab.container import Container
+from tests.support.lab.fleet import Site
 
 TOOLS = ("podman", "runc", "mmdebstrap", "qemu-system-x86_64", "rpmsign", "createrepo_c", "apt-ftparchive", "gpg")
 
@@ -66,14 +67,23 @@ def node(start):
     return start()
 
 
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path)
+    yield site
+    for server in site.servers:
+        server.down()
+
+
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="leave out the long tests, and molecule's version changes")
 
 
 def pytest_collection_modifyitems(config, items):
     """Start the longest tests first. A worker gets two tests at once, so a short one follows the virtual machine."""
-    order = {"test_vm.py": 0, "test_restore.py": 1, "test_rollout.py": 2, "test_enforce.py": 3, "test_molecule.py": 4}
-    items.sort(key=lambda item: order.get(item.path.name, 5))
+    first = ("vm", "restore", "rollout", "rollout_site_stack", "enforce", "molecule")
+    order = {f"test_{name}.py": place for place, name in enumerate(first)}
+    items.sort(key=lambda item: order.get(item.path.name, len(order)))
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]

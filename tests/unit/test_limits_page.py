@@ -8,11 +8,11 @@ from gpupolicy.collector import inventory_guard
 from gpupolicy.collector.transports.image import archive as image_archive
 from gpupolicy.energy.sources.power_log import devices, lines, table
 from gpupolicy.energy.sources.prometheus import api
-from gpupolicy.model import hostlist, units
-from gpupolicy.policy import layers
+from gpupolicy.model import hostlist, units, window
+from gpupolicy.policy import host_values, layers, rollout_values
 from gpupolicy.policy.expressions import limits as expression_limits
 from gpupolicy.policy.expressions import sandbox, validation
-from gpupolicy.probe import commands
+from gpupolicy.probe import commands, smoke
 from gpupolicy.rollout import files as rollout_files
 from gpupolicy.storage import answers, archives, folders, reports, saved_files
 from gpupolicy.storage.captures import sosreport_files
@@ -28,6 +28,10 @@ BYTES = {"": 1, " KiB": 1 << 10, " MiB": 1 << 20, " GiB": 1 << 30}
 LIMITS = {
     "A policy, a waiver file": [checked_file.SIZE_LIMIT, document.NODE_LIMIT, document.DEPTH_LIMIT],
     "The files that a policy reaches": [layers.LAYER_LIMIT],
+    "A metric's": [rollout_values.PATTERN_LIMIT],
+    "`rollout.window`": [rollout_values.WINDOW_LIMIT, window.LENGTH_LIMIT],
+    "`rollout.ignore`": [rollout_values.IGNORE_LIMIT, host_values.LENGTH_LIMIT],
+    "The output in which a metric": [smoke.METRIC_SEARCH_LIMIT],
     "An inventory file": [inventory_guard.SIZE_LIMIT],
     "The hosts in an inventory": [hostlist.HOST_LIMIT],
     "The host ranges in an inventory": [inventory_guard.MENTION_LIMIT],

@@ -1,29 +1,9 @@
 """The state machine, in a made-up world that objects when a job is hurt or too many hosts are out."""
 
-from collections import Counter
-from dataclasses import replace
-
 import pytest
 
 from gpupolicy.rollout.ports import LiveStatus
-from gpupolicy.rollout.status import status
-from tests.support.simulated_fleet import ECC, HARMFUL, XID, World
-
-
-def go(world, verb="start", *more, **settings):
-    """Run a new controller until it ends, and return the status that the journal gives."""
-    machine = world.machine()
-    getattr(machine, verb)(replace(machine.progress.settings, **settings), *more)
-    machine.run()
-    return status(world.machine().progress, False)
-
-
-def steps(found):
-    return Counter(host.step for host in found.hosts)
-
-
-def touched(world):
-    return [name for name, node in world.nodes.items() if node.touched]
+from tests.support.simulated_fleet import ECC, HARMFUL, XID, World, go, steps, touched
 
 
 def test_a_good_rollout_soaks_reboots_once_and_tells_old_faults_apart():

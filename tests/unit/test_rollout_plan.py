@@ -18,7 +18,7 @@ from gpupolicy.rollout.machine import Machine
 from gpupolicy.rollout.status import status
 from tests.support.helpers import ROOT, audited, policy
 from tests.support.nodes import DRIVER, Nvidia
-from tests.support.simulated_fleet import ECC, Node, World, plan_for
+from tests.support.simulated_fleet import ECC, OLD, Node, World, plan_for
 
 
 @given(
@@ -187,17 +187,41 @@ def test_a_plan_of_the_first_release_is_shown_as_it_was():
     assert "Needs a reboot" not in view
 
 
-def test_a_journal_of_the_first_release_is_resumed(tmp_path):
+def world_of_the_first_release(tmp_path, last_entry):
+    """Return the stored rollout's progress up to its first entry of a kind, and hosts that are as far as that."""
     (tmp_path / "plan.json").write_bytes((FIRST_RELEASE / "plan.json").read_bytes())
-    header_start_and_drain = (FIRST_RELEASE / "plan.json.journal").read_text().splitlines(keepends=True)[:3]
-    (tmp_path / "plan.json.journal").write_text("".join(header_start_and_drain))
+    lines = (FIRST_RELEASE / "plan.json.journal").read_text().splitlines(keepends=True)
+    count = next(number for number, line in enumerate(lines, 1) if f'"what": "{last_entry}"' in line)
+    (tmp_path / "plan.json.journal").write_text("".join(lines[:count]))
     progress, _ = files.read_progress(files.load_plan(str(tmp_path / "plan.json")))
-    assert progress.at("draining") == list(progress.plan.waves[0])
 
     world = World([], max_unavailable=progress.settings.max_unavailable)
+    world.time = progress.updated
     world.nodes = {host.host: Node() for host in progress.plan.hosts}
-    machine = Machine(progress, world, world, world, world)
-    machine.resume(progress.settings)
+    (canary,) = progress.plan.waves[0]
+    record = progress.records[canary]
+    if last_entry != "draining":
+        world.hold(canary, "updating")
+    if record.work != "changing":
+        world.nodes[canary].installed = "new"
+    if record.rebooted:
+        world.nodes[canary].running = "new"
+    # The made-up hosts have other boots, services and devices than the stored ones.
+    record.boot = "0"
+    record.services = ()
+    if record.before:
+        record.before = replace(record.before, versions={"driver": "old"}, faults=(OLD,))
+    return world, Machine(progress, world, world, world, world)
+
+
+@pytest.mark.parametrize("last_entry", ["draining", "emptying", "changing", "rebooting", "starting", "halted"])
+@pytest.mark.parametrize("version", ["new", "old"])
+def test_a_journal_of_the_first_release_is_resumed_and_rolled_back(tmp_path, last_entry, version):
+    world, machine = world_of_the_first_release(tmp_path, last_entry)
+    if version == "new":
+        machine.resume(machine.progress.settings)
+    else:
+        machine.turn_back(machine.progress.settings, None)
     machine.run()
-    assert status(progress, False).exit_code == 0
-    assert {node.running for node in world.nodes.values()} == {"new"}
+    assert status(machine.progress, False).exit_code == 0
+    assert {(node.running, node.reason) for node in world.nodes.values()} == {(version, None)}

@@ -18,7 +18,7 @@ from gpupolicy.collector.source import Source
 from gpupolicy.enforce.variables import not_enforced
 from gpupolicy.model import bmc, packages
 from gpupolicy.model.module_parameters import is_same
-from gpupolicy.model.rollout import Fault
+from gpupolicy.model.rollout import Condition, Fault
 from gpupolicy.model.version import Range
 from gpupolicy.probe import mounts
 from gpupolicy.rollout import gate
@@ -259,6 +259,23 @@ def test_a_module_from_elsewhere_forbids_the_reboot_but_does_not_fail_the_gate_a
     assert gate.against_reboot(elsewhere, elsewhere)
     assert not gate.caused(elsewhere, elsewhere, "apply")
     assert gate.against_reboot(condition_of(cases.next_kernel_has_lustre), elsewhere)
+
+
+def test_an_unknown_result_forbids_the_reboot_of_a_host_that_has_add_on_modules():
+    unknown = Condition(faults=(Fault("boot.modules", "unknown", "no boot loader can be read"),))
+    assert gate.against_reboot(unknown, unknown, has_add_ons=True)
+    assert not gate.against_reboot(unknown, unknown, has_add_ons=False)
+
+
+def test_a_waiver_allows_the_reboot_and_names_the_modules_that_may_go():
+    node = Nvidia()
+    cases.next_kernel_lacks_lustre(node)
+    loaded = gate.strict(policy())
+    host = judge(node.snapshot(), loaded)
+    results = [replace(result, status="waived") for result in host.results if result.rule == "boot.modules"]
+    waived = gate.condition(replace(host, results=tuple(results)), loaded)
+    assert not gate.against_reboot(waived, waived, has_add_ons=True)
+    assert "lustre" in waived.waived_modules
 
 
 class LosesLustre(World):

@@ -42,7 +42,7 @@ def installed(snapshot: Snapshot) -> Reading[dict[str, Reading[InstalledKernel]]
 def out_of_tree(snapshot: Snapshot) -> tuple[OutOfTreeModule, ...]:
     """Return the loaded out-of-tree modules. Their users are in lines such as `lnet 704512 2 lustre,ptlrpc, Live`."""
     names = need(snapshot.since(2, snapshot.extract(evidence.OUT_OF_TREE_MODULES)))
-    users = dict(re.findall(r"(?m)^(\S+) \d+ \S+ (\S+) ", need(snapshot.raw("/proc/modules"))))
+    users = dict(re.findall(r"(?m)^(\S+) \d+ \S+ (\S+) ", need(unless_absent(snapshot.raw("/proc/modules"), ""))))
     return tuple(OutOfTreeModule(name, tuple(re.findall(r"(?:^|(?<=,))\w+", users.get(name, "")))) for name in names)
 
 

@@ -89,7 +89,7 @@ def _is_a_job(unit: Unit) -> bool:
 
 def _may_stop(unit: Unit) -> bool:
     """Say whether an active unit may be inactive in another boot without harm."""
-    if matches_any(unit["Id"], _MAY_STOP):
+    if matches_any(unit["Id"], _MAY_STOP) or unit["UnitFileState"] == "masked":  # an admin has turned it off for good
         return True
     is_static = unit["UnitFileState"] in ("static", "indirect")
     if is_static and unit["SubState"] == "exited":  # a step of the boot, such as the check of one disk

@@ -69,7 +69,7 @@ def _clear_for_reboot(context: Context, hosts: Sequence[str]) -> dict[str, tuple
         modules = {host: records[host].earlier_modules() for host in hosts}
         for host, condition in context.nodes.audit_before_reboot(modules).items():
             cleared[host] = condition.waived_modules
-            faults = gate.against_reboot(records[host].baseline(), condition)
+            faults = gate.against_reboot(records[host].baseline(), condition, has_add_ons=bool(modules[host]))
             if faults:
                 context.write("failed", host, why=f"it was not rebooted: {gate.summary(faults)}", caused=faults)
                 del cleared[host]

@@ -3,7 +3,7 @@
 OFED's meta package needs its parts at exact versions. Lustre's modules have the kernel's release in their name.
 """
 
-from tests.support.lab.packages import rocky, ubuntu
+from tests.support.lab.packages import debian, rocky, ubuntu
 from tests.support.lab.packages.model import Package, Repository, dkms, exactly
 
 OFED = {"3.1.0": "25.07", "3.2.0": "25.10"}  # the version of the meta package, and that of its parts
@@ -30,7 +30,7 @@ def _lustre(releases, kernel_relation):
 
 
 def repositories():
-    debs = (*_ofed("deb"), *_lustre(ubuntu.NOBLE.kernels, "linux-image-{}"))
+    debs = (*_ofed("deb"), *_lustre((*ubuntu.NOBLE.kernels, *debian.KERNELS), "linux-image-{}"))
     yield Repository("deb", "deb/site", None, debs)
     rpms = (*_ofed("rpm"), *_lustre((rocky.OLD_KERNEL, rocky.NEW_KERNEL), "kernel-uname-r = {}"))
     yield Repository("rpm", "rpm/site", None, rpms)

@@ -1,7 +1,7 @@
 """Foresees which loaded add-on modules, such as Lustre's, the next kernel will lack after a transaction.
 
 That kernel may not be installed yet, so this goes by the names of packages. The rule boot.modules reads the files
-themselves once they are there, and only that rule holds a reboot back.
+themselves once they are there.
 """
 
 import glob
