@@ -41,6 +41,7 @@ RolloutEvent = Literal[
     "resumed",
     "rollback",
     "opened",  # the next wave
+    "taken_back",  # that opening, because the window closed before any host had started
     "paused",
     "canaries_passed",
     "halted",
@@ -105,6 +106,7 @@ class Condition:
     metrics: Metrics = field(default_factory=dict)
     gpu_links: Mapping[str, int] = field(default_factory=dict)  # the active links of each device without partitions
     waived_modules: tuple[str, ...] = ()  # the next kernel lacks them, and a waiver accepts that
+    revision: int = 1  # of the evidence. An earlier release's audit lacks the rules that need a later one
 
 
 @dataclass(frozen=True)

@@ -97,15 +97,17 @@ def _read_kernel(
 def out_of_tree_modules(node: Node, earlier: Sequence[str] = ()) -> List[str]:
     """Return the loaded modules that have the taint O, as in `lustre 1232896 2 - Live 0x0000000000000000 (OE)`.
 
-    The `earlier` modules count too. A rollout names those that were loaded before its hooks ran.
+    Live patches, with the taint K, belong to one kernel and are left out. The `earlier` modules count too: a rollout
+    names those that were loaded before its hooks ran.
     """
     names = set(earlier)
     if node.live:
         for path in node.glob("/sys/module/*/taint"):
-            if "O" in node.read_if_present(path):
+            taint = node.read_if_present(path)
+            if "O" in taint and "K" not in taint:
                 names.add(path.split("/")[3])
     if not names or node.exists("/proc/modules"):
-        names.update(re.findall(r"(?m)^(\S+) .* \(\w*O\w*[+-]?\)$", node.read("/proc/modules")))
+        names.update(re.findall(r"(?m)^(\S+) .* \((?!\w*K)\w*O\w*[+-]?\)$", node.read("/proc/modules")))
     return sorted(names)
 
 

@@ -27,6 +27,7 @@ class Context:
         self.written = 0  # the number of entries that this controller has written
         self.cleared_for_reboot: set[str] = set()  # by this controller. An earlier one's audit may be days old
         self.reboot_requested_at: dict[str, float] = {}
+        self.has_waited_for_window = False  # and has started no host since
         self._started_at = clock.now()
         self._last_said: dict[str, str] = {}
 

@@ -15,9 +15,11 @@ from gpupolicy.model.policy import Policy
 from gpupolicy.model.reading import Reason
 from gpupolicy.model.report import HostReport, Result
 from gpupolicy.model.rollout import Condition, Fault, Phase
+from gpupolicy.model.snapshot import REVISION
 from gpupolicy.model.units import show_watts
 from gpupolicy.rollout import losses
 from gpupolicy.rollout.ports import SmokeOutcome
+from gpupolicy.rules import RULES
 from gpupolicy.rules.boot.modules import FROM_ELSEWHERE, modules_named
 
 # The gate's own rules, which no audit has.
@@ -129,6 +131,7 @@ def condition(host: HostReport, policy: Policy) -> Condition:
         has_operator=any(result.reason is Reason.OPERATOR for result in host.results),
         gpu_links=_gpu_links(inventory),
         waived_modules=_waived_modules(host.results),
+        revision=REVISION,
     )
 
 
@@ -225,7 +228,7 @@ def caused(before: Condition, after: Condition, phase: Phase) -> tuple[Fault, ..
     for fault in after.faults:
         identity = _identity(fault)
         seen[identity] += 1
-        is_new = seen[identity] > known[identity]
+        is_new = seen[identity] > known[identity] and not _is_unknown_of_a_newer_rule(fault, before)
         # A setting cannot be checked on a device that was lost already.
         is_on_lost_device = fault.cause in broken_before and fault.subject is not None
         must_pass = fault.is_set and phase == "apply" and not is_on_lost_device
@@ -235,6 +238,11 @@ def caused(before: Condition, after: Condition, phase: Phase) -> tuple[Fault, ..
     if phase == "rollback":
         found += _unrestored_driver(before, after)
     return tuple(found)
+
+
+def _is_unknown_of_a_newer_rule(fault: Fault, before: Condition) -> bool:
+    """Say whether a result is unknown for a rule that the release which made the earlier audit did not have."""
+    return fault.status == "unknown" and fault.rule in RULES and RULES[fault.rule].since > before.revision
 
 
 def against_reboot(before: Condition, changed: Condition, has_add_ons: bool = False) -> tuple[Fault, ...]:

@@ -57,6 +57,9 @@ class Record:
         """Apply the entry of a step. `Progress` sets `step` itself afterwards."""
         if step == "failed":
             self.marked = False
+            # A repair may undo what these have done.
+            self.hooks_done.pop("before_change", None)
+            self.hooks_done.pop("before_reboot", None)
             self.unfit = self.unfit or self.changed
         elif step == "draining":
             self.held = True
@@ -109,7 +112,7 @@ class Record:
         self.why = entry.why
 
     def needs_hook(self, name: HostHook) -> bool:
-        """Say whether a hook is still to run. Each succeeds once in a boot, and after_boot only in a new boot."""
+        """Say whether a hook is still to run. after_boot runs only in a new boot."""
         if name == "after_boot" and self.boot == self.first_boot:
             return False
         return self.hooks_done.get(name) != self.boot

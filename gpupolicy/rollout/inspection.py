@@ -52,16 +52,18 @@ def losses_of(context: Context, hosts: Sequence[str]) -> dict[str, list[Fault]]:
         if after.error:
             lost[host] = [Fault(gate.SILENT, "fail", after.error)]
             continue
-        # `stopped_services` reports these units, and no site may ignore them.
-        job_services = tuple(f"{name}.service" for name in record.services)
-        ignored = progress.ignored_on(host).plus(Ignored(units=job_services, modules=record.waived_modules))
-        lost[host] = losses.without_ignored(losses.between(record.survey, after), ignored)
+        found = list(losses.between(record.survey, after))
+        ignored = progress.ignored_on(host).plus(Ignored(modules=record.waived_modules))
+        not_ignored = losses.without_ignored(found, ignored)
+        job_services = [f"{name}.service" for name in record.services]  # no site may ignore these
+        lost[host] = [fault for fault in found if fault in not_ignored or fault.subject in job_services]
     return lost
 
 
-def stopped_services(record: Record, status: LiveStatus) -> str | None:
-    """Return a statement of the services for jobs that a host has lost since its change, or None if it has all."""
-    stopped = sorted(set(record.services) - set(status.services))
+def stopped_services(record: Record, status: LiveStatus, known: Sequence[Fault] = ()) -> str | None:
+    """Return a statement of the services for jobs that a host has lost, unless the `known` faults name them all."""
+    named = {fault.subject for fault in known}
+    stopped = sorted(name for name in set(record.services) - set(status.services) if f"{name}.service" not in named)
     if not stopped:
         return None
     if len(stopped) == 1:

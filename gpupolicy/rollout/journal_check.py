@@ -33,11 +33,13 @@ def find_gaps(context: Context, hosts: Sequence[str]) -> Gaps:
     gaps = Gaps()
     if not hosts:
         return gaps
-    for host, recorded in context.nodes.recorded_changes(hosts).items():
+    records = context.nodes.recorded_changes(hosts)
+    for host, recorded in records.items():
         if recorded.error:
             gaps.unanswered[host] = f"it could not be asked whether this rollout has changed it: {recorded.error}"
         elif recorded.is_changed:
             gaps.changed[host] = recorded
+    gaps.drained.extend(host for host in hosts if host in context.progress.held)
     in_service = [host for host in hosts if host not in context.progress.held]
     try:
         for host, state in context.drain_states(in_service).items():
@@ -47,17 +49,23 @@ def find_gaps(context: Context, hosts: Sequence[str]) -> Gaps:
         for host in in_service:
             if host not in gaps.changed:
                 gaps.unanswered.setdefault(host, f"the scheduler could not be asked whether it is drained: {error}")
+    for host in gaps.drained:
+        if records[host].was_changed:  # even if it was restored, it has not passed the gate
+            gaps.changed[host] = records[host]
     return gaps
 
 
 def write_gaps(context: Context, gaps: Gaps) -> None:
     """Add to the journal what it lacks, so that a rollback restores the changed hosts and releases the others."""
-    for host in gaps.drained:
-        context.write("holding", host)
-        if host not in gaps.changed and context.progress.records[host].step != "aside":
-            context.write("withdrawing", host)
     for host, recorded in gaps.changed.items():
         write_found(context, host, recorded)
+    for host in gaps.drained:
+        record = context.progress.records[host]
+        if not record.held:
+            context.write("holding", host)
+        # A host that cannot be asked may be broken, and stays drained.
+        if host not in gaps.changed and host not in gaps.unanswered and record.step != "aside":
+            context.write("withdrawing", host)
     if gaps.unanswered != context.progress.unanswered:
         context.write("checked", unanswered=gaps.unanswered)
 

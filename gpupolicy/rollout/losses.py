@@ -56,18 +56,25 @@ def _units(before: Mapping[str, UnitState], after: Mapping[str, UnitState]) -> I
     for name in sorted({*before, *after}):
         old = before.get(name)
         new = after.get(name)
+        if old in ("failed", "restarting"):
+            continue
         if new == "failed":
-            if old not in ("failed", "restarting"):
-                yield Fault(UNITS, "fail", f"the unit {name} has failed", name, _FAILED)
-        elif old in _MUST_STAY and new not in (*_MUST_STAY, "on_demand"):
-            is_done_for_good = old == "finished" and new == "skipped"  # as a step of the first boot is
-            if not is_done_for_good:
-                yield Fault(UNITS, "fail", _why_stopped(name, old, new), name)
+            yield Fault(UNITS, "fail", f"the unit {name} has failed", name, _FAILED)
+        elif new == "restarting":
+            yield Fault(UNITS, "fail", f"the unit {name} keeps restarting", name)
+        elif _has_stopped(old, new):
+            yield Fault(UNITS, "fail", _why_stopped(name, old, new), name)
+
+
+def _has_stopped(old: UnitState | None, new: UnitState | None) -> bool:
+    if old == "running" and new == "finished":  # its daemon has ended, and systemd still calls it active
+        return True
+    if old == "finished" and new == "skipped":  # a step of the first boot
+        return False
+    return old in _MUST_STAY and new not in (*_MUST_STAY, "on_demand")
 
 
 def _why_stopped(name: str, old: UnitState | None, new: UnitState | None) -> str:
-    if new == "restarting":
-        return f"the unit {name} keeps restarting"
     if new == "skipped":
         return f"the unit {name} no longer runs: one of its conditions does not hold"
     if old == "by_hand":

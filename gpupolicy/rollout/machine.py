@@ -47,6 +47,7 @@ class Machine:
 
     def run(self) -> None:
         """Work until the rollout has finished, halted or paused."""
+        self.context.has_waited_for_window = False
         refusals = 0
         while self.progress.state == "running":
             hooks.notify(self.context)
@@ -168,7 +169,9 @@ class Machine:
             self._halt()
             return
         if progress.in_wave("waiting"):
-            if progress.room() and self._next_in_line():
+            if progress.is_wave_untouched and not windows.may_start(self.context, self._next_in_line()):
+                self.context.write("taken_back")  # so that the gate runs again after the wait
+            elif progress.room() and self._next_in_line():
                 windows.wait_for(self.context, self._next_in_line())
             elif not self._free_returned_hosts():
                 why = "hosts that failed are still drained, and leave no room; raise --max-unavailable"

@@ -91,6 +91,7 @@ class RecordedChange:
     is_changed: bool = False  # and not rolled back since
     survey: Survey | None = None  # from before the change
     error: str | None = None
+    was_changed: bool = False  # whether it was rolled back or not
 
 
 class Nodes(Protocol):

@@ -55,6 +55,8 @@ class Progress:
         self.halted_for: str | None = None
         self.started = 0.0
         self.updated = 0.0
+        self.wave = 0  # the open one
+        self.is_wave_untouched = False  # a gate has opened it, and nothing has happened to a host since
         self.approved = False  # to go past the canaries
         self._has_asked_for_approval = False
         self.held: set[str] = set()  # the hosts that are out of service
@@ -159,6 +161,7 @@ class Progress:
 
     def _take_for_host(self, host: str, entry: Entry) -> None:
         record = self.records[host]
+        self.is_wave_untouched = False
         if entry.what == "promoted":
             for wave in self.waves:
                 if host in wave:
@@ -200,6 +203,10 @@ class Progress:
     def _take_for_rollout(self, entry: Entry) -> None:
         if entry.what == "opened":
             self.wave += 1
+            self.is_wave_untouched = True
+        elif entry.what == "taken_back":
+            self.wave = max(number for number in range(self.wave) if self.waves[number] or number == 0)
+            self.is_wave_untouched = False
         elif entry.what == "canaries_passed":
             self._has_asked_for_approval = True
         elif entry.what == "resumed":
@@ -215,7 +222,8 @@ class Progress:
 
     def _set_waves(self, waves: Waves) -> None:
         self.waves = [list(wave) for wave in waves]
-        self.wave = 0  # the open one
+        self.wave = 0
+        self.is_wave_untouched = False
         self.canaries = Counter(self.classes[host] for host in waves[0])  # how many of each class must pass
 
     def _move(self, host: str, step: Step) -> None:
@@ -251,7 +259,7 @@ class Progress:
         for host, record in self.records.items():
             if host in entry.aside:
                 self._move(host, "aside")
-            elif record.held and not record.changed:  # it only needs to be released
+            elif record.held and not record.changed and host not in self.unanswered:  # it only needs to be released
                 self._move(host, "withdrawing")
             else:
                 self._move(host, "waiting")

@@ -140,7 +140,7 @@ def _gaps_in_the_journal(verb: Verb, context: Context, path: str) -> journal_che
     if verb != "rollback":  # only those that did not answer when the rollback began
         hosts = [host for host in hosts if host in context.progress.unanswered]
     gaps = journal_check.find_gaps(context, hosts)
-    if verb == "rollback" and context.progress.state == "planned" and not gaps.changed and not gaps.drained:
+    if verb == "rollback" and not context.progress.started and not gaps.changed and not gaps.drained:
         if not gaps.unanswered:
             raise InputError(f"{path}: has not been applied, so there is nothing to roll back; no host has its change")
         first, why = next(iter(gaps.unanswered.items()))

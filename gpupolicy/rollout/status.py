@@ -65,9 +65,9 @@ def _host_status(progress: Progress, planned: PlannedHost, wave: int | None) -> 
             return HostStatus(planned.host, "untouched")
         return HostStatus(planned.host, planned.action, why=planned.why)
     record = progress.records[planned.host]
+    if is_rollback and planned.host in progress.unanswered:
+        return HostStatus(planned.host, "unchecked", why=progress.unanswered[planned.host], out_of_service=record.held)
     if is_rollback and record.before is None and not record.held:
-        if planned.host in progress.unanswered:
-            return HostStatus(planned.host, "unchecked", why=progress.unanswered[planned.host])
         return HostStatus(planned.host, "untouched")
 
     fixed: tuple[Fault, ...] = ()

@@ -61,7 +61,7 @@ def _verdict(record: Record, inspected: Verdict, status: LiveStatus, state: Drai
     if not after.error:
         if status.boot != record.boot:
             caused.append(Fault(gate.OUT_OF_ORDER, "fail", inspection.UNEXPECTED_REBOOT))
-        stopped = inspection.stopped_services(record, status)
+        stopped = inspection.stopped_services(record, status, caused)
         if stopped:
             caused.append(Fault(gate.OUT_OF_ORDER, "fail", stopped))
         if state.holder == "other":

@@ -28,8 +28,14 @@ def wait_for(context: Context, hosts: Sequence[str]) -> bool:
     if not context.progress.settings.wait:
         context.write("paused", why=f"the window is closed until {local_time}")
         return True
+    if context.has_waited_for_window:
+        context.write(
+            "paused", why="the window closed again before a host could start; give a longer one with --window"
+        )
+        return True
     context.write("window_closed", why=f"it opens on {local_time}")
     hooks.notify(context)
     context.sleep_until(opens_at)
+    context.has_waited_for_window = True
     context.write("window_opened")
     return True

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from gpupolicy.model.policy import Amount, Hook, Hooks
 from gpupolicy.model.rollout import Condition, Fault, Inputs, Plan, PlannedHost, PlannedPolicy, PolicyFile, Settings
+from gpupolicy.model.snapshot import REVISION
 from gpupolicy.model.survey import Link, Mount, Survey
 from gpupolicy.rollout import waves
 from gpupolicy.rollout.machine import Machine
@@ -46,19 +47,21 @@ HARMFUL = (
     "module",
     "link",
     "late unit",
+    "crash loop",
 )
 # These harm only a rollout with hooks.
 FAILING_HOOKS = ("before_change", "before_reboot", "after_boot")
 HOOKS = Hooks(*(Hook((name,)) for name in (*FAILING_HOOKS, "notify")))
 HEALTHY = Survey(
-    units={"lnet.service": "finished", "chronyd.service": "running"},
+    units={"lnet.service": "finished", "chronyd.service": "running", "slurmd.service": "running"},
     mounts={"/scratch": Mount("lustre")},
     modules={"lustre": (), "lnet": ("lustre",)},
     links={"ib0": Link(True, 400)},
 )
 _LOSSES = {
-    "unit": {"units": {"lnet.service": "failed", "chronyd.service": "running"}},
-    "late unit": {"units": {"lnet.service": "finished"}},
+    "unit": {"units": {**HEALTHY.units, "lnet.service": "failed"}},
+    "late unit": {"units": {**HEALTHY.units, "chronyd.service": "failed"}},
+    "crash loop": {"units": {**HEALTHY.units, "slurmd.service": "restarting"}},
     "mount": {"mounts": {}},
     "module": {"modules": {}},
     "link": {"links": {"ib0": Link(True, 100)}},
@@ -262,7 +265,7 @@ class World:
             node.passed_at = self.time
             if error or XID in faults or UNKNOWN in faults:
                 node.passed_at = -1
-            return Condition({"driver": node.running}, tuple(faults), gpus=8, nics=8, error=error)
+            return Condition({"driver": node.running}, tuple(faults), gpus=8, nics=8, error=error, revision=REVISION)
 
         return self._each(hosts, 5, answer)
 
@@ -294,7 +297,9 @@ class World:
 
     def recorded_changes(self, hosts):
         def answer(node):
-            return RecordedChange("new" in (node.installed, node.running), HEALTHY, self._connection_error(node))
+            if self._connection_error(node):
+                return RecordedChange(error=self._connection_error(node))
+            return RecordedChange("new" in (node.installed, node.running), HEALTHY, was_changed=node.touched)
 
         return self._each(hosts, 2, answer)
 

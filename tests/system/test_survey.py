@@ -21,6 +21,8 @@ UNITS = {
     "job@.service": FAILING,
     "nightly.service": FAILING,
     "nightly.timer": "[Timer]\nOnActiveSec=1d\n",
+    "backup.service": DAEMON,
+    "backup.timer": "[Unit]\nRequires=backup.service\n[Timer]\nOnActiveSec=1d\n",
     "lazy.service": DAEMON,
     "lazy.socket": "[Socket]\nListenStream=/run/lazy\n[Install]\nWantedBy=sockets.target\n",
     "each@.service": FAILING + "StandardInput=socket\n",
@@ -38,7 +40,7 @@ def test_only_units_that_should_stay_are_missed(node):
     node.sh("".join(f"cat >'/etc/systemd/system/{name}' <<'END'\n{text}END\n" for name, text in UNITS.items()))
     node.sh("""
         systemctl enable --quiet --now daemon setup first-boot needs-device loop broken lazy.socket each.socket
-        systemctl start manual helper lazy nightly.timer
+        systemctl start manual helper lazy nightly.timer backup.timer
         systemd-run --quiet --unit=step sleep 1d
     """)
     before = survey(node)
@@ -46,7 +48,7 @@ def test_only_units_that_should_stay_are_missed(node):
 
     node.sh("""
         touch /later
-        systemctl stop daemon manual setup helper lazy step lazy.socket
+        systemctl stop daemon manual setup helper lazy step lazy.socket backup
         systemctl restart first-boot needs-device loop
         systemctl start breaks job@7 nightly
         systemd-run --quiet --unit=other false

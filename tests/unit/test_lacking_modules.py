@@ -35,6 +35,8 @@ GPFS = ("mmfs26", "extra/mmfs26.ko", None)
         (GDS, [f"linux-modules-nvidia-fs-580-{NEW}"], "", False),
         (OFED, [], "kernel/drivers/mlx5_core.ko.zst:", True),
         (OFED, ["mlnx-ofed-kernel-modules"], "", False),
+        (("nvidia_fs", "extra/nvidia-fs.ko", None), ["nvidia-dkms-580-open"], "", True),
+        (("nvidia_peermem", "extra/nvidia-peermem.ko", None), ["kmod-nvidia-580.95.05-5.14.0-611"], "", False),
         (GPFS, ["nvidia-dkms-580-open"], "", True),
     ],
 )

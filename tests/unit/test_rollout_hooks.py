@@ -57,7 +57,7 @@ def test_each_hook_runs_once_at_its_place_and_again_in_a_rollback():
 
 
 @pytest.mark.parametrize(("hook", "reboots"), list(zip(FAILING_HOOKS, [[], [], ["new"]], strict=True)))
-def test_a_failing_hook_fails_its_host_and_only_that_hook_is_run_again(hook, reboots):
+def test_a_failing_hook_fails_its_host_and_its_step_is_taken_again(hook, reboots):
     world = World([hook, ""], policy={"hooks": HOOKS})
     canary = world.nodes["gpu00000"]
     found = go(world)
@@ -66,7 +66,8 @@ def test_a_failing_hook_fails_its_host_and_only_that_hook_is_run_again(hook, reb
     assert world.out == {"gpu00000"}
     canary.trait = ""
     assert go(world, "resume").exit_code == 0
-    assert sorted(name for name, _, _ in canary.hooks) == sorted([*FAILING_HOOKS, hook])
+    again = {"before_change": ["before_change"], "before_reboot": FAILING_HOOKS[:2], "after_boot": ["after_boot"]}[hook]
+    assert sorted(name for name, _, _ in canary.hooks) == sorted([*FAILING_HOOKS, *again])
 
 
 def test_the_hook_that_kept_the_roles_from_running_does_not_block_the_rollback():
@@ -128,8 +129,14 @@ def test_a_host_under_way_is_finished_and_the_next_waits_over_the_change_to_summ
     assert 0 <= started_at(world)[1] - zurich("2027-03-29 09:00") < 60
 
 
-def test_the_canaries_are_audited_again_after_the_wait():
-    world = office(["", ""], "2027-01-07 15:59")
+@pytest.mark.parametrize("seconds_late", range(8))
+def test_the_canaries_are_audited_again_after_the_wait(seconds_late):
+    """The window closes before the canaries' gate has passed, or just after, during the next wave's rehearsal."""
+    trial = office(["", ""], "2027-01-07 09:00")
+    go(trial)
+    seconds_to_open = next(entry.at for entry in trial.entries if entry.what == "opened") - trial.entries[0].at
+    world = office(["", ""], "2027-01-07 16:00")
+    world.time -= seconds_to_open + 4 - seconds_late
     sleep = world.sleep
 
     def break_over_the_weekend(seconds):
@@ -140,6 +147,13 @@ def test_the_canaries_are_audited_again_after_the_wait():
     world.sleep = break_over_the_weekend
     assert go(world).state == "halted"
     assert touched(world) == ["gpu00000"]
+
+
+def test_a_window_that_is_shorter_than_the_gate_pauses():
+    world = office(["", ""], "2027-01-04 09:00", window=("09:00-09:01 Europe/Zurich",))
+    audit = world.audit
+    world.audit = lambda hosts: world.sleep(100) or audit(hosts)
+    assert "the window closed again before a host could start" in go(world).why
 
 
 def test_a_window_that_closes_during_the_rehearsal_starts_no_host():

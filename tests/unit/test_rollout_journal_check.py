@@ -2,6 +2,7 @@
 
 import pytest
 
+from gpupolicy.model.survey import Survey
 from gpupolicy.rollout import journal_check
 from gpupolicy.rollout.status import status
 from tests.support.simulated_fleet import World, go, steps
@@ -44,6 +45,28 @@ def test_a_host_that_was_only_drained_is_released():
     world.stop_at = float("inf")
     del world.entries[1:]
     assert steps(roll_back(world)) == {"untouched": 1}
+    assert world.out == set()
+
+
+def test_a_host_that_was_restored_but_failed_the_gate_is_not_released_without_it():
+    world = World(["unit"])
+    go(world)
+    world.survey = lambda hosts, is_baseline=False: dict.fromkeys(hosts, Survey())
+    assert roll_back(world).state == "halted"
+    del world.entries[:]
+    assert roll_back(world).state == "halted"
+    assert world.out == {"gpu00000"}
+
+
+@pytest.mark.parametrize("kept", [0, 2, 3])
+def test_a_drained_host_that_cannot_be_asked_stays_drained_until_it_can(kept):
+    world = World(["dead"])
+    go(world)
+    del world.entries[kept:]
+    assert steps(roll_back(world)) == {"unchecked": 1}
+    assert world.out == {"gpu00000"}
+    world.nodes["gpu00000"].trait = ""
+    assert steps(roll_back(world)) == {"done": 1}
     assert world.out == set()
 
 

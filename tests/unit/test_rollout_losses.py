@@ -12,7 +12,7 @@ from gpupolicy.model.policy import Ignored
 from gpupolicy.model.rollout import Condition
 from gpupolicy.model.survey import Link, Mount, Survey
 from gpupolicy.rollout import gate, losses
-from gpupolicy.rollout.remote import links, units
+from gpupolicy.rollout.remote import file_systems, links, units
 from tests.support.helpers import judge, policy
 from tests.support.nodes import Nvidia
 from tests.support.simulated_fleet import HEALTHY, World, go
@@ -30,6 +30,9 @@ OTHER_PORT = "0000:3b:00.1 net 0"
         ("units", {"a": "on_demand"}, {}, None),
         ("units", {"a": "running"}, {"a": "on_demand"}, None),
         ("units", {"a": "finished"}, {"a": "skipped"}, None),
+        ("units", {"a": "running"}, {"a": "finished"}, "the unit a no longer runs"),
+        ("units", {}, {"a": "restarting"}, "the unit a keeps restarting"),
+        ("units", {"a": "restarting"}, {"a": "failed"}, None),
         ("mounts", {"/a": Mount("nfs")}, {"/a": Mount("nfs4")}, None),
         ("mounts", {"/a": Mount("gpfs")}, {}, "/a (gpfs) is no longer mounted"),
         ("mounts", {"/a": Mount("nfs")}, {"/a": Mount("nfs", True)}, "/a (nfs) is read-only now"),
@@ -65,9 +68,11 @@ def test_what_is_lost(kind, before, after, said):
 
 
 def test_a_site_names_what_hosts_may_lose():
-    ignore = policy("rollout: {ignore: {units: [lnet, chrony*], mounts: /scratch/, modules: lustre, links: ib?}}")
+    ignore = policy(
+        "rollout: {ignore: {units: [lnet, chrony*, slurmd], mounts: /scratch/, modules: lustre, links: ib?}}"
+    )
     lost = list(losses.between(HEALTHY, Survey()))
-    assert len(lost) == 5
+    assert len(lost) == 6
     assert losses.without_ignored(lost, ignore.rollout.ignore) == []
     assert losses.without_ignored(lost, Ignored(units=("lustre",), modules=("lnet.service",))) == lost
 
@@ -93,6 +98,26 @@ def test_a_halted_rollout_goes_on_when_told_to_ignore_the_loss():
     world.accepted = {"link"}
     assert go(world).why == "gpu00000: the link ib0 runs at 100 Gb/s, and ran at 400 Gb/s"
     assert go(world, "resume", ignore=Ignored(links=("ib0",))).exit_code == 0
+
+
+def test_a_service_that_jobs_need_cannot_be_ignored():
+    found = go(World(["crash loop"]), ignore=Ignored(units=("*",)))
+    assert found.why == "gpu00000: the unit slurmd.service keeps restarting"
+
+
+def test_the_mounts_of_users_and_pods_are_left_out(tmp_path):
+    (tmp_path / "proc").mkdir()
+    (tmp_path / "proc/mounts").write_text("""
+10.0.0.1@o2ib:/fs /scratch lustre rw,flock 0 0
+bucket /data fuse.gcsfuse rw,user_id=0,group_id=0 0 0
+me@laptop: /home/me/remote fuse.sshfs rw,user_id=1000,group_id=1000 0 0
+portal /root/.cache/doc fuse.portal rw,user_id=0,group_id=0 0 0
+nas:/a /srv/kubelet/pods/1f/volumes/kubernetes.io~nfs/a nfs4 rw 0 0
+systemd-1 /archive autofs rw,direct 0 0
+/dev/md0 /raid xfs rw 0 0
+/dev/sdb1 /mnt/usb vfat rw 0 0
+""")
+    assert list(file_systems.read(["/archive", "/raid"], (), str(tmp_path))) == ["/scratch", "/data", "/raid"]
 
 
 def test_a_module_that_a_waiver_let_go_is_not_missed_after_the_reboot():

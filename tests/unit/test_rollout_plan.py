@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from gpupolicy import audit
 from gpupolicy.model.changes import Move, TaskChange
 from gpupolicy.model.policy import RolloutDefaults
-from gpupolicy.model.rollout import Condition, PlannedHost
+from gpupolicy.model.rollout import Condition, Fault, PlannedHost
+from gpupolicy.model.snapshot import REVISION
 from gpupolicy.report import rollout_plan, rollout_status
 from gpupolicy.report.screen import Screen
 from gpupolicy.rollout import files, gate, waves
@@ -128,6 +129,15 @@ def test_the_gate(before, after, text, rules):
     new = condition(after)
     assert {fault.rule for fault in gate.caused(old, new, "apply")} == rules
     assert gate.caused(old, old, "rollback") == ()
+
+
+def test_a_rule_that_the_baselines_release_lacked_halts_if_it_fails_but_not_if_it_is_unknown():
+    first_release = files.load_plan(str(FIRST_RELEASE / "plan.json")).plan.hosts[0].condition
+    unknown = Fault("pcie.bar", "unknown", "could not be read")
+    failed = Fault("host.hardware_errors", "fail", "an uncorrectable memory error")
+    after = replace(first_release, faults=(unknown, failed), revision=REVISION)
+    assert gate.caused(first_release, after, "rollback") == (failed,)
+    assert gate.caused(replace(after, faults=()), after, "rollback") == (unknown, failed)
 
 
 def test_a_rollback_must_bring_the_driver_back():

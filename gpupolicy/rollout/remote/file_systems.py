@@ -16,6 +16,8 @@ _COMES_AND_GOES = re.compile(
     r"^/(?:proc|sys|dev|run|snap|var/lib/(?:snapd|docker|containerd|containers|kubelet))/"
     r"|/pods/[^/]+/volume|/plugins/kubernetes\.io/"
 )
+# The FUSE mounts of a user, of a desktop session or of a container's image, in a line of /proc/mounts.
+_PERSONAL = re.compile(r"\buser_id=[1-9]| fuse\.(?:portal|gvfsd-fuse|squashfuse\w*|fuse-overlayfs) ")
 
 
 def read(declared: List[str], earlier: Iterable[str], root: str = "/") -> Dict[str, Json]:
@@ -41,11 +43,14 @@ def _stays(path: str) -> bool:
 
 def _watched(node: Node, declared: List[str]) -> Dict[str, mounts.Entry]:
     """Return the entries of /proc/mounts that the gate watches. A mount that a later one hides is left out."""
-    table = mounts.entries(node.read("/proc/mounts", 64 << 20))
+    text = node.read("/proc/mounts", 64 << 20)
+    table = mounts.entries(text)
+    personal = mounts.entries("\n".join(line for line in text.split("\n") if _PERSONAL.search(line)))
     watched = {}
     for entry in table:
         path, kind, _ = entry
-        is_wanted = kind != "autofs" and (path in declared or mounts.SHARED_TYPES.fullmatch(kind))
+        is_shared = mounts.SHARED_TYPES.fullmatch(kind) and entry not in personal
+        is_wanted = kind != "autofs" and (path in declared or is_shared)
         if is_wanted and _stays(path) and mounts.holder(table, path) == entry:
             watched[path] = entry
     return watched

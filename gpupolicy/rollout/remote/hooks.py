@@ -6,8 +6,9 @@ from roles.gpupolicy.module_utils.gpupolicy_node.system import StopError
 
 from ...probe import commands, smoke
 from ...probe.node import Node
+from . import record
 from .identity import this_boot
-from .record import Json, Request, locked
+from .record import Json, Request
 
 
 def run_hook(request: Request) -> Json:
@@ -25,7 +26,10 @@ def run_hook(request: Request) -> Json:
         "GPUPOLICY_PLAN": request["plan"],
     }
     argv = [word.replace("{host}", host) for word in request["run"]]
-    with locked():
+    with record.locked():
+        saved = record.read_record(record.path_of(request["plan"]))
+        if saved:
+            record.save_record(request["plan"], dict(saved, changed=True))
         process = smoke.start(Node("/", request["timeout"]), argv, environment)
         result = smoke.finish(process, request["timeout"])
         if result["status"] is None:

@@ -8,7 +8,7 @@ The record stays on the host, because some of the files in it contain secrets. A
   after     the same after the roles ran. Its `files` differ from `before` only where the roles changed them
   opened    the packages and files from when the roles started, until they have ended
   moved     the names of the packages that the roles changed
-  changed   the roles have been started
+  changed   a hook or the roles have been started
   restored  a rollback has run to its end at least once
   awaits_reboot  the last such run needed a reboot. Earlier records lack it
   survey    what worked on the host before the rollout, as survey.py gives it. Earlier records lack it
@@ -159,7 +159,8 @@ def recorded_change(request: Request) -> Json:
     except (ValueError, TypeError):
         raise StopError(f"{path_of(request['plan'])} is damaged") from None
     is_undone = record.get("restored") and not record.get("awaits_reboot")
-    return {"is_changed": bool(record.get("changed") and not is_undone), "survey": record.get("survey")}
+    was_changed = bool(record.get("changed"))
+    return {"is_changed": was_changed and not is_undone, "was_changed": was_changed, "survey": record.get("survey")}
 
 
 def save_baseline(request: Request) -> Json:

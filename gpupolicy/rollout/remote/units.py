@@ -24,6 +24,7 @@ _NEVER_WATCHED = (
 )
 # A rollout removes its own units when the policy no longer needs them, and an installer turns cloud-init off.
 _MAY_STOP = ("gpupolicy-*", "cloud-init*", "cloud-config.service", "cloud-final.service")
+_TIMERS = (".timer", ".path")
 _SETTLED_S = 30  # a service that systemd had to restart counts as running only after this long
 
 
@@ -73,7 +74,11 @@ def mount_points(units: List[Unit]) -> List[str]:
 
 
 def _starts_at_boot(unit: Unit) -> bool:
-    return unit["UnitFileState"] == "enabled" or bool(unit["WantedBy"] or unit["RequiredBy"])
+    """Say whether the boot starts a unit. One that D-Bus starts can be enabled too, which only gives it an alias."""
+    pullers = f"{unit['WantedBy']} {unit['RequiredBy']}".split()
+    if any(not puller.endswith(_TIMERS) for puller in pullers):
+        return True
+    return unit["UnitFileState"] == "enabled" and unit["Type"] != "dbus"
 
 
 def _is_a_job(unit: Unit) -> bool:
@@ -82,7 +87,7 @@ def _is_a_job(unit: Unit) -> bool:
         return True
     if _starts_at_boot(unit):
         return False
-    if any(trigger.endswith((".timer", ".path")) for trigger in unit["TriggeredBy"].split()):
+    if any(trigger.endswith(_TIMERS) for trigger in unit["TriggeredBy"].split()):
         return True
     return "@" in unit["Id"] and unit["UnitFileState"] == "static"
 
@@ -100,8 +105,10 @@ def _may_stop(unit: Unit) -> bool:
 
 
 def _has_just_restarted(unit: Unit) -> bool:
-    if unit["NRestarts"] in ("", "0") or unit["SubState"] != "running":
+    if unit["NRestarts"] in ("", "0"):
         return False
+    if unit["SubState"] != "running":
+        return unit["ActiveState"] == "activating"
     return time.monotonic() - int(unit["ActiveEnterTimestampMonotonic"]) / 1e6 < _SETTLED_S
 
 

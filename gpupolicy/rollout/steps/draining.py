@@ -26,6 +26,7 @@ def admit(context: Context, hosts: Sequence[str]) -> None:
     for host in windows.may_start(context, hosts):  # a window may have closed meanwhile
         if progress.records[host].step == "waiting":
             context.write("draining", host)
+            context.has_waited_for_window = False
 
 
 def draining(context: Context, hosts: Sequence[str]) -> None:

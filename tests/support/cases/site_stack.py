@@ -424,6 +424,13 @@ def built_into_the_next_kernel(node):
     node.put({f"/lib/modules/{NEXT}/modules.builtin": "kernel/drivers/net/wireguard/wireguard.ko"})
 
 
+@case("boot.modules", "pass", "no out-of-tree module")
+def live_patch_belongs_to_the_running_kernel(node):
+    add_on(node, "lkp_Ubuntu_6_8_0_85_generic_116")
+    node.put({"/sys/module/lkp_Ubuntu_6_8_0_85_generic_116/taint": "OEK"})
+    del node.kernels[KERNEL]["lkp_Ubuntu_6_8_0_85_generic_116"]
+
+
 @case("boot.modules", "warn", "no such file either")
 def module_from_elsewhere(node):
     add_on(node, "wekafsio")

@@ -62,9 +62,13 @@ def loaded_add_ons(vendors: Json) -> Dict[str, List[str]]:
     """Return the loaded out-of-tree modules, such as Lustre's and OFED's, each with the modules that use it.
 
     The accelerators' drivers are left out, with the parts that they load on demand and the helpers that only they use.
+    So are live patches, which have the taint K, and belong to one kernel.
     """
-    names = set(re.findall(r"(?m)^(\S+) .* \(\w*O\w*\)$", read_text("/proc/modules")))
-    names.update(path.split("/")[3] for path in glob.glob("/sys/module/*/taint") if "O" in read_text(path))
+    names = set(re.findall(r"(?m)^(\S+) .* \((?!\w*K)\w*O\w*\)$", read_text("/proc/modules")))
+    for path in glob.glob("/sys/module/*/taint"):
+        taint = read_text(path)
+        if "O" in taint and "K" not in taint:
+            names.add(path.split("/")[3])
     users = {}
     for name in sorted(names):
         users[name] = sorted(os.path.basename(path) for path in glob.glob(f"/sys/module/{name}/holders/*"))
@@ -90,8 +94,8 @@ def nvidia_is_proprietary(release: str, vendors: Json) -> bool:
     return False
 
 
-def _differs_from_loaded(name: str, on_disk: Dict[str, str], is_loaded_out_of_tree: bool) -> bool:
-    if is_loaded_out_of_tree and on_disk.get("intree") == "Y":
+def _differs_from_loaded(name: str, on_disk: Dict[str, str], may_be_replaced: bool) -> bool:
+    if may_be_replaced and on_disk.get("intree") == "Y":
         return True
     for field in ("version", "srcversion"):
         if field in on_disk and on_disk[field] != read_text(f"/sys/module/{name}/{field}"):
@@ -115,7 +119,7 @@ def stale_add_ons(vendors: Json) -> List[str]:
         is_loaded_out_of_tree = "O" in read_text(f"/sys/module/{name}/taint")
         if path.startswith("kernel/") and not is_loaded_out_of_tree:
             continue
-        if _differs_from_loaded(name, _modinfo(release, path), is_loaded_out_of_tree):
+        if _differs_from_loaded(name, _modinfo(release, path), is_loaded_out_of_tree and path.startswith("kernel/")):
             stale.append(name)
     return sorted(stale)
 

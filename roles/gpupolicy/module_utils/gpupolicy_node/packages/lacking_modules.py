@@ -21,15 +21,18 @@ def foresee(plan: Plan, host: Host, vendors: Json) -> List[Json]:
     running_index = read_text(f"/lib/modules/{host.running}/modules.dep")
     next_index = read_text(f"/lib/modules/{host.kernel}/modules.dep")
     coming = [move.name for move in plan.moves if move.new]
+    dkms_runs = any(kernels.part_of_a_kernel(name) or kernels.is_built_by_dkms(name) for name in coming)
     groups: Dict[Tuple[Optional[str], bool], List[str]] = {}
     for name in modules.loaded_add_ons(vendors):
         if host.operator and name.startswith(tuple(vendors["modules"])):
             continue
         path = modules.module_path(name, running_index, vendors)
-        if _is_there(modules.module_path(name, next_index, vendors), path) or (path and _dkms_builds(name, path, host)):
+        if _is_there(modules.module_path(name, next_index, vendors), path):
+            continue
+        if dkms_runs and path and _dkms_builds(name, path, host):
             continue
         package = _owner(path, host)
-        if not any(_brings(other, name, package, host) for other in coming):
+        if not any(_brings(other, name, package, host, vendors) for other in coming):
             groups.setdefault((package, not _may_be_linked(path, host)), []).append(name)
     found = []
     for (package, is_certain), names in groups.items():
@@ -69,7 +72,7 @@ def _owner(path: Optional[str], host: Host) -> Optional[str]:
     return found.group(1)
 
 
-def _brings(package: str, module: str, owner: Optional[str], host: Host) -> bool:
+def _brings(package: str, module: str, owner: Optional[str], host: Host, vendors: Json) -> bool:
     """Say whether a package that the transaction installs has a module for the next kernel, by the package's name."""
     if package == owner:
         return host.running not in owner
@@ -80,6 +83,9 @@ def _brings(package: str, module: str, owner: Optional[str], host: Host) -> bool
         return False
     if host.running in package and host.running != host.kernel:
         return False
+    for driver in vendors["modules"]:
+        if kernels.has_driver(package, driver):  # it has nvidia_peermem, but not nvidia_fs
+            return module == f"{driver}_peermem" or kernels.has_driver(owner or "", driver)
     return _product(owner or module) == _product(package) != "linux"
 
 
