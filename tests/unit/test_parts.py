@@ -154,7 +154,7 @@ def test_saved_output_is_of_one_host_if_a_board_is_in_both(tmp_path):
     node.tag("uuid", "GPU-1111", 0)
     peer = save("peer", node)
     assert f"gpus.serial {SECOND}: the board was replaced" in invoke("diff", before, after).stdout
-    assert "0 differences" in invoke("diff", before, peer).stdout
+    assert "(+): 0 differences" in " ".join(invoke("diff", before, peer).stdout.split())
 
 
 def states(old, new):
