@@ -1,4 +1,6 @@
-"""Every key of a policy. The JSON Schema and docs/policy-keys.md are made from this file.
+"""The keys of a policy, from which the JSON Schema and docs/policy-keys.md are made.
+
+The keys under `smoke` and `rollout` are in rollout_keys.py.
 
 To add a key:
 
@@ -6,54 +8,25 @@ To add a key:
 2. Add a `Key` below, with its shape and a description. The shapes are in values.py and yamlschema/scalars.py.
 3. Run `make generate`.
 
-Leave the default and the allowed words out of the description. `_section` adds both.
+Leave the default and the allowed words out of the description. `section` adds both.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
-from functools import partial
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from gpupolicy.model import policy as model
 from gpupolicy.model.errors import did_you_mean
 from gpupolicy.model.facts import RUNTIMES
 from gpupolicy.model.report import SEVERITIES
-from gpupolicy.policy import host_values, packages, rollout_values, values
+from gpupolicy.policy import host_values, packages, values
+from gpupolicy.policy.rollout_keys import ROLLOUT_SECTION, SMOKE_SECTION
+from gpupolicy.policy.sections import in_code_spans, section
 from gpupolicy.yamlschema.scalars import NAME, PROSE, SWITCH, TEXT, choice, integer
-from gpupolicy.yamlschema.shapes import Key, Many, Section, Shape, Table, WordOrMapping
+from gpupolicy.yamlschema.shapes import Key, Many, Section, Shape, Table
 
 OWN_RULE_PREFIXES = ("site.", "smoke.")  # of the rules that a policy defines itself
-
-
-def _section(
-    make: Callable[..., Any],
-    keys: Mapping[str, Key],
-    required: tuple[str, ...] = (),
-    defaults: type | None = None,
-) -> Section:
-    """Return a section whose descriptions end with the allowed words and the default.
-
-    A key's default is the attribute of that name in the class `make`, or in `defaults` if that is given.
-    """
-    described = {}
-    for name, key in keys.items():
-        default = getattr(defaults or make, name, None)
-        described[name] = Key(key.shape, _describe(key, default))
-    return Section(make, described, required)
-
-
-def _describe(key: Key, default: Any) -> str:
-    sentences = [key.description]
-    if key.shape.words():
-        sentences.append(f"Values: {_in_code_spans(key.shape.words())}.")
-    if default not in (None, "", ()) and not isinstance(key.shape, Section):
-        sentences.append(f"The default is `{key.shape.show(default)}`.")
-    return " ".join(sentences)
-
-
-def _in_code_spans(words: Collection[str]) -> str:
-    return ", ".join(f"`{word}`" for word in words)
 
 
 def _runtimes(shape: Shape) -> Section:
@@ -70,11 +43,6 @@ def _make_check(**keys: Any) -> model.Check:
     """Make a Check. Python reserves the word `assert`, so its field has another name."""
     assertion = keys.pop("assert", "")
     return model.Check(assertion=assertion, **keys)
-
-
-def _make_smoke(run: tuple[str, ...] = (), **keys: Any) -> model.Smoke:
-    """Make a Smoke. `run` may come from another layer, so consistency.py reports it if it is missing."""
-    return model.Smoke(run=run, **keys)
 
 
 def _make_kernel(modules: Mapping[str, Any] | None = None, **keys: Any) -> model.KernelSettings:
@@ -137,13 +105,13 @@ _GPUS = {
     "partitioning": Key(
         values.PARTITIONING,
         "How each device is partitioned: a MIG layout such as `{1g.10gb: 7}`, or a mode. "
-        f"Modes: {_in_code_spans(values.PARTITION_MODE.choices)}.",
+        f"Modes: {in_code_spans(values.PARTITION_MODE.choices)}.",
     ),
     "memory_partitioning": Key(choice("NPS1", "NPS2", "NPS4", "NPS8"), "AMD's memory partitioning mode."),
     "persistence": Key(SWITCH, "NVIDIA's persistence mode."),
     "links": Key(integer(0, 1024), "The minimum number of active NVLinks, or xGMI peers, of each device."),
-    "pcie": Key(_section(model.Pcie, _PCIE), "Requirements for the PCIe paths."),
-    "xids": Key(_section(model.Xids, _XIDS), "Overrides of the Xid table."),
+    "pcie": Key(section(model.Pcie, _PCIE), "Requirements for the PCIe paths."),
+    "xids": Key(section(model.Xids, _XIDS), "Overrides of the Xid table."),
     "compute_mode": Key(
         Many(choice("default", "exclusive_process", "prohibited")),
         "The allowed compute modes of NVIDIA's devices. Without it, every mode but `prohibited`.",
@@ -184,7 +152,7 @@ _ROW = {
     "nic_firmware": _NIC_FIRMWARE,
     "runtime": Key(
         _runtimes(values.VERSION_RANGE),
-        f"The allowed versions of any of these runtimes: {_in_code_spans(RUNTIMES)}.",
+        f"The allowed versions of any of these runtimes: {in_code_spans(RUNTIMES)}.",
     ),
     "bmc": Key(Many(values.BMC_FIRMWARE), "The allowed BMC firmware versions, as `ipmitool mc info` prints them."),
     "packages": Key(
@@ -234,9 +202,9 @@ _KERNEL = {
         Many(choice("always", "madvise", "never")),
         "The allowed settings of transparent huge pages.",
     ),
-    "args": Key(_section(model.Demands, _KERNEL_ARGS), "The kernel command line, now and at the next boot."),
+    "args": Key(section(model.Demands, _KERNEL_ARGS), "The kernel command line, now and at the next boot."),
     "sysctl": Key(values.SYSCTLS, "The sysctl values that must be in effect: `{kernel.numa_balancing: 0}`."),
-    "modules": Key(_section(dict, _KERNEL_MODULES, defaults=model.Demands), "Kernel modules."),
+    "modules": Key(section(dict, _KERNEL_MODULES, defaults=model.Demands), "Kernel modules."),
 }
 
 _HOST = {
@@ -281,7 +249,7 @@ _DEVICE_PERMISSIONS = {
 _SECURITY = {
     "secure_boot": Key(SWITCH, "The state that Secure Boot must be in."),
     "device_permissions": Key(
-        _section(model.DevicePermissions, _DEVICE_PERMISSIONS),
+        section(model.DevicePermissions, _DEVICE_PERMISSIONS),
         "The permissions of the accelerators' device nodes in /dev.",
     ),
     "allow_services": Key(
@@ -312,111 +280,6 @@ _CHECK = {
     ),
 }
 
-_METRIC = {
-    "pattern": Key(
-        rollout_values.METRIC_PATTERN,
-        "A regular expression with one group around the number. Its last match in the output counts.",
-    ),
-    "min": Key(rollout_values.METRIC_NUMBER, "The lowest number that passes."),
-    "max_drop": Key(
-        rollout_values.METRIC_DROP,
-        "In a rollout, how far the number may fall below that of the same host before the change: `5%`.",
-    ),
-}
-
-_SMOKE = {
-    "id": Key(NAME, "The command's name. Its results are reported as `smoke.<id>`."),
-    "run": Key(values.COMMAND, "The program and its arguments. They are not passed to a shell."),
-    "timeout": Key(values.TIME_LIMIT, "A command that runs longer than this is stopped, and fails."),
-    "metric": Key(_section(model.Metric, _METRIC), "A number in the command's output, of which more is better."),
-}
-
-_DRAIN_COMMANDS = {
-    "drain": Key(values.COMMAND, "The command that drains `{host}`. It must return only when the host is empty."),
-    "release": Key(values.COMMAND, "The command that returns `{host}` to service."),
-}
-
-_DRAIN = WordOrMapping(
-    word=choice("slurm", "kubernetes", "none"),
-    mapping=_section(model.DrainCommands, _DRAIN_COMMANDS, required=("drain", "release")),
-)
-
-
-def _hook(default_timeout: float) -> WordOrMapping:
-    """Return the shape of a hook: a list of words, or `{run: [argv], timeout: 1m}`."""
-
-    def of_words(words: list[str]) -> model.Hook:
-        return model.Hook(tuple(words), default_timeout)
-
-    keys = {
-        "run": _SMOKE["run"],
-        "timeout": Key(values.TIME_LIMIT, "A hook that runs longer than this is stopped, and fails."),
-    }
-    make = partial(model.Hook, timeout=default_timeout)
-    return WordOrMapping(word=Many(values.COMMAND.item, of_words), mapping=_section(make, keys, required=("run",)))
-
-
-_HOST_HOOK = _hook(model.Hook.timeout)
-_HOOKS = {
-    "before_change": Key(_HOST_HOOK, "Runs on the host when it is empty, before the roles."),
-    "before_reboot": Key(_HOST_HOOK, "Runs on the host after the roles, if the host needs a reboot."),
-    "after_boot": Key(_HOST_HOOK, "Runs on the host when it is back from that reboot, before the gate."),
-    "notify": Key(
-        _hook(model.RolloutDefaults.notify_timeout),
-        "Runs on the controller, with an event as JSON on its standard input.",
-    ),
-}
-
-IGNORE = {
-    "units": Key(rollout_values.UNIT_PATTERNS, "systemd units: `[backup, job-*.service]`."),
-    "mounts": Key(rollout_values.MOUNT_PATTERNS, "Mount points: `[/mnt/users/*]`."),
-    "modules": Key(rollout_values.MODULE_PATTERNS, "Out-of-tree kernel modules: `[knem]`."),
-    "links": Key(rollout_values.LINK_PATTERNS, "Network interfaces and RDMA ports: `[usb0, mlx5_4/1]`."),
-}
-
-# The options of `gpupolicy rollout` read their values with these shapes too.
-ROLLOUT = {
-    "canary": Key(integer(0), "The number of canaries in each hardware class."),
-    "waves": Key(
-        Many(values.HOSTS_OR_PERCENT),
-        "The size of each wave, as a number of hosts or a percentage. The last size repeats.",
-    ),
-    "max_unavailable": Key(
-        values.HOSTS_OR_PERCENT,
-        "The most hosts that may be out of service at once, as a number or a percentage.",
-    ),
-    "soak": Key(values.DURATION, "How long the canaries run jobs before they are audited again."),
-    "pause": Key(SWITCH, "Whether the rollout stops after the canaries, until you run `rollout resume`."),
-    "drain": Key(
-        _DRAIN,
-        "How hosts are drained: `slurm`, `kubernetes`, `none`, or your own commands as "
-        "`{drain: [argv], release: [argv]}`. The default is the policy's `scheduler`.",
-    ),
-    "evict": Key(choice("services", "all"), "Which Kubernetes pods a drain evicts. `all` also ends running jobs."),
-    "daemons": Key(
-        Many(TEXT, may_be_empty=True),
-        "The names of processes that keep accelerators open on a node that has no jobs.",
-    ),
-    "drain_timeout": Key(values.TIME_LIMIT, "A host that is not empty after this time is skipped."),
-    "reboot_timeout": Key(values.TIME_LIMIT, "A host that is not back from its reboot after this time has failed."),
-    "services_timeout": Key(
-        values.TIME_LIMIT,
-        "A host whose services are not running this long after it is back has failed.",
-    ),
-    "window": Key(
-        rollout_values.WINDOWS,
-        "When hosts may be taken out of service: `Mon-Thu 09:00-16:00 Europe/Zurich`. Without it, at any time.",
-    ),
-    "hooks": Key(
-        _section(model.Hooks, _HOOKS),
-        "The site's own commands. Each is a list of words, or `{run: [argv], timeout: 1m}`.",
-    ),
-    "ignore": Key(
-        _section(model.Ignored, IGNORE),
-        "What a host may lose without halting the rollout. `*` and `?` are wildcards.",
-    ),
-}
-
 _OWNED_BY_A_HYPERVISOR = ("gpus.ecc", "gpus.pcie", "kernel.iommu", "kernel.args.require", "kernel.modules.require")
 
 FORMAT_VERSION = Key(values.FORMAT_VERSION, "The version of the file format: 1, which is also the default.")
@@ -442,9 +305,7 @@ def _rule_levels(rule_ids: Collection[str]) -> Table:
 
 def policy_shape(rule_ids: Collection[str]) -> Section:
     """Return the shape of a policy file. `rule_ids` are the built-in rules, which `rules` may name."""
-    check = _section(_make_check, _CHECK, required=("id",), defaults=model.Check)
-    smoke = _section(_make_smoke, _SMOKE, required=("id",), defaults=model.Smoke)
-    rollout = _section(model.Rollout, ROLLOUT, defaults=model.RolloutDefaults)
+    check = section(_make_check, _CHECK, required=("id",), defaults=model.Check)
     keys = {
         "version": FORMAT_VERSION,
         "name": Key(TEXT, "The policy's name in reports. The default is the file's name."),
@@ -454,28 +315,28 @@ def policy_shape(rule_ids: Collection[str]) -> Section:
             "The policies to build on: names of shipped policies, or paths relative to this file.",
         ),
         "match": Key(
-            _section(model.Match, _MATCH),
+            section(model.Match, _MATCH),
             "Which hosts the policy is for. A host must match every key that is given.",
         ),
-        "gpus": Key(_section(model.Gpus, _GPUS), "The accelerators."),
+        "gpus": Key(section(model.Gpus, _GPUS), "The accelerators."),
         "matrix": Key(
-            Many(_section(model.Row, _ROW)),
+            Many(section(model.Row, _ROW)),
             "The supported combinations of versions. A node must match one whole row.",
         ),
         "golden": Key(
-            _section(model.Golden, _GOLDEN),
+            section(model.Golden, _GOLDEN),
             "The exact versions that nodes should run. They must fit a row of the matrix.",
         ),
-        "kernel": Key(_section(_make_kernel, _KERNEL, defaults=model.KernelSettings), "Kernel settings."),
-        "host": Key(_section(model.Host, _HOST), "The host's services, file systems, memory and CPUs."),
+        "kernel": Key(section(_make_kernel, _KERNEL, defaults=model.KernelSettings), "Kernel settings."),
+        "host": Key(section(model.Host, _HOST), "The host's services, file systems, memory and CPUs."),
         "bare_metal_only": Key(
             Many(choice(*_OWNED_BY_A_HYPERVISOR)),
             "Keys of this file that an audit does not hold a virtual machine to. "
             "What another file gives for the same keys still counts.",
         ),
-        "rdma": Key(_section(model.Rdma, _RDMA), "InfiniBand, RoCE and EFA."),
-        "power": Key(_section(model.PowerLimits, _POWER), "Power limits."),
-        "security": Key(_section(model.Security, _SECURITY), "Security settings."),
+        "rdma": Key(section(model.Rdma, _RDMA), "InfiniBand, RoCE and EFA."),
+        "power": Key(section(model.PowerLimits, _POWER), "Power limits."),
+        "security": Key(section(model.Security, _SECURITY), "Security settings."),
         "scheduler": Key(
             Many(choice("slurm", "kubernetes")),
             "The scheduler, which must offer exactly the node's healthy devices.",
@@ -486,12 +347,12 @@ def policy_shape(rule_ids: Collection[str]) -> Section:
         ),
         "checks": Key(Many(check, may_be_empty=True, key="id"), "The site's own rules."),
         "smoke": Key(
-            Many(smoke, may_be_empty=True, key="id"),
+            Many(SMOKE_SECTION, may_be_empty=True, key="id"),
             "Test commands. They run on the node with `audit --smoke`, and in a rollout.",
         ),
-        "rollout": Key(rollout, "How `gpupolicy rollout` moves hosts to the policy."),
+        "rollout": Key(ROLLOUT_SECTION, "How `gpupolicy rollout` moves hosts to the policy."),
     }
-    return _section(dict, keys, defaults=model.Policy)
+    return section(dict, keys, defaults=model.Policy)
 
 
 def json_schema(rule_ids: Collection[str]) -> dict[str, Any]:

@@ -7,7 +7,8 @@ import pytest
 from gpupolicy.knowledge import vendors
 from gpupolicy.model.policy import RolloutDefaults
 from gpupolicy.model.rollout import Settings
-from gpupolicy.policy import keys, values
+from gpupolicy.policy import keys, rollout_keys, values
+from gpupolicy.policy.sections import section as make_section
 from gpupolicy.yamlschema.shapes import Key, Many, Section
 from tests.support.helpers import policy
 
@@ -38,12 +39,12 @@ def test_a_description_takes_the_default_from_the_model():
         limit: float | None = None
 
     key = Key(values.TIME_LIMIT, "How long.")
-    section = keys._section(Example, {"timeout": key, "limit": key})
+    section = make_section(Example, {"timeout": key, "limit": key})
     assert section.keys["timeout"].description == "How long. The default is `90m`."
     assert section.keys["limit"].description == "How long."
 
 
-@pytest.mark.parametrize("name", [name for name in keys.ROLLOUT if hasattr(RolloutDefaults, name)])
+@pytest.mark.parametrize("name", [name for name in rollout_keys.ROLLOUT if hasattr(RolloutDefaults, name)])
 def test_a_documented_default_can_be_written_in_a_policy(name):
     description = SHAPE.child("rollout").keys[name].description
     documented = description.partition("The default is `")[2].removesuffix("`.")

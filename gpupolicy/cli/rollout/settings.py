@@ -29,7 +29,7 @@ def _parse_as_key(ctx: click.Context, param: click.Parameter, text: str | None) 
     """Parse an option as the policy key of the same name."""
     if text is None:
         return None
-    from gpupolicy.policy.keys import ROLLOUT
+    from gpupolicy.policy.rollout_keys import ROLLOUT
 
     return _parse(ROLLOUT[param.name or ""].shape, text)
 
@@ -48,7 +48,7 @@ def _parse_ignored(ctx: click.Context, param: click.Parameter, texts: tuple[str,
     if not texts:
         return None
     from gpupolicy.model.policy import Ignored
-    from gpupolicy.policy.keys import IGNORE
+    from gpupolicy.policy.rollout_keys import IGNORE
 
     ignored = Ignored()
     for text in texts:
