@@ -31,6 +31,7 @@ from gpupolicy.model.report import (
     Scope,
 )
 from gpupolicy.model.snapshot import Snapshot
+from gpupolicy.model.units import timestamp
 from gpupolicy.model.version import natural_order
 from gpupolicy.model.waiver import Waiver
 from gpupolicy.policy import loader
@@ -57,7 +58,7 @@ def evaluate(
     if smoke and not _has_running_hosts(evidence):
         raise InputError("--smoke needs running hosts, and does not go with --image or --snapshots")
     now = datetime.now(timezone.utc)
-    started_at = now.strftime("%Y-%m-%dT%H:%M:%SZ")
+    started_at = timestamp(now.timestamp())
     today = as_of or now.date()
     rules = {policy.name: selection.rules_of(policy, only, smoke) for policy in policies}
     criteria = Criteria(policies, rules, waivers, today)

@@ -14,9 +14,8 @@ from gpupolicy.audit import engine, smoke_findings
 from gpupolicy.audit.criteria import Criteria
 from gpupolicy.audit.waivers import apply as apply_waivers
 from gpupolicy.collector.source import Source, named_hosts, run_smoke
-from gpupolicy.model.policy import Policy, Smoke
+from gpupolicy.model.policy import Metrics, Policy, Smoke
 from gpupolicy.model.report import HostReport, Result
-from gpupolicy.model.rollout import Metrics
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.model.waiver import Waiver
 from gpupolicy.rules.base import Rule

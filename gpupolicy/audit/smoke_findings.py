@@ -6,10 +6,9 @@ import math
 from dataclasses import replace
 
 from gpupolicy.model.evidence import SmokeRun, smoke_run
-from gpupolicy.model.policy import Metric, Smoke
+from gpupolicy.model.policy import Metric, Metrics, Smoke
 from gpupolicy.model.reading import Reason, Unread
 from gpupolicy.model.report import Evidence, Result
-from gpupolicy.model.rollout import Metrics
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.model.units import show_number
 from gpupolicy.rules.findings import Finding, missing

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timezone
 
 from gpupolicy.energy.charts import charts
 from gpupolicy.energy.host_totals import DevicePair, host_totals, rack_totals
@@ -24,7 +24,7 @@ from gpupolicy.model.energy import (
 )
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.report import Scope, Verdict
-from gpupolicy.model.units import count_of
+from gpupolicy.model.units import count_of, timestamp
 from gpupolicy.model.version import natural_order
 
 _MOST_UNCHECKED_NOTES = 20
@@ -84,7 +84,7 @@ def report(
         cpu_energy_j=sum_of_known(cpu.energy_j for cpu in cpus),
         covers=COVERS,
         tool_version=version,
-        started_at=datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        started_at=timestamp(time.time()),
         scope=scope,
         policies=_policies_used(chosen),
         notes=(*observation.notes, *unchecked[:_MOST_UNCHECKED_NOTES]),

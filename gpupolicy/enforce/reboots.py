@@ -27,7 +27,7 @@ def run_and_reboot(
     first = run.run(source, assignment, replace(options, reboot=False), listener)
     results = {host.host: host for host in first.hosts}
     due = {host.host: assignment.policies[host.host] for host in first.hosts if host.reboot and not host.error}
-    if source.stop.is_set():
+    if not due or source.stop.is_set():
         return first
     for audited in _audit(source, due, waivers):
         objection = _objection(audited, results[audited.host])
@@ -44,9 +44,11 @@ def run_and_reboot(
 def _audit(source: Source, policies: Mapping[str, Policy], waivers: Sequence[Waiver]) -> list[HostReport]:
     """Check boot.modules on each host whose policy has not turned it off."""
     reports: list[HostReport] = []
-    for policy in {policy.name: policy for policy in policies.values()}.values():
+    hosts = named_hosts(source)
+    policies_by_name = {policy.name: policy for policy in policies.values()}
+    for policy in policies_by_name.values():
         if policy.rules.get(_RULE) != "off":
-            chosen = tuple(host for host in named_hosts(source) if policies.get(host.name) is policy)
+            chosen = tuple(host for host in hosts if policies.get(host.name) is policy)
             own_source = replace(source, chosen=chosen)
             reports += audit.evaluate(own_source, [replace(policy, match=None)], only=[_RULE], waivers=waivers).hosts
     return reports

@@ -226,6 +226,10 @@ class Check:
     controls: tuple[str, ...] = field(default=(), repr=False)  # not in the first reports' hashes
 
 
+# A host's metrics, by smoke rule. None means that the command did not work, so there is no number to compare with.
+Metrics = Mapping[str, float | None]
+
+
 @dataclass(frozen=True)
 class Metric:
     """A number in a smoke command's output, of which more is better."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from gpupolicy.model.changes import LackingModules, Move, TaskChange
-from gpupolicy.model.policy import Hooks, Ignored, RolloutDefaults
+from gpupolicy.model.policy import Hooks, Ignored, Metrics, RolloutDefaults
 from gpupolicy.model.survey import Survey
 
 PLAN_FORMAT = "gpupolicy.plan/1"
@@ -16,8 +16,6 @@ STATUS_FORMAT = "gpupolicy.rollout/1"
 NOTIFICATION_FORMAT = "gpupolicy.event/1"
 
 Waves = tuple[tuple[str, ...], ...]  # the first wave has the canaries
-# A host's metrics, by smoke rule. None means that the command did not work, so there is no number to keep up with.
-Metrics = Mapping[str, float | None]
 Phase = Literal["apply", "rollback"]
 # A step is written down before it is taken, and each can be taken again without harm.
 Step = Literal[

@@ -99,9 +99,8 @@ def _unchanged(compliant: Sequence[PlannedHost], left_out: Sequence[PlannedHost]
 def _changes(changing: Sequence[PlannedHost], screen: Screen) -> Iterator[str]:
     alike: dict[Hashable, list[PlannedHost]] = defaultdict(list)
     for host in changing:
-        alike[host.packages, host.reboot, host.irreversible, host.changes, host.notes, host.lacking_modules].append(
-            host
-        )
+        shown = (host.packages, host.reboot, host.irreversible, host.changes, host.notes, host.lacking_modules)
+        alike[shown].append(host)
     for hosts in alike.values():
         host = hosts[0]
         yield ""

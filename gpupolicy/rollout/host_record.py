@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from gpupolicy.model.rollout import Condition, Entry, Fault, HostHook, Step
 from gpupolicy.model.survey import Survey
 from gpupolicy.rollout.ports import Claim
+from gpupolicy.rules.findings import unique
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Record:
         """Apply the entry of a step. `Progress` sets `step` itself afterwards."""
         if step == "failed":
             self.marked = False
-            # A repair may undo what these have done.
+            # These hooks must run again, because a repair of the host may undo their work.
             self.hooks_done.pop("before_change", None)
             self.hooks_done.pop("before_reboot", None)
             self.unfit = self.unfit or self.changed
@@ -91,7 +92,7 @@ class Record:
 
     def take_notes(self, entry: Entry) -> None:
         """Add an entry's notes, each once."""
-        self.notes = tuple(dict.fromkeys(self.notes + entry.notes))
+        self.notes = tuple(unique(self.notes + entry.notes))
 
     def take_hook_end(self, entry: Entry) -> None:
         """Apply the end of a hook. The time that it took does not count against the host's step."""

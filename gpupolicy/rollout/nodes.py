@@ -12,8 +12,8 @@ from gpupolicy import audit
 from gpupolicy.collector.source import Source, named_hosts
 from gpupolicy.enforce import run as enforce_run
 from gpupolicy.model.changes import HostChanges
-from gpupolicy.model.policy import Hook, Policy
-from gpupolicy.model.rollout import Condition, HostHook, Metrics, Phase, Plan
+from gpupolicy.model.policy import Hook, Metrics, Policy
+from gpupolicy.model.rollout import Condition, HostHook, Phase, Plan
 from gpupolicy.model.survey import Survey
 from gpupolicy.model.waiver import Waiver
 from gpupolicy.rollout import gate

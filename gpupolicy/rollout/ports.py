@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from gpupolicy.model.policy import Hook
-from gpupolicy.model.rollout import Condition, Entry, Fault, HostHook, Metrics, Notification, Phase
+from gpupolicy.model.policy import Hook, Metrics
+from gpupolicy.model.rollout import Condition, Entry, Fault, HostHook, Notification, Phase
 from gpupolicy.model.survey import Survey
 
 # What the journal says of a host: we have not drained it, we have drained it or are about to, or we also changed it.

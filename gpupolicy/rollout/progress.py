@@ -10,6 +10,7 @@ from gpupolicy.model.policy import Hook, Hooks, Ignored
 from gpupolicy.model.rollout import Entry, Notification, Phase, Plan, PlannedPolicy, Step, Waves
 from gpupolicy.model.units import timestamp
 from gpupolicy.rollout.host_record import Record
+from gpupolicy.rules.findings import unique
 
 State = Literal["planned", "running", "paused", "halted", "finished"]
 STEPS: tuple[Step, ...] = get_args(Step)
@@ -62,7 +63,7 @@ class Progress:
         self.held: set[str] = set()  # the hosts that are out of service
         self.unproven: set[str] = set()  # they have failed, and no other host starts until they pass
         self.unanswered: Mapping[str, str] = {}  # they may have a change that the journal lacks. Each has the reason
-        self.unsent: deque[Notification] = deque()  # what the notify hook is owed
+        self.unsent: deque[Notification] = deque()  # the events that the notify hook has not had yet
         self.notify_errors: dict[str, None] = {}
         self._notifications = 0
         self.records: dict[str, Record] = {}
@@ -116,7 +117,7 @@ class Progress:
         policies = self.plan.policies
         if host is not None:
             policies = (self._policy_of(host),)
-        return list(dict.fromkeys(policy.hooks.notify for policy in policies if policy.hooks.notify))
+        return unique(policy.hooks.notify for policy in policies if policy.hooks.notify)
 
     def ignored_on(self, host: str) -> Ignored:
         """Return what a host may lose."""
@@ -205,7 +206,9 @@ class Progress:
             self.wave += 1
             self.is_wave_untouched = True
         elif entry.what == "taken_back":
-            self.wave = max(number for number in range(self.wave) if self.waves[number] or number == 0)
+            self.wave -= 1
+            while self.wave > 0 and not self.waves[self.wave]:  # an empty wave has no hosts to audit again
+                self.wave -= 1
             self.is_wave_untouched = False
         elif entry.what == "canaries_passed":
             self._has_asked_for_approval = True

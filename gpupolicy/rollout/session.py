@@ -116,7 +116,9 @@ def run(
         drains = _drains(plan, policies)
         machine = Machine(progress, controller, AnsibleNodes(plan, source, policies, waivers), drains, controller)
         gaps = _gaps_in_the_journal(verb, machine.context, planned.path)
-        if verb != "rollback" or progress.phase == "apply" or progress.has_work_left() or gaps.changed or gaps.drained:
+        is_rolled_back = progress.phase == "rollback" and not progress.has_work_left()
+        has_nothing_to_confirm = verb == "rollback" and is_rolled_back and not gaps.changed and not gaps.drained
+        if not has_nothing_to_confirm:
             confirm(gaps.changed)
         if verb == "rollback" or progress.phase == "rollback":
             journal_check.write_gaps(machine.context, gaps)

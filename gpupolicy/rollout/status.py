@@ -10,6 +10,7 @@ from gpupolicy.model.units import timestamp
 from gpupolicy.rollout import gate
 from gpupolicy.rollout.host_record import Record
 from gpupolicy.rollout.progress import Progress
+from gpupolicy.rules.findings import unique
 
 
 def _timestamp_if_set(seconds: float) -> str | None:
@@ -45,11 +46,11 @@ def status(progress: Progress, has_controller: bool, now: float | None = None) -
 def _windows(progress: Progress, now: float) -> tuple[WindowStatus, ...]:
     """Return the state of the windows that hosts still need."""
     waiting = set(progress.at("waiting", "failed")) - progress.held
-    needed: dict[tuple[str, ...], None] = {}
+    needed = []
     for wave in progress.waves:
-        needed.update((progress.windows_of(host), None) for host in wave if host in waiting)
+        needed += [progress.windows_of(host) for host in wave if host in waiting]
     found = []
-    for texts in needed:
+    for texts in unique(needed):
         if not window.is_open(texts, now):
             opens_at, local_time = window.first_to_open(texts, now)
             found.append(WindowStatus(texts, False, timestamp(opens_at), local_time))

@@ -13,7 +13,8 @@ def may_start(context: Context, hosts: Sequence[str]) -> list[str]:
     """Return the hosts whose window is open. A host that is out of service already is under way, and needs none."""
     progress = context.progress
     now = context.clock.now()
-    is_open = {texts: window.is_open(texts, now) for texts in {progress.windows_of(host) for host in hosts}}
+    distinct_windows = {progress.windows_of(host) for host in hosts}
+    is_open = {texts: window.is_open(texts, now) for texts in distinct_windows}
     return [host for host in hosts if host in progress.held or is_open[progress.windows_of(host)]]
 
 

@@ -75,8 +75,8 @@ def mount_points(units: List[Unit]) -> List[str]:
 
 def _starts_at_boot(unit: Unit) -> bool:
     """Say whether the boot starts a unit. One that D-Bus starts can be enabled too, which only gives it an alias."""
-    pullers = f"{unit['WantedBy']} {unit['RequiredBy']}".split()
-    if any(not puller.endswith(_TIMERS) for puller in pullers):
+    needed_by = unit["WantedBy"].split() + unit["RequiredBy"].split()
+    if any(not name.endswith(_TIMERS) for name in needed_by):
         return True
     return unit["UnitFileState"] == "enabled" and unit["Type"] != "dbus"
 

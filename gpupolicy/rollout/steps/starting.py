@@ -47,27 +47,30 @@ def _started_hosts(context: Context, hosts: Sequence[str]) -> list[str]:
     for host, status in context.nodes.live_status(hosts).items():
         record = context.progress.records[host]
         state = states[host]
-        waiting_for = _why_not_up(status) or inspection.stopped_services(record, status) or state.unready
+        why_not_up = _why_not_up(status)
+        waiting_for = why_not_up or inspection.stopped_services(record, status) or state.unready
         if state.holder != "us":
             context.fail(host, state.why or "somebody put it back into service before its audit")
         elif not status.error and status.boot != record.boot:
             context.fail(host, inspection.UNEXPECTED_REBOOT)
-        elif not _why_not_up(status) and hooks.due_hook(context, "after_boot", host):
+        elif not why_not_up and hooks.due_hook(context, "after_boot", host):
             just_booted.append(host)
         elif not waiting_for:
             started.append(host)
         elif context.is_overdue(host, context.progress.settings.services_timeout, waiting_for):
             late[host] = Fault(gate.OUT_OF_ORDER, "fail", f"it did not start in time: {waiting_for}")
     hooks.run_on_hosts(context, "after_boot", just_booted)
-    for host, (caused, after) in inspection.inspect(context, list(late)).items():  # that may show why
+    for host, (caused, after) in inspection.inspect(context, list(late)).items():  # an audit may show why
         context.fail_for(host, (*caused, late[host]), after)
     return started
 
 
 def _why_not_up(status: LiveStatus) -> str | None:
+    if status.error:
+        return status.error
     if status.system in ("initializing", "starting", "stopping"):
-        return status.error or f"systemd is {status.system}"
-    return status.error
+        return f"systemd is {status.system}"
+    return None
 
 
 def _finish_rollback(context: Context, hosts: Sequence[str]) -> dict[str, tuple[str, ...]]:
