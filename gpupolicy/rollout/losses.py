@@ -114,6 +114,8 @@ def _links(before: Mapping[str, Link], after: Mapping[str, Link]) -> Iterator[Fa
             yield Fault(LINKS, "fail", f"the link {name} is gone", name)
         elif not new.is_up:
             yield Fault(LINKS, "fail", f"the link {name} is down", name)
+        elif old.gbps and not new.gbps:
+            yield Fault(LINKS, "fail", f"the link {name} no longer shows its speed, which was {old.gbps:g} Gb/s", name)
         elif old.gbps and new.gbps and new.gbps < old.gbps:
             yield Fault(LINKS, "fail", f"the link {name} runs at {new.gbps:g} Gb/s, and ran at {old.gbps:g} Gb/s", name)
 

@@ -1,6 +1,7 @@
 """Which loaded modules a kernel that is not installed yet is expected to lack."""
 
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -51,3 +52,9 @@ def test_a_module_is_lacking_unless_something_brings_it(monkeypatch, module, com
     found = lacking_modules.foresee(Plan({}, [], moves, [], {}), host, vendor_table.for_nodes())
     lacking = {"kernel": NEW, "names": [name], "package": package, "is_certain": True}
     assert found == ([lacking] if is_lacking else [])
+
+
+def test_an_unreadable_list_of_modules_is_not_taken_for_an_empty_one():
+    vendors = vendor_table.for_nodes()
+    with mock.patch("builtins.open", side_effect=PermissionError), pytest.raises(PermissionError):
+        modules.loaded_add_ons(vendors)

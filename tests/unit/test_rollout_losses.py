@@ -46,6 +46,9 @@ OTHER_PORT = "0000:3b:00.1 net 0"
         ("links", {"ib0": Link(True)}, {"ib0": Link(False)}, "the link ib0 is down"),
         ("links", {"a": Link(True, 100)}, {"a": Link(True, 25)}, "the link a runs at 25 Gb/s, and ran at 100 Gb/s"),
         ("links", {"a": Link(True, 25)}, {"a": Link(True, 100)}, None),
+        ("links", {"a": Link(True, 25)}, {"a": Link(True)}, "the link a no longer shows its speed, which was 25 Gb/s"),
+        ("links", {"a": Link(True, 1)}, {"a": Link(True, 0)}, "the link a no longer shows its speed, which was 1 Gb/s"),
+        ("links", {"a": Link(True)}, {"a": Link(True)}, None),
         ("links", {"ens1f0": Link(True, 25, PORT)}, {"ens1f0np0": Link(True, 25, PORT)}, None),
         ("links", {"ens1f0": Link(True, 25, PORT)}, {"ens1f0np0": Link(False, None, PORT)}, "the link ens1f0 is down"),
         (  # the two ports have swapped their names

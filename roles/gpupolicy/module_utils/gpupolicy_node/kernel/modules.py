@@ -5,7 +5,7 @@ import os
 import re
 from typing import Dict, List, Optional
 
-from ..system import Json, find_program, output_if_any, read_text
+from ..system import Json, file_content, find_program, output_if_any, read_text
 from .releases import kernels, running_kernel
 
 
@@ -62,9 +62,9 @@ def loaded_add_ons(vendors: Json) -> Dict[str, List[str]]:
     """Return the loaded out-of-tree modules, such as Lustre's and OFED's, each with the modules that use it.
 
     The accelerators' drivers are left out, with the parts that they load on demand and the helpers that only they use.
-    So are live patches, which have the taint K, and belong to one kernel.
+    So are live patches, which have the taint K, and belong to one kernel. Raise OSError if the list is unreadable.
     """
-    names = set(re.findall(r"(?m)^(\S+) .* \((?!\w*K)\w*O\w*\)$", read_text("/proc/modules")))
+    names = set(re.findall(r"(?m)^(\S+) .* \((?!\w*K)\w*O\w*\)$", file_content("/proc/modules")))
     for path in glob.glob("/sys/module/*/taint"):
         taint = read_text(path)
         if "O" in taint and "K" not in taint:
