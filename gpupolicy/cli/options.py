@@ -21,6 +21,7 @@ Command = Callable[..., None]
 PATH = click.Path(readable=False)
 
 _MOST_FILES_NOTED = 20
+_NOT_FOR_A_FLEET = ("image", "kernel", "kernel_args", "snapshots", "transport")
 _POLICY_HELP = "A policy file, a folder of them, or the name of a shipped policy. May be repeated."
 
 
@@ -96,8 +97,19 @@ _SOURCE_OPTIONS = {
     "image": click.option(
         "--image",
         type=PATH,
-        metavar="DIR-OR-TAR",
-        help="Read an unbooted root file system, as a folder or a tar archive.",
+        metavar="PATH",
+        help="Read an image that is not booted: a folder, a raw or qcow2 disk, squashfs, erofs, cpio, tar, "
+        "or a container image that was saved as an archive.",
+    ),
+    "kernel": click.option(
+        "--kernel",
+        metavar="RELEASE",
+        help="With --image: the kernel that the provisioner boots, as `uname -r` prints it.",
+    ),
+    "kernel_args": click.option(
+        "--kernel-args",
+        metavar="ARGUMENTS",
+        help="With --image: the whole command line that the provisioner gives the kernel.",
     ),
     "snapshots": click.option(
         "--snapshots",
@@ -173,7 +185,7 @@ def source(command: Command) -> Command:
 
 def fleet(command: Command) -> Command:
     """Add the options of `source` that apply to running hosts that are reached through Ansible."""
-    names = [name for name in _SOURCE_OPTIONS if name not in ("image", "snapshots", "transport")]
+    names = [name for name in _SOURCE_OPTIONS if name not in _NOT_FOR_A_FLEET]
     return _with_source(names, command)
 
 

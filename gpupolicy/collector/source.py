@@ -39,6 +39,8 @@ class Source:
     limit: str | None = None
     hosts: str | None = None
     image: str | None = None
+    kernel: str | None = None  # the release that a provisioner boots the image with
+    kernel_args: str | None = None  # the command line that it gives that kernel
     snapshots: tuple[str, ...] = ()
     transport: str | None = None
     forks: int | None = None
@@ -58,6 +60,8 @@ class Source:
             problems.append("give either -i or --hosts")
         if self.image is not None and (self.inventories or self.hosts is not None or self.snapshots):
             problems.append("--image goes with no other source")
+        if self.image is None and (self.kernel is not None or self.kernel_args is not None):
+            problems.append("--kernel and --kernel-args need --image")
         if self.limit is not None and not self.inventories:
             problems.append("--limit needs -i")
         if self.rack_variable is not None and not self.inventories:
@@ -113,9 +117,11 @@ def each_host(source: Source, policies: Sequence[Policy], work: Callable[[Snapsh
         request["measure"] = source.measure
         request["timeout"] = payload.timeout_of(request) + source.measure
     if source.image is not None:
+        from gpupolicy.collector.given_boot import given_boot
         from gpupolicy.collector.transports import image
 
         request["credentials"] = exposure.keyed("credentials")
+        request["given_boot"] = given_boot(source.kernel, source.kernel_args)
         yield work(image.collect(source.image, request))
         return
 

@@ -48,6 +48,7 @@ class Result:
     policy_line: int | None = None
     warning_only: bool = False  # the rule only warns, so an unknown result of it changes no verdict
     waiver: Waiver | None = None  # on a failure or a warning, this is a waiver that has expired
+    predicted: bool = False  # it is what an image's files say about the first boot, and was not seen on a node
 
     @property
     def leaves_gap(self) -> bool:

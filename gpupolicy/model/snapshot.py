@@ -16,7 +16,8 @@ FORMAT = "gpupolicy.snapshot/1"
 # The revision of a snapshot says how much its probe knew to read. probe/main.py has the same number.
 #   1  The snapshot has no such field.
 #   2  Adds error counters, IMEX, memory windows, IOMMU groups, serial numbers and the site's own stack.
-REVISION = 2
+#   3  Adds what the first boot of an image would do, and more kinds of private keys.
+REVISION = 3
 TOO_OLD = Unread(Reason.OLDER_SNAPSHOT, "", "the check is newer than the snapshot; collect the host again")
 _KINDS = ("live", "image", "capture")
 _STORED_FIELDS = ("host", "kind", "collected_at", "privileged", "error", "groups", "rack", "rack_size", "evidence")

@@ -29,7 +29,7 @@ from .vendors import readers
 
 Request = Mapping[str, Any]
 
-REVISION = 2  # of the evidence. model/snapshot.py says what each revision adds
+REVISION = 3  # of the evidence. model/snapshot.py says what each revision adds
 # How long a thread may take after the deadline, to stop its tool and to record the timeout.
 _THREAD_GRACE_S = commands.KILL_GRACE_S + 1.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -69,7 +69,7 @@ def collect_image(node: Node, name: str, request: Request) -> Dict[str, Any]:
 
     An image has no bus that shows which driver matters, so every vendor's driver is looked for.
     """
-    from . import credentials, jupyter_config
+    from . import credentials, first_boot, jupyter_config
 
     node.start_extract("credentials", credentials.collect, request.get("credentials", ()))
     node.start_extract("jupyter configuration", jupyter_config.collect)
@@ -77,6 +77,7 @@ def collect_image(node: Node, name: str, request: Request) -> Dict[str, Any]:
     table = VendorTable(request["vendors"])
     node.start(boot.kernels, table, table.modules, request.get("modules", ()))
     readers.start_for_image(node)
+    first_boot.collect(node, table, request)
     _start_disk_readers(node, table, request)
     return _snapshot(node, name)
 

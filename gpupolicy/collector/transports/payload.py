@@ -19,7 +19,7 @@ DEFAULT_TIMEOUT = 25.0
 STARTUP_TIMEOUT_S = 15.0  # beyond the probe's own deadline: for connecting, starting up and stopping hung tools
 NO_PYTHON = "gpupolicy: no Python 3.6 or later was found"
 _PYTHONS = ("/usr/bin/python3", "/usr/libexec/platform-python", "python3", "python")
-_FOR_IMAGES = ("credentials", "jupyter_config")
+_FOR_IMAGES = ("credentials", "first_boot", "jupyter_config")
 _ABOUT = (
     "gpupolicy's probe. It reads this node, changes nothing, and prints a snapshot for `gpupolicy audit --snapshots`."
 )
@@ -117,7 +117,7 @@ def _probe_sources(with_docstrings: bool) -> str:
     sources = {}
     for file in sorted(folder.rglob("*.py")):
         name = ".".join(file.relative_to(folder).with_suffix("").parts)
-        if name in _FOR_IMAGES:
+        if name.partition(".")[0] in _FOR_IMAGES:
             continue
         source = file.read_text("utf-8")
         if not with_docstrings:
