@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gpupolicy.collector import inventory_guard
-from gpupolicy.collector.transports.image import archive as image_archive
+from gpupolicy.collector.transports.image import limits as image_limits
 from gpupolicy.energy.sources.power_log import devices, lines, table
 from gpupolicy.energy.sources.prometheus import api
 from gpupolicy.model import hostlist, units, window
@@ -14,7 +14,7 @@ from gpupolicy.policy.expressions import limits as expression_limits
 from gpupolicy.policy.expressions import sandbox, validation
 from gpupolicy.probe import commands, smoke
 from gpupolicy.rollout import files as rollout_files
-from gpupolicy.storage import answers, archives, folders, reports, saved_files
+from gpupolicy.storage import answers, archives, folders, member_limits, reports, saved_files
 from gpupolicy.storage.captures import sosreport_files
 from gpupolicy.yamlschema import checked_file, document
 from tests.support.helpers import ROOT
@@ -46,7 +46,16 @@ LIMITS = {
     "The files in a sosreport": [sosreport_files.KEPT_LIMIT],
     "A report": [reports.SIZE_LIMIT],
     "A rollout's plan": [rollout_files.SIZE_LIMIT],
-    "An image archive": [image_archive.MEMBER_LIMIT, image_archive.KEPT_LIMIT],
+    "A path in an image": [
+        member_limits.PATH_LIMIT,
+        member_limits.DEPTH_LIMIT,
+        member_limits.PATH_LIMIT,
+        member_limits.HEADER_LIMIT,
+    ],
+    "An image archive": [image_limits.MEMBER_LIMIT, image_limits.FOLDER_LIMIT, image_limits.NAMES_LIMIT],
+    "A disk image": [image_limits.PARTITION_LIMIT, image_limits.LISTING_LIMIT],
+    "A container image": [image_limits.LAYER_LIMIT, image_limits.MANIFEST_LIMIT],
+    "The files of an image": [image_limits.COPIED_LIMIT],
     "A power log": [lines.LINE_LIMIT, table.COLUMN_LIMIT, devices.DEVICE_LIMIT],
     "One answer from Prometheus": [api.REPLY_LIMIT],
     "`--max-age`": [units.MAX_AGE_LIMIT_DAYS],

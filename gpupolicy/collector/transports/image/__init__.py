@@ -1,56 +1,64 @@
-"""Runs the probe on an unbooted root file system, given as a folder or a tar archive."""
+"""Runs the probe on an unbooted image. `formats.py` opens it, and `volume_image.py` shows it to the probe."""
 
 from __future__ import annotations
 
-import lzma
+import contextlib
+import errno
 import os
 import posixpath
-import tarfile
-import tempfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from gpupolicy.collector.transports import payload
-from gpupolicy.collector.transports.image.archive import ArchiveImage
-from gpupolicy.collector.transports.image.file_system import FolderImage, Image
+from gpupolicy.collector.transports.image.errors import ImageError
+from gpupolicy.collector.transports.image.file_system import Image
+from gpupolicy.collector.transports.image.formats import open_image
+from gpupolicy.collector.transports.image.workspace import Workspace
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.probe import main as probe
+from gpupolicy.storage.member_limits import LimitError
+
+_RUN_LIMIT = 32  # each run of the probe can find the names of further files in those that it has read
 
 
 def collect(path: str, request: Mapping[str, Any]) -> Snapshot:
     """Return a snapshot of the image at `path`."""
-    with tempfile.TemporaryDirectory(prefix="gpupolicy-") as scratch:
-        try:
-            image = _open(path, Path(scratch), request)
-            top_names = image.listdir("/")
-        except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError) as error:
-            if isinstance(error, EOFError) or "end of data" in str(error):
-                raise InputError(f"{path}: is cut short") from None
-            raise InputError(
-                f"{path}: is damaged, or is not a tar archive (plain, gzip, bzip2 or xz); mount it and give the folder"
-            ) from None
-        except OSError as error:
-            raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from None
-        _check_is_root(path, top_names)
-        name = posixpath.basename(os.path.abspath(path)) or "/"
-        snapshot = Snapshot.from_json(probe.collect_image(image, name, request))
-        return replace(snapshot, path=path)
+    name = posixpath.basename(os.path.abspath(path)) or "/"
+    with opened(path, request) as image:
+        for _ in range(_RUN_LIMIT):
+            document = probe.collect_image(image, name, request)
+            image.raise_failure()
+            if not image.needs_another_run():
+                return replace(Snapshot.from_json(document), path=path)
+        raise ImageError(f"would have to be read more than {_RUN_LIMIT} times; decompress it first")
 
 
-def _open(path: str, scratch: Path, request: Mapping[str, Any]) -> Image:
-    if os.path.isdir(path):
-        return FolderImage(path, scratch, payload.timeout_of(request))
-    return ArchiveImage(path, scratch, request)
+@contextlib.contextmanager
+def opened(path: str, request: Mapping[str, Any]) -> Iterator[Image]:
+    """Open the image at `path`. Raise InputError if it cannot be read. No temporary file and no tool stays."""
+    with _as_input_error(path), contextlib.ExitStack() as stack:
+        workspace = Workspace()
+        # Twice, because `timeout` and systemd send two signals, and the second can interrupt the first attempt.
+        stack.callback(workspace.close)
+        stack.callback(workspace.close)
+        image = open_image(path, workspace, request)
+        stack.callback(image.close)
+        top_names = image.listdir("/")
+        if "etc" not in top_names and "usr" not in top_names:
+            raise ImageError("is not a root file system: it has no etc or usr at its top")
+        yield image
 
 
-def _check_is_root(path: str, top_names: list[str]) -> None:
-    if "etc" in top_names or "usr" in top_names:
-        return
-    problem = f"{path}: is not a root file system: it has no etc or usr at its top"
-    if "manifest.json" in top_names or "oci-layout" in top_names:
-        problem += "; export a container's file system, not its layers"
-    raise InputError(problem)
+@contextlib.contextmanager
+def _as_input_error(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (ImageError, LimitError) as error:
+        raise InputError(f"{path}: {error}") from None
+    except MemoryError:
+        raise InputError(f"{path}: needs more memory than this process may use") from None
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            raise InputError(f"{path}: does not fit into the temporary folder; set TMPDIR") from None
+        raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from None

@@ -8,16 +8,19 @@ import posixpath
 import shutil
 import stat
 import tempfile
+import time
 from pathlib import Path
 
+from gpupolicy.collector.transports.image.workspace import find_program
 from gpupolicy.probe.node import Node, ReadError
 
 _RPM_DATABASES = ("/usr/lib/sysimage/rpm", "/var/lib/rpm")
 _STEP_LIMIT = 4096  # names followed in one path
+_CLOSING_WAIT_S = 3.0
 
 
 class Image(Node):
-    """What a folder and an archive have in common. `scratch` is a temporary folder."""
+    """What the images of all formats have in common. `scratch` is a temporary folder."""
 
     live = False
 
@@ -35,6 +38,20 @@ class Image(Node):
     def locate(self, path: str) -> str:
         """Return where the file or folder at a resolved path is on this machine."""
         raise NotImplementedError
+
+    def needs_another_run(self) -> bool:
+        """Say whether the probe must run again, because files that it asked for have been fetched only now."""
+        return False
+
+    def raise_failure(self) -> None:
+        """Raise the error, if a read has shown that the image is damaged or over a limit."""
+
+    def close(self) -> None:
+        """Let the probe start no further tool, and give its threads a moment to end."""
+        self.deadline = time.monotonic()
+        wait_until = time.monotonic() + _CLOSING_WAIT_S
+        for thread in self._threads:
+            thread.join(max(0.0, wait_until - time.monotonic()))
 
     def resolve(self, path: str) -> str:
         """Return the path without links, as if the image were the root."""
@@ -122,7 +139,7 @@ class FolderImage(Image):
 
 
 def _controllers_tool(tool: str) -> str:
-    program = shutil.which(tool, path=f"{os.environ.get('PATH', '')}:/usr/sbin:/sbin")
+    program = find_program(tool)
     if not program:
         raise ReadError("failed", f"{tool} is needed on the machine that runs gpupolicy")
     return program

@@ -1,0 +1,75 @@
+"""The lines of an image's /etc/fstab that put files of a disk somewhere."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+from gpupolicy.collector.transports.image.disks.file_systems import FileSystem
+
+BOOT_POINTS = ("/boot", "/efi", "/boot/efi")
+_TAG = re.compile(r"""(UUID|LABEL|PARTUUID|PARTLABEL)=["']?(.+?)["']?""")
+_TAG_LINK = re.compile(r"/dev/disk/by-(uuid|label|partuuid|partlabel)/(.+)")
+_FIRST_DISK = re.compile(r"/dev/(?:(?:sd|vd|xvd|hd)a|nvme0n1p|mmcblk0p)(\d+)")
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line such as `LABEL=BOOT /boot ext4 defaults 0 2`."""
+
+    source: str
+    point: str
+    options: tuple[str, ...]
+
+    @property
+    def is_bind(self) -> bool:
+        """Whether the source is another folder."""
+        return "bind" in self.options or "rbind" in self.options
+
+    def names(self, file_system: FileSystem) -> bool:
+        """Say whether the line's source is this file system."""
+        if file_system.subvolume != self._subvolume():
+            return False
+        if tag := _TAG.fullmatch(self.source) or _TAG_LINK.fullmatch(self.source):
+            key = tag[1].upper()
+            value = file_system.tags.get(key, "")
+            if key.endswith("UUID"):
+                return value.lower() == tag[2].lower()
+            return value == tag[2].replace(r"\x20", " ")
+        if (device := _FIRST_DISK.fullmatch(self.source)) and file_system.partition:
+            return str(file_system.partition.number) == device[1]
+        return self.source in file_system.devices
+
+    def _subvolume(self) -> str:
+        for option in self.options:
+            if option.startswith(("subvol=", "subvolid=")):  # an id matches no name, so its folder is unknown
+                return option.partition("=")[2].strip("/")
+        return ""
+
+
+def parse(text: str) -> list[Line]:
+    """Return the lines for devices and bind mounts. Those for swap, memory and the network are left out."""
+    lines = []
+    for row in text.split("\n"):
+        fields = [_unescape(field) for field in row.split()]
+        if len(fields) < 2 or not fields[1].startswith("/") or fields[2:3] == ["swap"]:
+            continue
+        options: tuple[str, ...] = ()
+        if len(fields) > 3:
+            options = tuple(fields[3].split(","))
+        line = Line(fields[0], posixpath.normpath("/" + fields[1].lstrip("/")), options)
+        is_local = bool(_TAG.fullmatch(line.source)) or re.match(r"/[^/]", line.source) is not None
+        if is_local and _is_used_at_boot(line):
+            lines.append(line)
+    return lines
+
+
+def _is_used_at_boot(line: Line) -> bool:
+    # The firmware and the boot loader read their partitions, even if the system does not mount them.
+    return "noauto" not in line.options or "x-systemd.automount" in line.options or line.point in BOOT_POINTS
+
+
+def _unescape(field: str) -> str:
+    r"""Turn `my\040root` into `my root`."""
+    return re.sub(r"\\([0-3][0-7]{2})", lambda code: chr(int(code[1], 8)), field)
