@@ -80,7 +80,7 @@ def collect(policies: Sequence[Policy] = (), *, timeout: float | None = None) ->
     from gpupolicy.collector.source import Source, each_host
 
     policies = policies or audit.load_policies(())
-    return next(each_host(Source(timeout=timeout), policies, lambda snapshot: snapshot))
+    return next(each_host(Source(timeout=timeout, bill=True), policies, lambda snapshot: snapshot))
 
 
 def evaluate(
@@ -109,7 +109,7 @@ def evaluate(
 
 
 def render(report: Report, format: str = "terminal") -> str:
-    """Turn a report into text: terminal, json, html, junit, sarif, csv, markdown, prometheus or line."""
+    """Turn a report into text: terminal, json, html, junit, sarif, csv, markdown, prometheus, line or cyclonedx."""
     from gpupolicy.report import pieces
 
     return "".join(pieces(report, format))

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from gpupolicy.model import changes, energy, report, rollout, snapshot
+from gpupolicy.model.bill import Bill
 from gpupolicy.model.evidence_age import EvidenceAge
 from gpupolicy.model.facts import Facts
 from gpupolicy.model.host_summary import Inventory
@@ -97,6 +98,11 @@ def of_report() -> Schema:
     known["HostReport"]["properties"] |= {"age_s": known.of(int | None), "hardware": known.of(hardware.State)}
     known["HostReport"]["properties"]["inventory"] = known.of(Inventory | None)
     known["Result"]["properties"]["severity"] = known.of(report.Severity)
+    known["Result"]["required"].remove("predicted")  # the reports of earlier releases lack it
+    # Hosts share their bills, so the file lists each bill once.
+    del known["HostReport"]["properties"]["bill"]
+    known["HostReport"]["properties"]["bill_index"] = known.of(int)
+    body["properties"]["bills"] = known.of(list[Bill])
     return _document(report.FORMAT, body, known)
 
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 from gpupolicy.audit import engine, racks, trays, waivers
 from gpupolicy.audit.criteria import Criteria
 from gpupolicy.facts import parse
+from gpupolicy.model.bill import Bill, Gap
 from gpupolicy.model.facts import Facts
 from gpupolicy.model.host_summary import summarize
 from gpupolicy.model.policy import Policy
@@ -91,6 +92,9 @@ def assess_host(snapshot: Snapshot, criteria: Criteria) -> HostReport:
     # Smoke commands run later, on a second visit to the host.
     rules = [rule for rule in criteria.rules[policy.name] if not rule.id.startswith("smoke.")]
     results = engine.judge(rules, context)
+    bill = None
+    if criteria.with_bills or snapshot.is_image:
+        bill = _bill(snapshot, facts)
     return replace(
         _empty_report(snapshot),
         policy=policy.name,
@@ -98,7 +102,18 @@ def assess_host(snapshot: Snapshot, criteria: Criteria) -> HostReport:
         results=waivers.apply(criteria.waivers, [snapshot.host], results, criteria.today),
         provision=racks.provision_of(snapshot, context),
         tray=trays.tray_of(snapshot, context),
+        bill=bill,
     )
+
+
+def _bill(snapshot: Snapshot, facts: Facts) -> Bill:
+    """Return a host's bill of materials. The verdict does not depend on whether it can be made."""
+    from gpupolicy.facts import bill  # most audits start sooner without it
+
+    try:
+        return bill.parse(snapshot, facts)
+    except _DAMAGE as error:
+        return Bill(gaps=(Gap("host", _describe_damage(error)),))
 
 
 def _policy_for(snapshot: Snapshot, facts: Facts, policies: Sequence[Policy]) -> Policy:

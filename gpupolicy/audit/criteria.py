@@ -19,6 +19,7 @@ class Criteria:
     rules: Mapping[str, Sequence[Rule]]  # a policy's name: the rules that are selected for it
     waivers: Sequence[Waiver]
     today: date
+    with_bills: bool = False  # each host's report gets its bill of materials, as that of an image always does
 
     def policies_that_run(self, rule: Rule) -> list[Policy]:
         """Return the policies for which a rule is selected and not turned off."""

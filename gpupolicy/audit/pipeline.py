@@ -18,6 +18,7 @@ from gpupolicy.audit.smoke import add_smoke_results
 from gpupolicy.audit.waivers import waiver_uses
 from gpupolicy.collector.source import Source, each_host, named_hosts, numbering
 from gpupolicy.compare.reports import changes
+from gpupolicy.model.bill import SharedBills
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.report import (
@@ -61,7 +62,9 @@ def evaluate(
     started_at = timestamp(now.timestamp())
     today = as_of or now.date()
     rules = {policy.name: selection.rules_of(policy, only, smoke) for policy in policies}
-    criteria = Criteria(policies, rules, waivers, today)
+    # Snapshots that are already loaded have paid for their lists, and their report may be rendered in any format.
+    with_bills = not isinstance(evidence, Source) or evidence.bill
+    criteria = Criteria(policies, rules, waivers, today, with_bills)
 
     if isinstance(evidence, Source):
         assessed = _assess_source(evidence, criteria, smoke)
@@ -142,17 +145,18 @@ def _scope_of_snapshots(snapshots: Sequence[Snapshot], only: Sequence[str], labe
 def _collect_hosts(assessed: Iterable[HostReport]) -> tuple[tuple[HostReport, ...], dict[str, str]]:
     """Return the hosts sorted by name, and a map from each name to the host's original name.
 
-    A name that comes twice gets a number. Equal results become one object, to save memory.
+    A name that comes twice gets a number. Equal results and equal bills become one object, to save memory.
     """
     distinct_name = numbering()
     shared_results: dict[Result, Result] = {}
+    shared_bills = SharedBills()
     original_names = {}
     hosts = []
     for host in assessed:
         name = distinct_name(host.host)
         original_names[name] = host.host
         results = tuple(shared_results.setdefault(result, result) for result in host.results)
-        hosts.append(replace(host, host=name, results=results))
+        hosts.append(replace(host, host=name, results=results, bill=shared_bills.share(host.bill)))
     hosts.sort(key=lambda host: natural_order(host.host))
     return tuple(hosts), original_names
 

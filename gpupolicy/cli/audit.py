@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING
@@ -80,7 +81,7 @@ def command(
     delivery.prepare(previous, *waivers, *source.inventories, *policy_paths)
 
     result = audit.evaluate(
-        source,
+        replace(source, bill=delivery.has_bill),
         policies,
         only=options.split_at_commas(only),
         as_of=as_of,
@@ -89,4 +90,5 @@ def command(
         max_age=max_age,
     )
     delivery.send(partial(report.pieces, audit.since(previous_report, result)))
+    delivery.warn_of_partial_bill(result)
     raise SystemExit(result.exit_code)

@@ -31,8 +31,8 @@ def command(names: tuple[str, ...], source: Source, output: str) -> None:
     """Save a snapshot of each host, for `audit --snapshots`, `diff`, `outliers` and `energy`.
 
     No policy is checked. If you give one, the sysctls, packages and scheduler that it names are
-    collected too. If the run is interrupted, each host that was not reached gets a snapshot that
-    says so.
+    collected too. A snapshot also has what a bill of materials needs. If the run is interrupted,
+    each host that was not reached gets a snapshot that says so.
 
     \b
     Exit codes: 0 every host was read, 2 bad input, 3 a host could not be read.
@@ -77,7 +77,7 @@ def command(names: tuple[str, ...], source: Source, output: str) -> None:
         return snapshot.host, snapshot.error
 
     expected = {path_of(host.name): host for host in _live_hosts(source, named)}
-    source = replace(source, measure=0, chosen=tuple(named))
+    source = replace(source, measure=0, bill=True, chosen=tuple(named))
     with pending.Collection(expected) as collection:
         outcomes = list(each_host(source, policies, save))
     raise SystemExit(_summarise(outcomes, output))

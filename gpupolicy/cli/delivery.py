@@ -13,8 +13,10 @@ import click
 from gpupolicy.cli import options
 from gpupolicy.cli.options import Command
 from gpupolicy.model.errors import InputError, did_you_mean
+from gpupolicy.report import BILL_FORMAT
 
 if TYPE_CHECKING:
+    from gpupolicy.model.report import Report
     from gpupolicy.report import Format
     from gpupolicy.report.screen import Screen
 
@@ -27,6 +29,22 @@ class Delivery:
     output: str | None  # None: standard output
     saved: Mapping[str, str]  # the path of each format that --save names
     verbose: bool
+
+    @property
+    def has_bill(self) -> bool:
+        """Whether a bill of materials is among the formats."""
+        return self.format == BILL_FORMAT or BILL_FORMAT in self.saved
+
+    def warn_of_partial_bill(self, report: Report) -> None:
+        """Say on standard error what the bill of materials lacks, if one is written."""
+        if not self.has_bill:
+            return
+        from gpupolicy.cli.output import note
+        from gpupolicy.report.cyclonedx.gaps import why_incomplete
+
+        why = why_incomplete(report)
+        if why:
+            note(f"warning: the bill of materials is incomplete: {why}")
 
     def prepare(self, *inputs: str | None) -> None:
         """Check the output paths and make their folders. `inputs` are the files that the command reads.
@@ -138,5 +156,5 @@ def _note_forgotten_format(output: str, formats: Mapping[str, Format]) -> None:
     """Point out that `-o audit.html` alone does not write HTML."""
     fitting = [name for name in formats if output.lower().endswith(formats[name].suffix)]
     if fitting and fitting != ["terminal"]:
-        name = fitting[0]
+        name = max(fitting, key=lambda name: len(formats[name].suffix))  # .cdx.json says more than .json
         click.echo(f"note: writing the terminal format. For {name}, add --format {name}", err=True)

@@ -34,4 +34,5 @@ def command(path: str, previous: str | None, delivery: Delivery) -> None:
     stored = audit.since(previous_report, audit.load_report(path))
     delivery.prepare(path, previous)
     delivery.send(partial(report.pieces, stored))
+    delivery.warn_of_partial_bill(stored)
     raise SystemExit(stored.exit_code)

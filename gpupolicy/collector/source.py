@@ -48,6 +48,7 @@ class Source:
     timeout: float | None = None
     rack_variable: str | None = None
     measure: float | None = None  # seconds for which to sample power. 0 reads the energy counters once
+    bill: bool = False  # also get what only a bill of materials needs. An image always gives that
     earlier_modules: tuple[str, ...] = ()  # out-of-tree modules that count as loaded, even if they were unloaded since
     chosen: tuple[Host, ...] | None = None  # only these hosts of the fleet, which is not listed again
     stop: Event = field(default_factory=Event)  # set it to end the run and keep what was gathered
@@ -111,6 +112,8 @@ def each_host(source: Source, policies: Sequence[Policy], work: Callable[[Snapsh
         return
 
     request["timeout"] = source.timeout
+    if source.bill:
+        request["bill"] = True
     if source.earlier_modules:
         request["earlier_modules"] = source.earlier_modules
     if source.measure is not None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from gpupolicy.model.bill import Bill
 from gpupolicy.model.comparison import Change
 from gpupolicy.model.reading import Reason
 from gpupolicy.model.tables import TableRef
@@ -107,6 +108,7 @@ class HostReport:
     provision: Provision | None = None  # of a host in a rack
     origin: str | None = None  # the kind of file that a capture was made from, such as "nvidia-bug-report"
     tray: Tray | None = None  # of a host that is, or may be, in a multi-node NVLink domain
+    bill: Bill | None = None  # of an image, and of a node if the audit was asked for a bill of materials
 
     @property
     def verdict(self) -> Verdict:

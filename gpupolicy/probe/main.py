@@ -41,7 +41,7 @@ def collect(request: Request) -> Dict[str, Any]:
     """Read a running node, and return its snapshot.
 
     The request has `timeout` and what `request_for` makes, and may have `pynvml`, `name`, `root`,
-    `earlier_modules` and `measure`. If it has `smoke`, those commands are run and nothing is read.
+    `earlier_modules`, `measure` and `bill`. If it has `smoke`, those commands are run and nothing is read.
     """
     node = Node(request.get("root", "/"), request["timeout"])
     name = request.get("name") or _host_name(node)
@@ -96,6 +96,10 @@ def _start_disk_readers(node: Node, table: VendorTable, request: Request) -> Non
     node.start(updates.collect)
     if node.live:
         node.start_extract("cap setters", startup.cap_setters)
+    if request.get("bill") or not node.live:
+        from . import bill
+
+        node.start(bill.collect, table)
 
 
 def _snapshot(node: Node, name: str) -> Dict[str, Any]:

@@ -9,6 +9,7 @@ from .node import Node, ReadError, fields, first_line
 from .vendor_table import VendorTable
 from .vendors import readers
 
+TOOLS_WITH_VERSIONS = ("containerd", "dockerd", *readers.TOOLS_WITH_VERSIONS)
 # Container engines, kernels and automatic updaters.
 _HOST_PACKAGES = re.compile(
     r"containerd|docker|moby|^kubelet$"
@@ -26,7 +27,7 @@ def collect(node: Node, table: VendorTable, asked: Sequence[str]) -> None:
     """Record packages and versions. `asked` are the packages that a policy names."""
     node.extract("packages", _packages, table, asked)
     readers.read_runtimes(node)
-    for tool in ("containerd", "dockerd", *readers.TOOLS_WITH_VERSIONS):
+    for tool in TOOLS_WITH_VERSIONS:
         node.start(_read_tool_version, tool)
 
 
@@ -57,22 +58,41 @@ def _read_tool_version(node: Node, tool: str) -> None:
 
 
 def _packages(node: Node, table: VendorTable, asked: Sequence[str]) -> Dict[str, Any]:
-    if node.exists(_DPKG_STATUS) and os.path.getsize(node.real(_DPKG_STATUS)):
-        return _dpkg_packages(node.read(_DPKG_STATUS, _DPKG_STATUS_LIMIT), table, asked)
+    status = dpkg_status(node)
+    if status is not None:
+        return _dpkg_packages(status, table, asked)
     return _rpm_packages(node, table, asked)
+
+
+def dpkg_status(node: Node) -> Optional[str]:
+    """Return the text of dpkg's status file, or None if the system does not use dpkg."""
+    if not node.exists(_DPKG_STATUS) or not os.path.getsize(node.real(_DPKG_STATUS)):
+        return None
+    text = node.read(_DPKG_STATUS, _DPKG_STATUS_LIMIT)
+    if not text.startswith("Package: ") and "\nPackage: " not in text:
+        raise ReadError("malformed", f"{_DPKG_STATUS} lists no package")
+    if not text.endswith("\n"):
+        raise ReadError("truncated", f"{_DPKG_STATUS} is cut short")
+    return text
+
+
+def query_rpm(node: Node, line_format: str) -> str:
+    """Return what rpm prints for all its packages, in this query format."""
+    rpm = commands.reader(node, "rpm")
+    if not rpm:
+        raise ReadError("absent", "found neither dpkg's status file nor rpm")
+    result = commands.execute(node, [*rpm, "-qa", "--queryformat", line_format])
+    if result["status"] or not result["stdout"].strip() or "error:" in result["stderr"]:
+        problem = first_line(result["stderr"]) or "lists no package"
+        raise ReadError("failed", f"rpm -qa: {problem}")
+    return str(result["stdout"])
 
 
 def _rpm_packages(node: Node, table: VendorTable, asked: Sequence[str]) -> Dict[str, Any]:
     """Ask rpm for its packages, as lines such as `docker-ce 28.2.2-1.el9`."""
-    rpm = commands.reader(node, "rpm")
-    if not rpm:
-        raise ReadError("absent", "found neither dpkg's status file nor rpm")
-    query = [*rpm, "-qa", "--queryformat", "%{NAME} %{VERSION}-%{RELEASE}\\n"]
-    result = commands.execute(node, query)
-    packages = fields(result["stdout"], " ")
-    if result["status"] or not packages or "error:" in result["stderr"]:
-        problem = first_line(result["stderr"]) or "lists no package"
-        raise ReadError("failed", f"rpm -qa: {problem}")
+    packages = fields(query_rpm(node, "%{NAME} %{VERSION}-%{RELEASE}\\n"), " ")
+    if not packages:
+        raise ReadError("failed", "rpm -qa: lists no package")
 
     installed = []
     for name, version in packages:
@@ -88,11 +108,6 @@ def _dpkg_packages(text: str, table: VendorTable, asked: Sequence[str]) -> Dict[
     Status: hold ok installed
     Version: 5:28.2.2-1
     """
-    if not text.startswith("Package: ") and "\nPackage: " not in text:
-        raise ReadError("malformed", f"{_DPKG_STATUS} lists no package")
-    if not text.endswith("\n"):
-        raise ReadError("truncated", f"{_DPKG_STATUS} is cut short")
-
     installed = []
     held = []
     unfinished = {}

@@ -20,7 +20,8 @@ class Format(NamedTuple):
     suffix: str
 
 
-FORMATS = {
+# The formats that show an audit's results.
+RESULT_FORMATS = {
     "terminal": Format("terminal", ".txt"),
     "json": Format("json_format", ".json"),
     "html": Format("html.audit", ".html"),
@@ -31,6 +32,8 @@ FORMATS = {
     "prometheus": Format("prometheus", ".prom"),
     "line": Format("line", ".line"),
 }
+BILL_FORMAT = "cyclonedx"
+FORMATS = {**RESULT_FORMATS, BILL_FORMAT: Format("cyclonedx.document", ".cdx.json")}
 ENERGY_FORMATS = {name: FORMATS[name] for name in ("terminal", "json", "csv", "html")}
 
 

@@ -9,12 +9,15 @@ from functools import lru_cache
 from typing import Any
 
 from gpupolicy.model import evidence_age
+from gpupolicy.model.bill import Bill
 from gpupolicy.model.facts import Facts
 from gpupolicy.model.host_summary import Packed
 from gpupolicy.model.reading import Unread
 from gpupolicy.model.report import FORMAT, HostReport, Report
 from gpupolicy.model.to_json import compact, plain
 from gpupolicy.report import hardware, summary
+
+_END = "\n}\n"
 
 
 def render(report: Report) -> Iterator[str]:
@@ -28,12 +31,17 @@ def render(report: Report) -> Iterator[str]:
         **plain(replace(report, hosts=())),
     }
     del header["hosts"]
-    hosts = _host_entries(report, is_replay=age is not None)
-    return _document(header, hosts, indent_hosts=len(report.hosts) == 1)
+    bills: dict[Bill, int] = {}
+    hosts = _host_entries(report, bills, is_replay=age is not None)
+    yield from _open_document(header, hosts, indent_hosts=len(report.hosts) == 1)
+    if bills:
+        yield ',\n  "bills": ['
+        yield from _one_on_each_line(compact(bill) for bill in bills)
+    yield _END
 
 
-def _host_entries(report: Report, is_replay: bool) -> Iterator[str]:
-    """Yield the JSON text of each host.
+def _host_entries(report: Report, bills: dict[Bill, int], is_replay: bool) -> Iterator[str]:
+    """Yield the JSON text of each host, and add each distinct bill to `bills`, with its place in their list.
 
     The text is put together from finished pieces, which is much faster for a large fleet.
     """
@@ -54,6 +62,8 @@ def _host_entries(report: Report, is_replay: bool) -> Iterator[str]:
             "age_s": age_s,
             "hardware": hardware.state_of(host),
         }
+        if host.bill:
+            fields["bill_index"] = bills.setdefault(host.bill, len(bills))
         open_object = compact(fields).removesuffix("}")
         results = ",".join([result_json(result) for result in host.results])
         yield f'{open_object},"inventory":{_inventory_json(host)},"results":[{results}]}}'
@@ -76,22 +86,28 @@ def facts_entry(host: str, facts: Facts | None, error: str | None) -> str:
 
 def render_facts(entries: Sequence[str]) -> Iterator[str]:
     """Return pieces of the JSON document that lists these texts from `facts_entry`."""
-    return _document({"format": "gpupolicy.facts/1"}, entries, indent_hosts=len(entries) == 1)
+    yield from _open_document({"format": "gpupolicy.facts/1"}, entries, indent_hosts=len(entries) == 1)
+    yield _END
 
 
-def _document(header: dict[str, Any], hosts: Iterable[str], indent_hosts: bool) -> Iterator[str]:
-    """Yield the header's fields and then the list `hosts`, as one JSON object.
+def _open_document(header: dict[str, Any], hosts: Iterable[str], indent_hosts: bool) -> Iterator[str]:
+    """Yield the header's fields and then the list `hosts`, as one JSON object without its end.
 
     Unless it is indented, each host is one line and one piece, so that the document of a large
     fleet is never in memory as a whole.
     """
     if indent_hosts:
         entries = [json.loads(host) for host in hosts]
-        yield json.dumps({**header, "hosts": entries}, indent=2) + "\n"
+        yield json.dumps({**header, "hosts": entries}, indent=2).removesuffix("\n}")
         return
     yield json.dumps(header, indent=2).removesuffix("\n}") + ',\n  "hosts": ['
+    yield from _one_on_each_line(hosts)
+
+
+def _one_on_each_line(items: Iterable[str]) -> Iterator[str]:
+    """Yield the items of a list, and the list's end."""
     separator = ""
-    for host in hosts:
-        yield f"{separator}\n    {host}"
+    for item in items:
+        yield f"{separator}\n    {item}"
         separator = ","
-    yield "\n  ]\n}\n"
+    yield "\n  ]"

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from gpupolicy.model.bill import Bill
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.report import FORMAT, SEVERITIES, Report, Result
@@ -79,13 +80,21 @@ def from_json(document: dict[str, Any]) -> Report:
     if document.get("verdict") != report.verdict:
         raise ValueError(f"its results make it {report.verdict}, and its verdict says otherwise")
 
+    bills = msgspec.convert(document.get("bills", []), list[Bill])
     hosts = []
-    for host in report.hosts:
-        if typed_summary(host.inventory):
-            hosts.append(host)
-        else:
-            hosts.append(replace(host, inventory=None))
+    for host, entry in zip(report.hosts, document["hosts"], strict=True):
+        inventory = host.inventory if typed_summary(host.inventory) else None
+        hosts.append(replace(host, inventory=inventory, bill=_bill_at(entry.get("bill_index"), bills)))
     return replace(report, hosts=tuple(hosts))
+
+
+def _bill_at(index: object, bills: list[Bill]) -> Bill | None:
+    """Return the bill that a host's `bill_index` names, if it has that field."""
+    if index is None:
+        return None
+    if not isinstance(index, int) or not 0 <= index < len(bills):
+        raise ValueError("`bills` lacks the bill of a host")
+    return bills[index]
 
 
 def _check_numbers(report: Report) -> None:

@@ -16,7 +16,7 @@ from gpupolicy.energy.observed import Observation, ObservedDevice, ObservedHost
 from gpupolicy.model.energy import Factors
 from gpupolicy.model.report import Scope
 from gpupolicy.probe import power
-from gpupolicy.report import FORMATS
+from gpupolicy.report import RESULT_FORMATS
 from tests.support.cases.devices import cap_lost
 from tests.support.energy_reports import (
     gpu_metrics,
@@ -185,7 +185,7 @@ def test_a_racks_failure_needs_a_waiver_for_all_its_hosts(capped, waived, exit_c
     assert audit_of_rack(capped, waived).exit_code == exit_code
 
 
-@pytest.mark.parametrize("format", [name for name in FORMATS if name != "prometheus"])
+@pytest.mark.parametrize("format", [name for name in RESULT_FORMATS if name != "prometheus"])
 def test_a_racks_failure_shows_in_every_format(capped, format):
     assert "r7" in gpupolicy.render(audit_of_rack(capped, "a1"), format)
 

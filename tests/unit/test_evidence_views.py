@@ -17,7 +17,7 @@ from gpupolicy import InputError, Waiver, audit, render
 from gpupolicy.collector.source import Source
 from gpupolicy.model import units
 from gpupolicy.model.report import NotRead
-from gpupolicy.report import FORMATS
+from gpupolicy.report import FORMATS, RESULT_FORMATS
 from tests.support.cases.devices import uncorrectable
 from tests.support.helpers import invoke, policy, results, validator
 from tests.support.reports import EVIL, capture, healthy, replay, saved, snapshot, unwrapped
@@ -91,7 +91,7 @@ def test_evidence_that_is_not_known_to_be_fresh_makes_its_host_incomplete(timest
     assert report.exit_code == 3
     (result,) = results(report.hosts[1], "evidence.age")
     assert result.reason.value == reason
-    for name in FORMATS.keys() - {"prometheus"}:
+    for name in RESULT_FORMATS.keys() - {"prometheus"}:
         assert says in unwrapped(report, name), name
     validator("report").validate(json.loads(render(report, "json")))
 
@@ -175,7 +175,7 @@ IN_WORDS = [
 ]
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", RESULT_FORMATS)
 def test_every_format_describes_the_evidence_of_a_replay(name):
     text = unwrapped(replay(), name)
     for words in SAYS.get(name, IN_WORDS):

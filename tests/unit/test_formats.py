@@ -15,7 +15,7 @@ from markdown_it import MarkdownIt
 
 import gpupolicy
 from gpupolicy import render
-from gpupolicy.report import FORMATS, markdown, sarif
+from gpupolicy.report import FORMATS, RESULT_FORMATS, markdown, sarif
 from gpupolicy.report.screen import escape_controls
 from tests.support.helpers import TODAY, invoke, policy
 from tests.support.nodes import tpu
@@ -124,7 +124,7 @@ def test_a_host_on_which_all_is_skipped_looks_clean_in_no_format():
     report = gpupolicy.evaluate([tpu().snapshot()], only="gpu.temperature", as_of=TODAY)
     assert junit(report).errors == 1
     assert 'gpupolicy_host_assessed{host="node1"} 0' in render(report, "prometheus")
-    for name in FORMATS.keys() - {"json", "prometheus"}:
+    for name in RESULT_FORMATS.keys() - {"json", "prometheus"}:
         assert "every selected rule is skipped" in render(report, name), name
 
 

@@ -9,7 +9,7 @@ import pytest
 import gpupolicy
 from gpupolicy import Snapshot, Waiver, render
 from gpupolicy.model.report import Result, RuleText
-from gpupolicy.report import FORMATS, hardware, summary
+from gpupolicy.report import RESULT_FORMATS, hardware, summary
 from gpupolicy.rules import RULES
 from tests.support.cases import devices
 from tests.support.cases.software import upgraded_under_the_module
@@ -150,7 +150,7 @@ def test_an_older_snapshot_stays_sound_and_the_scope_says_what_was_skipped():
     assert "newer than" not in summary.scope(evaluate(healthy()))
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", RESULT_FORMATS)
 def test_a_result_across_hosts_need_not_be_about_power(name):
     result = Result("fabric.domain", "fail", "high", "the trays are in two cliques", "rack r1", "one", "two")
     report = evaluate(healthy())
@@ -183,7 +183,7 @@ def test_an_old_driver_and_a_fault_have_the_same_exit_code():
     assert broken_report().exit_code == 1
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", RESULT_FORMATS)
 def test_every_format_tells_a_broken_node_from_an_old_driver(name):
     sound = "hardware sound"
     faulty = "hardware faulty"

@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 import gpupolicy
-from gpupolicy.report import FORMATS
+from gpupolicy.report import RESULT_FORMATS
 from tests.support.helpers import TODAY, policy
 from tests.support.nodes import Gb200, Machine, Nvidia
 
@@ -47,7 +47,7 @@ def test_a_tray_in_another_clique_is_named_and_only_warns():
     assert report.verdict == "compliant"
 
 
-@pytest.mark.parametrize("name", [name for name in FORMATS if name not in ("line", "prometheus")])
+@pytest.mark.parametrize("name", [name for name in RESULT_FORMATS if name not in ("line", "prometheus")])
 def test_the_formats_show_the_racks_finding(name):
     assert "2 NVLink domains" in gpupolicy.render(audit([tray("t1"), tray("t2", 9)]), name)
 

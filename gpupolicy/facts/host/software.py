@@ -67,6 +67,11 @@ def runtimes(snapshot: Snapshot, installed: Reading[Packages]) -> dict[str, Read
     return {name: attempt(_versions, snapshot, installed, name) for name in RUNTIMES}
 
 
+def program_of(name: str) -> str | None:
+    """Return the program that tells a runtime's version, if it has one."""
+    return _runtime(name).tool
+
+
 @cache
 def _runtime(name: str) -> Runtime:
     """Return how to find a runtime's versions beyond its packages."""

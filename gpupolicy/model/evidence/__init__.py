@@ -15,6 +15,7 @@ as not assessed.
 
 # ruff: noqa: F403
 from gpupolicy.model.evidence.base import *
+from gpupolicy.model.evidence.bill import *
 from gpupolicy.model.evidence.boot import *
 from gpupolicy.model.evidence.containers import *
 from gpupolicy.model.evidence.errors import *
