@@ -13,7 +13,7 @@ from gpupolicy.audit.policy_keys import asked_keys
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.reading import INAPPLICABLE, Reason, Unread
 from gpupolicy.model.report import Evidence, Result, Status
-from gpupolicy.model.snapshot import TOO_OLD
+from gpupolicy.model.snapshot import FIRST_BOOT_REVISION, TOO_OLD
 from gpupolicy.rules.base import Rule
 from gpupolicy.rules.context import Context
 from gpupolicy.rules.findings import Finding, guarded, listing, missing, skip, unique
@@ -50,6 +50,8 @@ def judge(rules: Sequence[Rule], context: Context) -> tuple[Result, ...]:
     for rule in rules:
         for finding in _findings(rule, context):
             result = result_of(rule, finding, context.policy)
+            if context.facts.is_image:
+                result = _as_prediction(result)
             outcomes.append((result, finding))
             if result.status == "fail":
                 failed_rules.add(rule.id)
@@ -66,7 +68,11 @@ def _findings(rule: Rule, context: Context) -> list[Finding]:
     """Return a rule's findings with their final statuses. There is always at least one."""
     if context.policy.rules.get(rule.id) == "off":
         return [turned_off(rule)]
-    if context.facts.is_image and not rule.images:
+    if rule.predicted_from and _can_predict(context):
+        from gpupolicy.rules.first_boot import PREDICTIONS  # an audit of a node starts sooner without them
+
+        rule = replace(rule, judge=PREDICTIONS[rule.id])
+    elif context.facts.is_image and not rule.images:
         return [replace(skip(Reason.NEEDS_NODE, "it needs a running node"), status="skipped")]
     if context.policy.in_guests and rule.on_request and not asked_keys(rule, context.policy):
         return [replace(skip(Reason.GUEST, "the policy asks this only of bare metal"), status="skipped")]
@@ -80,6 +86,18 @@ def _findings(rule: Rule, context: Context) -> list[Finding]:
     except Exception as error:  # a bug in one rule must not stop the others, nor look like a verdict
         detail = f"the rule broke, which is a bug: {error!r}"[:300]
         return [missing(Unread(Reason.CHECK_ERROR, "gpupolicy", detail))]
+
+
+def _can_predict(context: Context) -> bool:
+    """Say whether this is an image whose snapshot has the evidence about its first boot."""
+    return context.facts.is_image and context.snapshot_revision >= FIRST_BOOT_REVISION
+
+
+def _as_prediction(result: Result) -> Result:
+    """Mark what an image's files say about its first boot. A credential is in the image already."""
+    if result.status in ("skipped", "unknown") or result.rule == "security.credentials":
+        return result
+    return replace(result, predicted=True, message=f"predicted: {result.message}")
 
 
 def _run(rule: Rule, context: Context) -> Iterator[Finding]:
@@ -158,11 +176,13 @@ def _condense(findings: list[Finding], context: Context) -> list[Finding]:
         condensed = _without_repeats(problems)
     elif passes:
         condensed = [_merge_passes(passes)]
+    elif context.facts.is_image and all(finding.subject for finding in skips):
+        return skips
     else:
         return [replace(skips[0], subject=None)]
     # A device that the rule could not look at stays visible. If every device was skipped, then
-    # another part of the rule has checked them.
-    if len(skips) < len(context.facts.gpus):
+    # another part of the rule has checked them. So does a setting that an image leaves to the node.
+    if len(skips) < len(context.facts.gpus) or context.facts.is_image:
         condensed += [finding for finding in skips if finding.subject]
     return condensed
 

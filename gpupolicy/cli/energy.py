@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from gpupolicy.model.report import Scope
 
 
-@options.hiding("image")
+@options.hiding(*options.OF_IMAGES)
 @click.command("energy", short_help="Measure energy, and check power caps and budgets.")
 @options.policies
 @options.source

@@ -21,7 +21,8 @@ Command = Callable[..., None]
 PATH = click.Path(readable=False)
 
 _MOST_FILES_NOTED = 20
-_NOT_FOR_A_FLEET = ("image", "kernel", "kernel_args", "snapshots", "transport")
+OF_IMAGES = ("image", "kernel", "kernel_args")
+_NOT_FOR_A_FLEET = (*OF_IMAGES, "snapshots", "transport")
 _POLICY_HELP = "A policy file, a folder of them, or the name of a shipped policy. May be repeated."
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _FAMILIES = ("gpu", "driver", "fabric", "pcie", "rdma", "host")
 
 
-@options.hiding("image")
+@options.hiding(*options.OF_IMAGES)
 @click.command("ticket", short_help="Write a repair ticket for the hosts with a hardware fault.")
 @options.policies
 @options.source

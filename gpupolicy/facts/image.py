@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpupolicy.facts import drivers, vendors
+from gpupolicy.facts import drivers, first_boot, vendors
 from gpupolicy.facts.devices import Bus
 from gpupolicy.facts.vendors import Parser
 from gpupolicy.knowledge import vendors as vendor_table
 from gpupolicy.knowledge.vendors import Vendor
 from gpupolicy.model.facts import Boot, Driver, Facts, Kernel, ModuleFile
 from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, lacks, then
-from gpupolicy.model.snapshot import Snapshot
+from gpupolicy.model.snapshot import FIRST_BOOT_REVISION, Snapshot
 from gpupolicy.model.version import is_version, version_key
 
 _NO_DRIVER = Unread(Reason.NOT_INSTALLED, "", "the image holds no vendor's driver")
@@ -30,6 +30,8 @@ def as_it_would_boot(snapshot: Snapshot, bus: Bus, facts: Facts, expected: Seque
         args=then(boot.entry, lambda entry: entry.args),
     )
     facts = replace(facts, kernel=kernel, boot=boot, is_image=True)
+    if snapshot.revision >= FIRST_BOOT_REVISION:
+        facts = first_boot.predict(snapshot, facts)
 
     found = []
     for parser in _parsers_for(facts, expected):
@@ -48,7 +50,7 @@ def _boot(boot: Boot) -> Boot:
         releases = [release for release in boot.kernels if is_version(release)]
         boot = replace(boot, images=tuple(sorted(releases, key=version_key, reverse=True)))
     if lacks(boot.entry, Reason.ABSENT):
-        detail = "holds no kernel; if it is a partition, mount it too"
+        detail = "holds no kernel; if it is a partition, mount it too, or else give --kernel and --kernel-args"
         boot = replace(boot, entry=Unread(Reason.UNDETERMINED, "/boot", detail))
     return boot
 

@@ -18,6 +18,7 @@ FORMAT = "gpupolicy.snapshot/1"
 #   2  Adds error counters, IMEX, memory windows, IOMMU groups, serial numbers and the site's own stack.
 #   3  Adds what the first boot of an image would do, and more kinds of private keys.
 REVISION = 3
+FIRST_BOOT_REVISION = 3
 TOO_OLD = Unread(Reason.OLDER_SNAPSHOT, "", "the check is newer than the snapshot; collect the host again")
 _KINDS = ("live", "image", "capture")
 _STORED_FIELDS = ("host", "kind", "collected_at", "privileged", "error", "groups", "rack", "rack_size", "evidence")

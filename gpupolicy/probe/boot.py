@@ -5,16 +5,14 @@ import re
 import stat
 from typing import Any, Callable, Dict, List, Sequence
 
-from . import boot_loader, commands, site_stack
+from . import boot_loader, commands, site_stack, systemd
 from .arguments import ArgumentFilter, name_of, split
 from .node import Node, ReadError, first_line
 from .vendor_table import VendorTable
 
 MODULES = "/lib/modules"
-_INDEX_LIMIT = 32 << 20
+INDEX_LIMIT = 32 << 20
 _NETWORK_MODULES = re.compile(r"mlx5|ib_|efa$")
-# A file in an earlier folder hides one of the same name in a later folder.
-_MODPROBE_FOLDERS = ("/etc/modprobe.d", "/usr/lib/modprobe.d", "/lib/modprobe.d")
 _SIGNATURE_TRAILER = b"~Module signature appended~\n"
 _MODINFO_FIELD = re.compile(
     r"(?m)^(version|license|vermagic|intree|signer|sig_key|sig_id)"  # the fields that rules use
@@ -73,7 +71,7 @@ def _read_kernel(
     folder = f"{MODULES}/{release}"
 
     def is_relevant(path: str) -> bool:
-        name = _module_name(path)
+        name = module_name(path)
         if name in drivers or name in required or table.driver_module(name):
             return True
         return name.startswith(table.other_modules) or bool(_NETWORK_MODULES.match(name))
@@ -81,7 +79,7 @@ def _read_kernel(
     node.extract(f"{folder}/modules.builtin", _built_in_modules, folder, is_relevant)
     paths = node.extract(f"{folder}/modules.dep", _loadable_modules, folder, is_relevant)
     for path in paths or []:
-        name = _module_name(path)
+        name = module_name(path)
         if name in drivers or table.driver_module(name) in drivers:
             file = os.path.join(folder, path)
             node.extract(f"modinfo {file}", _modinfo, file)
@@ -89,7 +87,7 @@ def _read_kernel(
         return
     for path in paths or []:
         file = os.path.join(folder, path)
-        is_add_on = table.loaded_name(_module_name(path)) in add_ons
+        is_add_on = table.loaded_name(module_name(path)) in add_ons
         if is_add_on and f"modinfo {file}" not in node.evidence["extract"]:
             node.extract(f"modinfo {file}", _modinfo, file)
 
@@ -111,7 +109,7 @@ def out_of_tree_modules(node: Node, earlier: Sequence[str] = ()) -> List[str]:
     return sorted(names)
 
 
-def _module_name(path: str) -> str:
+def module_name(path: str) -> str:
     """Return vfio_pci for kernel/drivers/vfio/pci/vfio-pci.ko.zst."""
     return os.path.basename(path).partition(".ko")[0].replace("-", "_")
 
@@ -124,7 +122,7 @@ def _built_in_modules(node: Node, folder: str, is_relevant: PathTest) -> List[st
 
 def _loadable_modules(node: Node, folder: str, is_relevant: PathTest) -> List[str]:
     """Return the relevant files in lines such as `updates/nvidia-uvm.ko: updates/nvidia.ko`."""
-    index = node.read(f"{folder}/modules.dep", _INDEX_LIMIT)
+    index = node.read(f"{folder}/modules.dep", INDEX_LIMIT)
     if index and not index.endswith("\n"):
         raise ReadError("truncated", "is cut short")
     paths = []
@@ -187,7 +185,7 @@ def read_module_options(node: Node, table: VendorTable, named: site_stack.Parame
 def _module_option(node: Node, table: VendorTable, named: site_stack.Parameters, name: str) -> List[str]:
     """Return the value and the file of the last line such as `options nvidia-drm modeset=1`, if there is one."""
     found = []
-    for path in sorted(_modprobe_files(node), key=os.path.basename):
+    for path in _modprobe_files(node):
         text = node.read_if_present(path).replace("\\\n", "")
         for module, options in re.findall(r"(?m)^[ \t]*options[ \t]+(\S+)(.*)", text):
             for word, _ in split(options):
@@ -202,8 +200,4 @@ def _does_nothing(program: str) -> bool:
 
 
 def _modprobe_files(node: Node) -> List[str]:
-    paths_by_name: Dict[str, str] = {}
-    for folder in _MODPROBE_FOLDERS:
-        for path in node.glob(f"{folder}/*.conf"):
-            paths_by_name.setdefault(os.path.basename(path), path)
-    return list(paths_by_name.values())
+    return systemd.files_in_order(node, systemd.folders("modprobe.d"), "*.conf")

@@ -21,16 +21,20 @@ _STEP_LIMIT = 64  # folders and links on the way to a path
 SHARED_TYPES = re.compile(r"nfs4?|lustre|gpfs|beegfs|wekafs|panfs|ceph|cifs|smb3|virtiofs|9p|fuse(?:\..*)?")
 
 
-def entries(text: str) -> List[Entry]:
-    r"""Parse /proc/mounts or fstab, with lines such as `10.0.0.1:/a /my\040data nfs4 ro,hard 0 0`."""
+def lines(text: str) -> List[Tuple[str, str, List[str]]]:
+    r"""Return the point, type and options of lines such as `10.0.0.1:/a /my\040data nfs4 ro,hard 0 0`."""
     found = []
     for line in text.split("\n"):
         words = line.split()
         if len(words) >= 3 and not words[0].startswith("#"):
             point = re.sub(r"\\([0-7]{3})", lambda code: chr(int(code.group(1), 8)), words[1])
-            options = set("".join(words[3:4]).split(","))
-            found.append((os.path.normpath(point), words[2], bool(options & {"ro", "emergency_ro"})))
+            found.append((os.path.normpath(point), words[2], "".join(words[3:4]).split(",")))
     return found
+
+
+def entries(text: str) -> List[Entry]:
+    """Parse /proc/mounts or fstab."""
+    return [(point, kind, "ro" in options or "emergency_ro" in options) for point, kind, options in lines(text)]
 
 
 def holder(table: List[Entry], path: str) -> Entry:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from typing import Any, Dict, Iterator, List, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Tuple
 
 from . import systemd
 from .node import Node, ReadError
@@ -17,22 +17,26 @@ _STARTUP_FILES = (
     "/etc/udev/rules.d/*.rules",
 )
 _ROOT_CRONTABS = ("/var/spool/cron/crontabs/root", "/var/spool/cron/root")
+_UNIT_FILE = re.compile(r"/systemd/system/|\.service$")
 _FILE_LIMIT = 1 << 16
 _MAX_LINE_LENGTH = 1000
 # A path that may be a script, as in `ExecStart=-/usr/local/bin/cap.sh`.
 _ABSOLUTE_PATH = re.compile(r"""(?:^|[\s="'+!@-])(/(?!dev/|proc/|sys/)[\w./-]+)""")
 
 
-def cap_setters(node: Node) -> Dict[str, Any]:
+def cap_setters(node: Node, service_files: Optional[Sequence[str]] = None) -> Dict[str, Any]:
     """Return the commands that set a power limit, and the files that could not be searched.
 
-    Of each command, only the watts and the devices that it selects are kept.
+    Of each command, only the watts and the devices that it selects are kept. `service_files` are those of the units
+    that start at boot, if the caller knows them.
     """
+    if service_files is None:
+        service_files = _files_of_enabled_units(node)
     setters = []
     denied = []
-    for path in _startup_files(node):
+    for path in startup_files(node, service_files):
         try:
-            commands = list(_commands_run_by(node, path))
+            commands = list(commands_run_by(node, path, cap_commands.may_set_cap))
         except PermissionError:
             denied.append(path)
             continue
@@ -43,27 +47,37 @@ def cap_setters(node: Node) -> Dict[str, Any]:
     return {"setters": setters, "denied": denied}
 
 
-def _startup_files(node: Node) -> Iterator[str]:
+def _files_of_enabled_units(node: Node) -> List[str]:
+    paths: List[str] = []
     for unit in systemd.enabled_units(node):
-        yield from systemd.service_files(node, unit)
+        paths += systemd.service_files(node, unit)
+    return paths
+
+
+def startup_files(node: Node, service_files: Sequence[str]) -> Iterator[str]:
+    """Yield these files of units, and the other files whose commands may run at boot."""
+    yield from dict.fromkeys(service_files)
     for pattern in _STARTUP_FILES:
         yield from node.glob(pattern, strict=False)
     yield from _ROOT_CRONTABS
 
 
-def _commands_run_by(node: Node, path: str) -> Iterator[Tuple[str, str]]:
-    """Yield the file and text of each command in a file, and in the scripts that the file names."""
+def commands_run_by(node: Node, path: str, is_wanted: Callable[[str], bool]) -> Iterator[Tuple[str, str]]:
+    """Yield the file and text of each command in a file, and in the scripts that the file names.
+
+    A script is left out unless `is_wanted` accepts its text.
+    """
     for line in _command_lines(path, _read_small_file(node, path)):
         for command in _split_commands(line):
             yield path, command
         for script in _ABSOLUTE_PATH.findall(line):
             if _is_script(node, script):
-                yield from _commands_in_script(node, script)
+                yield from _commands_in_script(node, script, is_wanted)
 
 
-def _commands_in_script(node: Node, path: str) -> Iterator[Tuple[str, str]]:
+def _commands_in_script(node: Node, path: str, is_wanted: Callable[[str], bool]) -> Iterator[Tuple[str, str]]:
     text = _read_small_file(node, path)
-    if not cap_commands.may_set_cap(text):
+    if not is_wanted(text):
         return
     for line in _command_lines(path, text):
         for command in _split_commands(line):
@@ -80,7 +94,7 @@ def _read_small_file(node: Node, path: str) -> str:
 
 def _command_lines(path: str, text: str) -> List[str]:
     """Return the lines that are not comments. Of a unit, return only the `ExecStart...=` lines."""
-    is_unit = path.endswith((".service", ".conf"))
+    is_unit = bool(_UNIT_FILE.search(path))
     lines = []
     for line in text.replace("\\\n", " ").splitlines():
         stripped = line.lstrip()
@@ -97,8 +111,8 @@ def _split_commands(line: str) -> List[str]:
 
 
 def _is_script(node: Node, path: str) -> bool:
-    if not os.path.isfile(node.root + path):
-        return False
-    with contextlib.suppress(OSError), open(node.root + path, "rb") as file:
-        return path.endswith(".sh") or file.read(2) == b"#!"
+    with contextlib.suppress(OSError):
+        if node.size(path) <= _FILE_LIMIT and os.path.isfile(node.real(path)):
+            with open(node.real(path), "rb") as file:
+                return path.endswith(".sh") or file.read(2) == b"#!"
     return False

@@ -1,19 +1,29 @@
-"""Tells from systemd's files, without asking systemd, which units start at boot."""
+"""Finds systemd's files, and tells from them, without asking systemd, which units are enabled."""
 
 import os
 import re
-from typing import Iterator, List
+from typing import Dict, Iterator, List, Sequence
 
 from .node import Node
 
+_PREFIXES = ("/etc", "/usr/local/lib", "/usr/lib", "/lib")
 _LOCAL_UNITS = "/etc/systemd/system"
 # The first of these folders that has a unit's file wins.
-_UNIT_FOLDERS = (
-    _LOCAL_UNITS,
-    "/usr/local/lib/systemd/system",
-    "/usr/lib/systemd/system",
-    "/lib/systemd/system",
-)
+UNIT_FOLDERS = tuple(f"{prefix}/systemd/system" for prefix in _PREFIXES)
+
+
+def folders(name: str) -> List[str]:
+    """Return the places of a configuration folder such as sysctl.d, the strongest first."""
+    return [f"{prefix}/{name}" for prefix in _PREFIXES]
+
+
+def files_in_order(node: Node, places: Sequence[str], pattern: str) -> List[str]:
+    """Return the files of these folders, sorted by name. A file hides one of the same name in a later folder."""
+    paths_by_name: Dict[str, str] = {}
+    for folder in places:
+        for path in node.glob(f"{folder}/{pattern}"):
+            paths_by_name.setdefault(os.path.basename(path), path)
+    return [paths_by_name[name] for name in sorted(paths_by_name) if not name.startswith(".")]
 
 
 def enabled_units(node: Node) -> List[str]:
@@ -34,7 +44,7 @@ def service_files(node: Node, unit: str) -> Iterator[str]:
     service = re.sub(r"@.*\.", "@.", service)  # cap@0.service is made from cap@.service
     if not service.endswith(".service"):
         return
-    paths = [f"{folder}/{service}" for folder in _UNIT_FOLDERS]
+    paths = [f"{folder}/{service}" for folder in UNIT_FOLDERS]
     present = [path for path in paths if node.exists(path)]
     if present:
         yield present[0]

@@ -195,6 +195,17 @@ def _passed_and_skipped(host: HostReport, report: Report, screen: Screen) -> Ite
             yield from _each_result(host, status, screen)
         else:
             yield from _rule_ids(host, status, screen)
+    if host.kind == "image" and not screen.verbose:
+        yield from _not_predicted(host, screen)
+
+
+def _not_predicted(host: HostReport, screen: Screen) -> Iterator[str]:
+    """Yield each setting of the policy about which an image's files do not decide, although its rule may pass."""
+    label = "On node"
+    for result in host.results:
+        if result.status == "skipped" and result.subject:
+            yield from screen.entry(label, f"{result.rule}: {result.message}", _MARGIN, "skipped")
+            label = ""
 
 
 def _each_result(host: HostReport, status: str, screen: Screen) -> Iterator[str]:

@@ -36,6 +36,7 @@ class Rule:
     on_request: bool = False  # it runs only when one of those keys is set
     consults: tuple[str, ...] = ()  # other rules' keys that can change its verdict
     images: bool = False  # it also checks an unbooted image
+    predicted_from: str = ""  # the files of an image from which rules/first_boot predicts its result
     # The first revision of snapshots that has the rule's evidence. Evidence that an older snapshot lacks makes
     # the rule unknown only if the policy asks for the rule.
     since: int = 1
@@ -69,16 +70,22 @@ class Rule:
 
     def page(self) -> list[tuple[str, str]]:
         """Return the rule's text under headings, for `gpupolicy explain` and the manual."""
-        images = "Checked." if self.images else "Skipped: it needs a running node."
         return [
             ("Why", self.why),
             ("Reads", f"{self.reads}."),
             ("Confirm", f"`{self.confirm}`"),
             ("Fix", self.fix),
             ("Runs", self._describe_when()),
-            ("Images", images),
+            ("Images", self._describe_images()),
             ("Controls", f"Evidence towards NIST SP 800-53 {', '.join(self.controls)}."),
         ]
+
+    def _describe_images(self) -> str:
+        if self.predicted_from:
+            return f"Predicted from {self.predicted_from}."
+        if self.images:
+            return "Checked."
+        return "Skipped: it needs a running node."
 
     def _describe_when(self) -> str:
         keys = " or ".join(f"`{key}`" for key in self.keys)

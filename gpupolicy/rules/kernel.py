@@ -18,7 +18,7 @@ from gpupolicy.rules.findings import Finding, about, demanded, each_gpu, fail, g
 
 # NVIDIA's modules are not a part of Linux, and distributions build nouveau as a module.
 _NEVER_BUILT_IN = ("nvidia", "gdrdrv", "nouveau")
-_IOMMU_ON_MODES = frozenset(("passthrough", "translated"))
+IOMMU_ON_MODES = frozenset(("passthrough", "translated"))
 
 
 @rule(
@@ -32,6 +32,7 @@ _IOMMU_ON_MODES = frozenset(("passthrough", "translated"))
     confirm="cat /sys/kernel/iommu_groups/*/type | sort | uniq -c",
     controls=("CM-6", "SC-4", "SC-39"),
     keys=("kernel.iommu",),
+    predicted_from="the kernel's arguments and build options",
     on_request=True,
 )
 def iommu(context: Context) -> Iterator[Finding]:
@@ -43,11 +44,11 @@ def _check_iommu(allowed: tuple[str, ...], gpu: Gpu) -> Iterator[Finding]:
     mode = need(gpu.placement.iommu)
     source = f"{PCI_DEVICES}/{gpu.address}/iommu_group/type"
     message = f"the IOMMU mode is {mode}"
-    allowed_on_modes = _IOMMU_ON_MODES.intersection(allowed)
+    allowed_on_modes = IOMMU_ON_MODES.intersection(allowed)
     is_allowed = mode in allowed
     if mode == "vfio" and allowed_on_modes:
         is_allowed = True
-    if mode == "on" and allowed_on_modes == _IOMMU_ON_MODES:
+    if mode == "on" and allowed_on_modes == IOMMU_ON_MODES:
         is_allowed = True  # the kernel does not say which of the two it is, and both are allowed
 
     if is_allowed:
@@ -70,6 +71,7 @@ def _check_iommu(allowed: tuple[str, ...], gpu: Gpu) -> Iterator[Finding]:
     controls=("CM-6",),
     severity="medium",
     keys=("kernel.hugepages", "kernel.transparent_hugepages"),
+    predicted_from="the kernel's arguments and build options, and sysctl.d",
     on_request=True,
 )
 def hugepages(context: Context) -> Iterator[Finding]:
@@ -85,15 +87,18 @@ def hugepages(context: Context) -> Iterator[Finding]:
 
 def _check_reserved_pages(kernel: Kernel, size: str, wanted: int) -> Iterator[Finding]:
     reserved = need(need(kernel.hugepages).get(size, 0))
+    yield compare_reserved_pages(size, reserved, wanted, "/sys/kernel/mm/hugepages")
+
+
+def compare_reserved_pages(size: str, reserved: int, wanted: int, source: str) -> Finding:
+    """Return whether the number of huge pages of one size is as declared."""
     message = f"{reserved} huge pages of {size} are reserved"
-    source = "/sys/kernel/mm/hugepages"
     key = f"kernel.hugepages.{size}"
     if reserved == wanted:
-        yield ok(message, str(reserved), source)
-    elif reserved > wanted > 0:
-        yield warn(message, str(wanted), str(reserved), source, subject=size, key=key)
-    else:
-        yield fail(message, str(wanted), str(reserved), source, subject=size, key=key)
+        return ok(message, str(reserved), source)
+    if reserved > wanted > 0:
+        return warn(message, str(wanted), str(reserved), source, subject=size, key=key)
+    return fail(message, str(wanted), str(reserved), source, subject=size, key=key)
 
 
 def _check_transparent_pages(kernel: Kernel, allowed: tuple[str, ...]) -> Iterator[Finding]:
@@ -116,6 +121,7 @@ def _check_transparent_pages(kernel: Kernel, allowed: tuple[str, ...]) -> Iterat
     confirm="cat /proc/cmdline",
     controls=("CM-6",),
     keys=("kernel.args",),
+    predicted_from="the boot entry",
     on_request=True,
 )
 def arguments(context: Context) -> Iterator[Finding]:
@@ -152,6 +158,7 @@ def check_arguments(declared: Demands, given: Sequence[str], boot: str, source: 
     controls=("CM-6",),
     severity="medium",
     keys=("kernel.sysctl",),
+    predicted_from="sysctl.d, in systemd's order",
     on_request=True,
 )
 def sysctl(context: Context) -> Iterator[Finding]:
@@ -183,6 +190,7 @@ def _check_sysctl(kernel: Kernel, name: str, wanted: str) -> Iterator[Finding]:
     confirm="lsmod",
     controls=("CM-6", "CM-7"),
     keys=("kernel.modules",),
+    predicted_from="modules-load.d, modprobe.d and the kernel's index of modules",
     on_request=True,
 )
 def modules(context: Context) -> Iterator[Finding]:
@@ -226,6 +234,7 @@ def _is_built_in(kernel: Kernel, name: str, is_required: bool) -> bool:
     confirm="grep . /sys/module/MODULE/parameters/*; cat /proc/driver/nvidia/params",
     controls=("CM-6",),
     keys=("kernel.modules.parameters",),
+    predicted_from="modprobe.d and the kernel's arguments",
     on_request=True,
 )
 def module_parameters(context: Context) -> Iterator[Finding]:

@@ -189,7 +189,7 @@ def test_an_image_is_judged_by_its_packages_and_its_modprobe_files(tmp_path):
     assert worst(host, "matrix.supported").status == "pass"
     assert "an image has no bmc" in worst(host, "matrix.supported").message
     assert worst(host, "boot.kernel_args").status == "fail"
-    assert worst(host, "host.services").status == "skipped"
+    assert worst(host, "host.services").status == "fail"
 
 
 def test_a_sosreport_gives_the_sites_stack(tmp_path):

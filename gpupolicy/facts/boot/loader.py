@@ -12,6 +12,7 @@ from gpupolicy.facts.boot.loader_entries import LoaderEntry
 from gpupolicy.facts.host import kernel_arguments
 from gpupolicy.facts.host.system import operating_system
 from gpupolicy.model import evidence
+from gpupolicy.model.evidence.first_boot import UNIFIED_KERNELS
 from gpupolicy.model.facts import BootEntry
 from gpupolicy.model.reading import (
     MissingError,
@@ -24,7 +25,7 @@ from gpupolicy.model.reading import (
     need,
     unless_absent,
 )
-from gpupolicy.model.snapshot import Snapshot
+from gpupolicy.model.snapshot import FIRST_BOOT_REVISION, Snapshot
 from gpupolicy.model.version import is_version, natural_order
 
 _PARTITIONS = ("/boot", "/efi", "/boot/efi")
@@ -102,6 +103,8 @@ def _is_efi(snapshot: Snapshot) -> bool:
 
 
 def _has_loader_entries(snapshot: Snapshot) -> bool:
+    if _reads_unified_images(snapshot) and _unified_kernel_images(snapshot):
+        return True
     return any(known(snapshot.names(f"{partition}/loader/entries")) for partition in _PARTITIONS)
 
 
@@ -196,7 +199,11 @@ def _systemd_boot_entry(snapshot: Snapshot) -> Reading[BootEntry]:
     entries = loader_entries.systemd_order(loader_entries.read(snapshot, _PARTITIONS, loader_entries.systemd_values))
     unified_images = _unified_kernel_images(snapshot)
     for pattern in _default_patterns(snapshot, loader_version):
-        if any(fnmatchcase(loader_entries.systemd_id(name), pattern) for name in unified_images):
+        unified = [name for name in unified_images if fnmatchcase(loader_entries.systemd_id(name), pattern)]
+        if unified and _reads_unified_images(snapshot):
+            has_rival = len(unified) > 1 or any(_matches(entry, pattern, loader_version) for entry in entries)
+            return _unified_entry(snapshot, unified[0], has_rival)
+        if unified:
             return Unread(Reason.UNDETERMINED, "systemd-boot", "may start a unified kernel image, which is not read")
         if pattern.startswith("auto-"):
             return Unread(Reason.UNDETERMINED, "systemd-boot", f"may start {pattern}, which is not a kernel")
@@ -225,6 +232,21 @@ def _unified_kernel_images(snapshot: Snapshot) -> list[str]:
     for partition in _PARTITIONS:
         names += need(unless_absent(snapshot.names(f"{partition}/EFI/Linux"), []))
     return names
+
+
+def _reads_unified_images(snapshot: Snapshot) -> bool:
+    return snapshot.is_image and snapshot.revision >= FIRST_BOOT_REVISION
+
+
+def _unified_entry(snapshot: Snapshot, name: str, has_rival: bool) -> Reading[BootEntry]:
+    """Return what a unified kernel image starts, unless the loader's default also matches another entry."""
+    if has_rival:
+        detail = "may start one of several entries, among them a unified kernel image; set `default` in loader.conf"
+        return Unread(Reason.UNDETERMINED, "systemd-boot", detail)
+    for path, inside in need(snapshot.extract(UNIFIED_KERNELS)).items():
+        if posixpath.basename(path) == name and is_version(inside["release"]):
+            return BootEntry(inside["release"], kernel_arguments.parse(inside["arguments"], snapshot), (), path)
+    return Unread(Reason.UNDETERMINED, name, "names no kernel release; give --kernel and --kernel-args")
 
 
 def _default_patterns(snapshot: Snapshot, loader_version: int | None) -> Iterator[str]:

@@ -30,7 +30,7 @@ def _check_option(context: Context, entry: BootEntry, name: str, wanted: str) ->
     """Check one parameter. On a running node a contradiction only warns, since a unit may set the value later."""
     facts = context.facts
     # modprobe passes the command line's value last, so that one wins.
-    option = _on_command_line(entry.args, name, entry.source)
+    option = on_command_line(entry.args, name, entry.source)
     if option is None:
         option = need(facts.stack.module_options.get(name, facts.stack.why_not_read(name)))
 
@@ -53,7 +53,7 @@ def _check_option(context: Context, entry: BootEntry, name: str, wanted: str) ->
         yield finding
 
 
-def _on_command_line(arguments: Sequence[str], name: str, source: str) -> ModuleOption | None:
+def on_command_line(arguments: Sequence[str], name: str, source: str) -> ModuleOption | None:
     """Return the value of the last argument such as `nvidia_drm.modeset=1`. A bare name turns a switch on."""
     given = kernel_args.named(arguments, name)
     if not given:

@@ -46,6 +46,8 @@ _HUGEPAGE_ARGUMENTS = ("hugepages", "hugepagesz", "default_hugepagesz")
 def arguments(context: Context) -> Iterator[Finding]:
     """Check the next boot's arguments against the declared arguments, IOMMU mode and huge pages."""
     entry = need(context.facts.boot.entry)
+    if context.facts.is_image:
+        need(context.facts.kernel.args)  # the user may have given the kernel without them
     yield from _check_declared_arguments(context, entry)
     yield from check_module_options(context, entry)
     if context.facts.is_image:
@@ -108,6 +110,7 @@ def _check_against_iommu(modes: tuple[str, ...], entry: BootEntry) -> Iterator[F
             continue
         message = f"the next boot ({entry.release}) has an argument against the IOMMU mode"
         finding = fail(message, " or ".join(modes), argument, entry.source, key="kernel.iommu")
+        finding = replace(finding, causes=("kernel.iommu",))
         if argument.startswith(("intel_", "amd_")):
             finding = as_warning(finding)  # it does nothing on the other maker's CPUs
         yield finding

@@ -32,6 +32,7 @@ from gpupolicy.rules.vendors import gpu_traits
     severity="medium",
     warning_only=True,
     keys=("power.cap",),
+    predicted_from="the same files as on a node, if the policy has `power.cap`",
     reported_by=tuple(vendor.key for vendor in entries() if vendor.power_cap),
 )
 def power_cap(context: Context) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from gpupolicy.rules.findings import Finding, as_warning, demanded, fail, guarde
 _CHANNELS = "/dev/nvidia-caps-imex-channels"
 _UNIT = "systemctl is-active nvidia-imex"
 _PACKAGES = "the installed packages"
-_TURN_OFF = "Run `systemctl disable --now nvidia-imex` and `systemctl mask nvidia-imex`."
+TURN_OFF = "Run `systemctl disable --now nvidia-imex` and `systemctl mask nvidia-imex`."
 
 
 @rule(
@@ -37,6 +37,7 @@ _TURN_OFF = "Run `systemctl disable --now nvidia-imex` and `systemctl mask nvidi
     others_reason=Reason.UNSUPPORTED,
     others_text="this hardware has no multi-node NVLink",
     images=True,
+    predicted_from="the packages and the enabled units, if the policy has `gpus.imex` or a model such as GB200",
     since=2,
 )
 def imex(context: Context) -> Iterator[Finding]:
@@ -68,7 +69,7 @@ def _evident_owner(context: Context, found: Imex) -> str:
 def _check_image(context: Context, driver: Driver, found: Imex) -> Iterator[Finding]:
     """Check an image's package. The package also comes with images for other GPUs, so the policy must ask."""
     if context.policy.gpus.imex == "host":
-        yield from _check_version(context, driver, found)
+        yield from check_version(context, driver, found)
     yield skip(Reason.NEEDS_NODE, "it needs a running node")
 
 
@@ -85,7 +86,7 @@ def _check_node(context: Context, driver: Driver, found: Imex, owner: str) -> It
 
 def _check_off(found: Imex) -> Finding:
     if need(found.state) == "active":
-        return warn("IMEX runs, and the policy says that it is off", "off", "active", _UNIT, fix=_TURN_OFF)
+        return warn("IMEX runs, and the policy says that it is off", "off", "active", _UNIT, fix=TURN_OFF)
     return ok("IMEX is off, as declared", source=_UNIT)
 
 
@@ -106,16 +107,16 @@ def _check_channel(context: Context, driver: Driver, found: Imex, owner: str) ->
 def _check_left_to_kubernetes(found: Imex) -> Iterator[Finding]:
     if not lacks(found.unit_state, Reason.ABSENT) and need(found.unit_state) == "active":
         message = "the host's IMEX runs, and keeps Kubernetes from starting its own"
-        yield fail(message, "masked", "active", _UNIT, subject="daemon", fix=_TURN_OFF)
+        yield fail(message, "masked", "active", _UNIT, subject="daemon", fix=TURN_OFF)
     elif found.unit_state == "failed":
         message = "the host's IMEX unit is not masked, and has failed"
-        yield warn(message, "masked", "failed", _UNIT, subject="daemon", fix=_TURN_OFF)
+        yield warn(message, "masked", "failed", _UNIT, subject="daemon", fix=TURN_OFF)
     else:
         yield ok("the IMEX daemon is left to Kubernetes", source=_UNIT)
 
 
 def _check_daemon(context: Context, driver: Driver, found: Imex) -> Iterator[Finding]:
-    problems = list(guarded(_check_version, context, driver, found))
+    problems = list(guarded(check_version, context, driver, found))
     yield from problems
     if has_failure(problems):
         return
@@ -126,7 +127,8 @@ def _check_daemon(context: Context, driver: Driver, found: Imex) -> Iterator[Fin
         yield fail("IMEX is not running", "active", state, _UNIT, subject="daemon")
 
 
-def _check_version(context: Context, driver: Driver, found: Imex) -> Iterator[Finding]:
+def check_version(context: Context, driver: Driver, found: Imex) -> Iterator[Finding]:
+    """Yield a failure unless IMEX is installed at the driver's version."""
     if context.job.operator_owns(driver):
         return  # its container has IMEX beside the driver
     version = need(found.version)

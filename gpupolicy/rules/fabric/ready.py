@@ -28,6 +28,7 @@ from gpupolicy.rules.vendors.nvidia.fabric import check_shared_switches
     others_reason=Reason.UNSUPPORTED,
     others_text="this hardware has no fabric to start",
     images=True,
+    predicted_from="the packages, the enabled units, and the policy's GPU model and count",
 )
 def ready(context: Context) -> Iterator[Finding]:
     """Run the fabric check of each driver's vendor."""

@@ -37,6 +37,7 @@ _DISK_TYPES = ("ext2", "ext3", "ext4", "xfs", "btrfs", "f2fs")
     confirm="systemctl status UNIT",
     controls=("CM-6", "CA-7"),
     keys=("host.services",),
+    predicted_from="systemd's unit files, links and presets",
     on_request=True,
 )
 def services(context: Context) -> Iterator[Finding]:
@@ -69,6 +70,7 @@ def _check_unit(stack: SiteStack, name: str) -> Iterator[Finding]:
     confirm=f"findmnt PATH; timeout -s KILL {ANSWER_S} stat -f PATH",
     controls=("CM-6", "CA-7"),
     keys=("host.mounts",),
+    predicted_from="/etc/fstab and mount units",
     on_request=True,
 )
 def mounts(context: Context) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from gpupolicy.rules.findings import Finding, each, fail, ok, skip, warn
 
 _KIB = 1024
 _MIB = 1024 * _KIB
-_MEMLOCK_TO_START_A_JOB = 1024 * _MIB
+MEMLOCK_TO_START_A_JOB = 1024 * _MIB
 
 
 @rule(
@@ -26,6 +26,7 @@ _MEMLOCK_TO_START_A_JOB = 1024 * _MIB
     reads="/proc/<pid>/limits of slurmd, containerd, dockerd and crio",
     confirm="grep 'locked memory' /proc/$(pidof slurmd)/limits",
     controls=("CM-6",),
+    predicted_from="the units' `LimitMEMLOCK`, if the policy has `rdma.ports`",
 )
 def memlock(context: Context) -> Iterator[Finding]:
     """Check the limit on locked memory of each daemon that starts jobs."""
@@ -50,15 +51,24 @@ def _check_memlock(facts: Facts, daemon: Daemon) -> Iterator[Finding]:
         return
     is_dockers = _is_dockers_containerd(facts, daemon)
     is_lifted = is_dockers and need(facts.docker_unlimits_memlock)
-    if is_lifted or 2 * limit >= need(facts.load.memory_mib) * _MIB:
+    if is_lifted or is_enough(limit, need(facts.load.memory_mib)):
         yield ok(f"{daemon.name} may lock memory", source=source)
-        return
-    observed = f"{limit // _KIB} KiB"
-    message = f"jobs under {daemon.name} may lock only {observed}"
-    if is_dockers or limit >= _MEMLOCK_TO_START_A_JOB:
-        yield warn(message, "unlimited", observed, source, subject=daemon.name)
     else:
-        yield fail(message, "unlimited", observed, source, subject=daemon.name)
+        yield too_low(daemon.name, limit, is_dockers, source)
+
+
+def is_enough(limit: int, memory_mib: float) -> bool:
+    """Say whether a limit in bytes covers half of the memory."""
+    return 2 * limit >= memory_mib * _MIB
+
+
+def too_low(daemon: str, limit: int, is_dockers: bool, source: str) -> Finding:
+    """Return the finding for a limit that is not enough."""
+    observed = f"{limit // _KIB} KiB"
+    message = f"jobs under {daemon} may lock only {observed}"
+    if is_dockers or limit >= MEMLOCK_TO_START_A_JOB:
+        return warn(message, "unlimited", observed, source, subject=daemon)
+    return fail(message, "unlimited", observed, source, subject=daemon)
 
 
 def _is_dockers_containerd(facts: Facts, daemon: Daemon) -> bool:

@@ -1,6 +1,8 @@
 """A QEMU guest with an Intel IOMMU, GRUB and a PCI function with an H100's id. It needs no KVM and no loop device."""
 
 import contextlib
+import posixpath
+import re
 import shutil
 import socket
 import struct
@@ -58,6 +60,29 @@ def image():
     return built("vm", _build, _FILES, _PACKAGES)
 
 
+def changed_disk(folder, arguments, files, links):
+    """Return a copy of the guest's disk with more kernel arguments, and with these files and links."""
+    disk = folder / "disk.raw"
+    run("cp", "--sparse=always", image() / "disk.raw", disk)
+    release = re.search(r"vmlinuz-(\S+)", run("debugfs", "-R", "ls /boot", disk))[1]
+    menu = f"""menuentry lab {{
+        linux /boot/vmlinuz-{release} root=/dev/vda ro console=ttyS0 {_FAST} quiet {arguments}
+        initrd /boot/initrd.img-{release}
+    }}
+    set timeout=0
+    """
+    commands = []
+    for number, (path, text) in enumerate({**files, "/boot/grub/grub.cfg": menu}.items()):
+        (folder / f"file{number}").write_text(text)
+        commands += [f"mkdir {posixpath.dirname(path)}", f"rm {path}", f"write {folder}/file{number} {path}"]
+    for path, target in links.items():
+        commands.append(f"symlink {path} {target}")
+    (folder / "commands").write_text("\n".join(commands))
+    run("debugfs", "-w", "-f", folder / "commands", disk)
+    subprocess.run(["e2fsck", "-fy", disk], capture_output=True, check=False)  # a mkdir that fails leaves an inode
+    return disk
+
+
 def _be_an_h100(channel):
     """Answer QEMU's x-pci-proxy-dev: a configuration space that has ids and a class, and ignores writes."""
     space = struct.pack("<HH6xH", 0x10DE, 0x2330, 0x0302).ljust(4096, b"\0")
@@ -103,12 +128,13 @@ def _keep_powered(folder, port, done):
 
 
 @contextlib.contextmanager
-def booted(folder):
-    """Start the guest, and give its inventory once ssh answers."""
+def booted(folder, disk=None):
+    """Start the guest from a raw disk, which stays unchanged, and give its inventory once ssh answers."""
+    disk = disk or image() / "disk.raw"
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     write_ssh_config(folder, "vm", "HostName 127.0.0.1", f"Port {port}", "HostKeyAlias vm")
-    run("qemu-img", "create", "-q", "-fqcow2", "-Fraw", f"-b{image()}/disk.raw", folder / "disk.qcow2")
+    run("qemu-img", "create", "-q", "-fqcow2", "-Fraw", f"-b{disk}", folder / "disk.qcow2")
     done = threading.Event()
     power = threading.Thread(target=_keep_powered, args=[folder, port, done])
     power.start()

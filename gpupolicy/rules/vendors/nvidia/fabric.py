@@ -23,7 +23,7 @@ _ARCHITECTURES_WITH_STATE = ("Hopper", "Blackwell")
 def check_fabric(context: Context, driver: Driver) -> Iterator[Finding]:
     """Check the fabric manager, and then that every GPU has joined the fabric."""
     if context.facts.is_image:
-        yield from _check_packaged_manager(context, driver)
+        yield from check_packaged_manager(context, driver)
         return
     manager_findings = list(guarded(_check_manager, context, driver))
     yield from manager_findings
@@ -41,7 +41,8 @@ def check_shared_switches(context: Context) -> Iterator[Finding]:
             yield from _check_manager(context, driver)
 
 
-def _check_packaged_manager(context: Context, driver: Driver) -> Iterator[Finding]:
+def check_packaged_manager(context: Context, driver: Driver) -> Iterator[Finding]:
+    """Yield a failure if an image has a fabric manager of another version than its driver."""
     version = need(context.facts.fabric.manager_version)
     if version and not same_version(version, need(driver.version)):
         yield fail(_WRONG_VERSION, str(driver.version), version, _PACKAGES)

@@ -1,0 +1,101 @@
+"""Works out from an image's files what its first boot would do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gpupolicy.facts.first_boot import hugepages, iommu, provisioner, sysctl
+from gpupolicy.model import kernel_args
+from gpupolicy.model.evidence import first_boot as evidence
+from gpupolicy.model.facts import Facts
+from gpupolicy.model.first_boot import FirstBoot, ModuleLoaders, MountAtBoot, Setting, UnitAtBoot
+from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, lacks, need, then
+from gpupolicy.model.snapshot import Snapshot
+
+_NO_ARGUMENTS = Unread(Reason.NEEDS_NODE, "", "the kernel's arguments are not known; give them with --kernel-args")
+
+
+def predict(snapshot: Snapshot, facts: Facts) -> Facts:
+    """Return an image's facts with its first boot, and with the kernel and the arguments that the user gave."""
+    given = need(snapshot.extract(evidence.GIVEN_BOOT))
+    is_provisioned = given["release"] is not None or given["arguments"] is not None
+    arguments_source = known(then(facts.boot.entry, lambda entry: entry.source)) or "/boot"
+    if is_provisioned:
+        facts = provisioner.with_given_boot(snapshot, facts, given)
+        arguments_source = provisioner.ARGUMENTS_OPTION
+    found = _first_boot(snapshot, facts, arguments_source, is_provisioned)
+    return replace(facts, stack=replace(facts.stack, first_boot=found))
+
+
+def _first_boot(snapshot: Snapshot, facts: Facts, arguments_source: str, is_provisioned: bool) -> FirstBoot:
+    arguments = facts.kernel.args
+    if lacks(arguments, Reason.ABSENT, Reason.UNDETERMINED):
+        arguments = _NO_ARGUMENTS
+    given = known(arguments) or ()
+    config = attempt(_config, snapshot, facts.kernel.release)
+    sysctls = attempt(sysctl.values, snapshot, given, arguments_source)
+    nr_hugepages = then(sysctls, lambda values: values.get("vm.nr_hugepages"))
+    starts = snapshot.extract(evidence.WHAT_STARTS)
+    return FirstBoot(
+        arguments=arguments,
+        arguments_source=arguments_source,
+        is_provisioned=is_provisioned,
+        iommu=attempt(iommu.modes, arguments, config),
+        hugepages=attempt(hugepages.reserved, arguments, arguments_source, config, nr_hugepages),
+        transparent_hugepages=attempt(hugepages.transparent, arguments, arguments_source, config),
+        sysctl=sysctls,
+        listed_modules=attempt(_listed_modules, snapshot, given, arguments_source),
+        module_loaders=then(facts.kernel.release, _module_loaders, snapshot),
+        units=then(starts, _units, given, arguments_source),
+        mounts=then(starts, _mounts),
+        mentions=then(starts, lambda found: found["mentions"]),
+    )
+
+
+def _config(snapshot: Snapshot, release: Reading[str]) -> frozenset[str] | None:
+    """Return the options of the kernel that boots, or None if the image does not have them."""
+    if lacks(release, Reason.ABSENT, Reason.UNDETERMINED):
+        return None
+    options = snapshot.extract(evidence.kernel_config(need(release)))
+    if lacks(options, Reason.ABSENT, Reason.NOT_COLLECTED):
+        return None
+    return frozenset(need(options))
+
+
+def _listed_modules(snapshot: Snapshot, arguments: Sequence[str], source: str) -> dict[str, str]:
+    listed = dict(need(snapshot.extract(evidence.LISTED_MODULES)))
+    for name in kernel_args.values(arguments, "modules_load") + kernel_args.values(arguments, "rd.driver.pre"):
+        listed.setdefault(name.replace("-", "_"), source)
+    return listed
+
+
+def _module_loaders(release: str, snapshot: Snapshot) -> dict[str, ModuleLoaders]:
+    found = need(snapshot.extract(evidence.module_loaders(release)))
+    loaders = {}
+    for name, entry in found.items():
+        loaders[name] = ModuleLoaders(tuple(entry["users"]), entry["on_request"], tuple(entry["accelerators"]))
+    return loaders
+
+
+def _units(found: evidence.WhatStarts, arguments: Sequence[str], source: str) -> dict[str, UnitAtBoot]:
+    """Return the units, with what the arguments `systemd.mask=` and `systemd.wants=` do to them."""
+    masked = kernel_args.values(arguments, "systemd.mask")
+    wanted = kernel_args.values(arguments, "systemd.wants")
+    units = {}
+    for name, entry in found["units"].items():
+        unit = UnitAtBoot(entry["state"], entry["source"], entry.get("obstacle"))
+        if entry.get("memlock"):
+            value, path = entry["memlock"]
+            unit = replace(unit, memlock=Setting(value, path))
+        spellings = {name, name.removesuffix(".service")}
+        if spellings.intersection(masked):
+            unit = replace(unit, state="masked", source=source)
+        elif spellings.intersection(wanted) and unit.state in ("disabled", "on-demand"):
+            unit = replace(unit, state="starts", source=source)
+        units[name] = unit
+    return units
+
+
+def _mounts(found: evidence.WhatStarts) -> dict[str, MountAtBoot]:
+    return {path: MountAtBoot(item["state"], item["type"], item["source"]) for path, item in found["mounts"].items()}

@@ -1,0 +1,46 @@
+"""What the predictions share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from gpupolicy.model.first_boot import FirstBoot, UnitAtBoot
+from gpupolicy.model.reading import MissingError, Reading, Reason, Unread, need
+from gpupolicy.rules.context import Context
+
+T = TypeVar("T")
+
+
+def first_boot(context: Context) -> FirstBoot:
+    """Return what an image's files say about its first boot."""
+    found = context.facts.stack.first_boot
+    assert found is not None, "only images are predicted"
+    return found
+
+
+def left_to_the_node(why: str) -> MissingError:
+    """Return the error that skips a prediction, because only a running node can tell."""
+    return MissingError(Unread(Reason.NEEDS_NODE, "", why))
+
+
+def entry_of(context: Context, table: Reading[Mapping[str, Reading[T]]], name: str) -> T:
+    """Return what the probe found for a name that the policy asks about."""
+    return need(need(table).get(name, context.facts.stack.why_not_read(name)))
+
+
+def unit_at_boot(context: Context, name: str) -> UnitAtBoot:
+    """Return what the first boot does with a unit."""
+    return entry_of(context, first_boot(context).units, name)
+
+
+def starts(context: Context, unit: str) -> bool:
+    """Say whether the first boot starts a unit."""
+    return unit_at_boot(context, unit).state == "starts"
+
+
+def need_no_script(context: Context, setting: str, label: str) -> None:
+    """Skip the prediction if a script or a rule that runs at boot names the setting, and so may change it."""
+    script = need(first_boot(context).mentions).get(setting)
+    if script:
+        raise left_to_the_node(f"{script} may change {label} at boot")
