@@ -1,1 +1,1 @@
-"""Pure comparisons: of two hosts, of a host with its peers, and of two reports."""
+"""Pure comparisons: of two hosts or images, of a host with its peers, and of two reports."""

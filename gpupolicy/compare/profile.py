@@ -61,14 +61,14 @@ def profile(facts: Facts) -> Profile:
     """Return the profile of a host."""
     devices = {}
     for gpu in facts.gpus:
-        devices[gpu.subject] = {name: _text(read(gpu)) for name, read in _GPU_SETTINGS.items()}
+        devices[gpu.subject] = {name: as_text(read(gpu)) for name, read in _GPU_SETTINGS.items()}
 
-    settings = {name: _text(reading) for name, reading in _host_settings(facts)}
+    settings = {name: as_text(reading) for name, reading in _host_settings(facts)}
     for name, read_nic in _NIC_SETTINGS.items():
         if isinstance(facts.nics, Unread):
-            settings[f"nics.{name}"] = _text(facts.nics)
+            settings[f"nics.{name}"] = as_text(facts.nics)
         else:
-            settings[f"nics.{name}"] = _tally(_text(read_nic(nic)) for nic in facts.nics)
+            settings[f"nics.{name}"] = _tally(as_text(read_nic(nic)) for nic in facts.nics)
     for name in _GPU_SETTINGS:
         settings[f"gpus.{name}"] = _tally(device[name] for device in devices.values())
 
@@ -97,7 +97,7 @@ def comparable_arguments(lists: Sequence[Arguments]) -> list[str | None]:
     texts = []
     for words in lists:
         shown_words = sorted(shown[word] for word in words)
-        texts.append(_text(tuple(shown_words)))
+        texts.append(as_text(tuple(shown_words)))
     return texts
 
 
@@ -130,7 +130,7 @@ def _hardware_class(facts: Facts) -> str:
     return name
 
 
-def _text(value: Any) -> str | None:
+def as_text(value: Any) -> str | None:
     """Return a reading as the value of a setting."""
     if isinstance(value, Unread):
         if value.reason in _NOT_IN_SOURCE_REASONS:
@@ -170,7 +170,7 @@ def _tally(values: Iterable[str | None]) -> str | None:
 def _host_settings(facts: Facts) -> Iterator[tuple[str, Any]]:
     """Yield the name and the reading of each setting that does not belong to one device."""
     kernel = facts.kernel
-    yield "os", attempt(_os, facts)
+    yield "os", attempt(os_of, facts)
     yield "bios", facts.bios
     if known(facts.bmc):  # it shows only while the IPMI driver is loaded, and older snapshots lack it
         yield "bmc", facts.bmc
@@ -190,7 +190,7 @@ def _host_settings(facts: Facts) -> Iterator[tuple[str, Any]]:
     yield "driver", _none_if(driver.version, Reason.NO_DRIVER)
     yield "driver.on_disk", then(driver.on_disk, _module_version)
     yield "driver.next", attempt(_next_module_version, facts)
-    yield "driver.libraries", then(driver.libraries, _library_versions)
+    yield "driver.libraries", then(driver.libraries, library_versions)
     yield "driver.module", driver.flavour
     yield "driver.release", driver.release
     yield "fabric_manager", facts.fabric.manager_version
@@ -207,7 +207,8 @@ def _none_if(reading: Any, reason: Reason) -> Any:
     return reading
 
 
-def _os(facts: Facts) -> tuple[str, str]:
+def os_of(facts: Facts) -> tuple[str, str]:
+    """Return the distribution and its version. Call it through `attempt`."""
     return need(facts.os.id), need(facts.os.version)
 
 
@@ -221,12 +222,12 @@ def _hugepages(facts: Facts) -> tuple[str, ...]:
 
 def _argument_lists(facts: Facts) -> dict[str, Reading[Arguments]]:
     return {
-        "kernel.args": then(facts.kernel.args, _shared_arguments),
-        "kernel.next_args": then(facts.boot.entry, lambda entry: _shared_arguments(entry.args)),
+        "kernel.args": then(facts.kernel.args, shared_arguments),
+        "kernel.next_args": then(facts.boot.entry, lambda entry: shared_arguments(entry.args)),
     }
 
 
-def _shared_arguments(args: Sequence[str]) -> Arguments:
+def shared_arguments(args: Sequence[str]) -> Arguments:
     """Return the kernel arguments that peers should have in common, sorted."""
     words = [word for word in args if word.partition("=")[0] not in _PER_HOST_ARGUMENTS]
     return Arguments(sorted(words), asked_of(args))
@@ -247,7 +248,8 @@ def _module_version(file: ModuleFile | None) -> str | None:
     return file.version or "the kernel's own"
 
 
-def _library_versions(libraries: Mapping[str, str]) -> tuple[str, ...]:
+def library_versions(libraries: Mapping[str, str]) -> tuple[str, ...]:
+    """Return each version that the driver's libraries have."""
     return tuple(sorted(set(libraries.values())))
 
 

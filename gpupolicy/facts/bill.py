@@ -121,9 +121,7 @@ def _kernels(snapshot: Snapshot, facts: Facts, gaps: list[Gap]) -> tuple[str, ..
     releases = set(known(in_boot) or ())
     for release in known(folders) or ():
         # A kernel that was removed can leave its folder behind, without an index.
-        if not lacks(snapshot.extract(evidence.indexed_modules(release)), Reason.ABSENT) or (
-            facts.is_image and not known(snapshot.names("/boot"))
-        ):
+        if not lacks(snapshot.extract(evidence.indexed_modules(release)), Reason.ABSENT):
             releases.add(release)
     if not isinstance(facts.kernel.release, Unread):
         releases.add(facts.kernel.release)

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+NONE = "none"  # the value of something that a side is known to lack
+PRESENT = "present"  # the value of something that has no version
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -22,6 +25,18 @@ class Swap(Difference):
     """A part of one host that was replaced or moved."""
 
     note: str  # such as "the board was replaced"
+
+
+@dataclass(frozen=True)
+class ListedDifference(Difference):
+    """An item of a list, such as a package, that was added, removed or changed. The item is the subject."""
+
+
+@dataclass(frozen=True)
+class NotCompared(Difference):
+    """A setting or a list that an image, or what it is compared with, could not read."""
+
+    note: str  # which side, and why
 
 
 @dataclass(frozen=True)

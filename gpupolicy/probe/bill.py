@@ -10,7 +10,6 @@ from .vendor_table import VendorTable
 from .vendors import firmware
 
 MODULE_LIMIT = 1000  # added to one kernel
-_INDEX_LIMIT = 32 << 20
 _RPM_COLUMNS = "%{NAME}\\t%|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\\t%{ARCH}\\t%{SOURCERPM}\\tinstalled\\n"
 
 Module = Dict[str, Optional[str]]
@@ -90,7 +89,12 @@ def _added_modules(node: Node, table: VendorTable, release: str) -> List[Module]
     modules = []
     for path in paths:
         file = os.path.join(folder, path)
-        module: Module = {"name": table.loaded_name(_name(path)), "path": file, "version": None, "problem": None}
+        module: Module = {
+            "name": table.loaded_name(boot.module_name(path)),
+            "path": file,
+            "version": None,
+            "problem": None,
+        }
         try:
             if not node.exists(file):  # the index can still list a file that was deleted
                 continue
@@ -111,7 +115,7 @@ def _added_paths(node: Node, table: VendorTable, folder: str) -> List[str]:
 
     The place alone does not tell: NVIDIA's .run file installs into kernel/drivers/video.
     """
-    index = node.read(f"{folder}/modules.dep", _INDEX_LIMIT)
+    index = node.read(f"{folder}/modules.dep", boot.INDEX_LIMIT)
     if index and not index.endswith("\n"):
         raise ReadError("truncated", "modules.dep is cut short")
     own = {_without_ending(path) for path in node.read_if_present(f"{folder}/modules.order").split()}
@@ -120,7 +124,7 @@ def _added_paths(node: Node, table: VendorTable, folder: str) -> List[str]:
         if own:
             is_added = _without_ending(path) not in own
         else:
-            is_added = not path.startswith("kernel/") or _is_a_vendors(table, _name(path))
+            is_added = not path.startswith("kernel/") or _is_a_vendors(table, boot.module_name(path))
         if is_added:
             paths.append(path)
     return sorted(paths)
@@ -132,10 +136,6 @@ def _is_a_vendors(table: VendorTable, name: str) -> bool:
 
 def _without_ending(path: str) -> str:
     return path.partition(".ko")[0]
-
-
-def _name(path: str) -> str:
-    return _without_ending(os.path.basename(path)).replace("-", "_")
 
 
 def _modinfo(node: Node, path: str) -> Dict[str, str]:

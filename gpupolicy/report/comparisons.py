@@ -5,7 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from gpupolicy.model.comparison import Change, Difference, HardwareClass, Outlier, Swap
+from gpupolicy.model.comparison import (
+    NONE,
+    PRESENT,
+    Change,
+    Difference,
+    HardwareClass,
+    ListedDifference,
+    NotCompared,
+    Outlier,
+    Swap,
+)
 from gpupolicy.model.units import count_of
 from gpupolicy.report.phrases import join_present
 from gpupolicy.report.screen import Screen, fold_names
@@ -41,13 +51,68 @@ def differences(old: str, new: str, found: Sequence[Difference], screen: Screen)
         text = f"neither could read {', '.join(unread)}"
         yield from screen.entry("UNKNOWN", text, _UNKNOWN_MARGIN, "unknown")
     for difference in differing:
+        yield from _old_and_new(difference, screen)
+
+
+def _old_and_new(difference: Difference, screen: Screen) -> Iterator[str]:
+    yield ""
+    title = join_present(" ", difference.setting, difference.subject)
+    if isinstance(difference, Swap):
+        title += f": {difference.note}"
+    yield from screen.entry("", title, 0)
+    yield from screen.entry("  -", difference.old or _UNREAD, _DIFFERENCE_MARGIN, "fail")
+    yield from screen.entry("  +", difference.new or _UNREAD, _DIFFERENCE_MARGIN, "pass")
+
+
+def image_differences(old: str, new: str, found: Sequence[Difference], screen: Screen) -> Iterator[str]:
+    """Yield the lines that show how an image differs from another image or from a node."""
+    not_compared = []
+    settings = []
+    lists: dict[str, list[Difference]] = {}
+    for difference in found:
+        if isinstance(difference, NotCompared):
+            not_compared.append(difference)
+        elif isinstance(difference, ListedDifference):
+            lists.setdefault(difference.setting, []).append(difference)
+        else:
+            settings.append(difference)
+
+    total = count_of(len(found) - len(not_compared), "difference")
+    if not_compared:
+        total += f", {len(not_compared)} not compared"
+    yield from screen.entry("", f"{old} (-) and {new} (+): {total}", 0)
+    for gap in not_compared:
+        yield from screen.entry("UNKNOWN", f"{gap.setting}: {gap.note}", _UNKNOWN_MARGIN, "unknown")
+    for difference in settings:
+        yield from _old_and_new(difference, screen)
+    for setting, items in lists.items():
         yield ""
-        title = join_present(" ", difference.setting, difference.subject)
-        if isinstance(difference, Swap):
-            title += f": {difference.note}"
-        yield from screen.entry("", title, 0)
-        yield from screen.entry("  -", difference.old or _UNREAD, _DIFFERENCE_MARGIN, "fail")
-        yield from screen.entry("  +", difference.new or _UNREAD, _DIFFERENCE_MARGIN, "pass")
+        yield from _list_differences(setting, items, screen)
+
+
+def _list_differences(setting: str, items: Sequence[Difference], screen: Screen) -> Iterator[str]:
+    """Yield how many items of a list were added, removed and changed, and then a line for each."""
+    counts: Counter[str] = Counter()
+    lines = []
+    for item in items:
+        if item.old == NONE:
+            counts["added"] += 1
+            lines += screen.entry("  +", _item(item.subject, item.new), _DIFFERENCE_MARGIN, "pass")
+        elif item.new == NONE:
+            counts["removed"] += 1
+            lines += screen.entry("  -", _item(item.subject, item.old), _DIFFERENCE_MARGIN, "fail")
+        else:
+            counts["changed"] += 1
+            lines += screen.entry("  ~", f"{item.subject} {item.old} -> {item.new}", _DIFFERENCE_MARGIN, "warn")
+    totals = [f"{counts[word]} {word}" for word in ("added", "removed", "changed") if counts[word]]
+    yield f"{setting}: {', '.join(totals)}"
+    yield from lines
+
+
+def _item(name: str | None, value: str | None) -> str:
+    if value == PRESENT:
+        return str(name)
+    return f"{name} {value}"
 
 
 def outliers(

@@ -30,6 +30,7 @@ from tests.support.nodes import Nvidia
 EXIT_CODES = {
     r"(audit|ticket) .*nvidia-bug-report\.log\.gz": 1,  # the report has an Xid 79
     r"audit .*--image": 3,  # modinfo cannot read the simulated image's driver
+    r"diff rootfs": 3,  # nor can it here
     r"audit .*nodes\.log --hosts": 3,  # the log has only one of the hosts
     r"energy .*(--duration|--snapshots)": 3,  # the simulated node has no energy counter
 }
@@ -152,6 +153,8 @@ def prepared(tmp_path_factory):
         shutil.make_archive(folder / "rootfs", kind, folder / "mnt/rootfs")
     image.put({"/root/.bash_history": "ls"})
     image.write(folder / "used-rootfs")
+    image.packages |= {"bash": "5.2-2", "strace": "6.8-0ubuntu2"}
+    image.write(folder / "patched-rootfs")
     return folder
 
 
