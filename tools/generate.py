@@ -15,7 +15,7 @@ from gpupolicy.policy.keys import json_schema, policy_shape
 from gpupolicy.rules import RULES
 from gpupolicy.rules.base import VENDORS, Rule
 from gpupolicy.yamlschema.shapes import Many, Section
-from tools import role_defaults, role_readmes, schemas
+from tools import role_defaults, role_private_keys, role_readmes, schemas
 from tools.demo_fleet import fleet
 
 ROOT = Path(__file__).parent.parent
@@ -171,6 +171,7 @@ def texts() -> dict[Path, str]:
         ROOT / "docs/policy-keys.md": policy_keys_page(),
         ROOT / "docs/security.md": security_page(),
         **role_defaults.texts(),
+        **role_private_keys.texts(),
         **role_readmes.texts(),
     }
     for name, schema in json_schemas().items():

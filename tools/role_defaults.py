@@ -13,7 +13,7 @@ DEFAULTS = Path(__file__).parent.parent / "roles/gpupolicy/defaults/main/vendor_
 _HEADER = "---\n# Made by `make generate`, from vendors.yaml and devices.yaml in gpupolicy/knowledge.\n"
 
 
-class _IndentingDumper(yaml.SafeDumper):
+class IndentingDumper(yaml.SafeDumper):
     """Indents the items of a list below their key, as ansible-lint requires."""
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> Any:
@@ -23,4 +23,4 @@ class _IndentingDumper(yaml.SafeDumper):
 def texts() -> dict[Path, str]:
     """Return the file of defaults that has the table."""
     variables = {"gpupolicy_vendor_table": vendor_table.for_nodes()}
-    return {DEFAULTS: _HEADER + yaml.dump(variables, Dumper=_IndentingDumper, sort_keys=False)}
+    return {DEFAULTS: _HEADER + yaml.dump(variables, Dumper=IndentingDumper, sort_keys=False)}

@@ -18,8 +18,20 @@ _REPORT_FIELDS = ("title", "service", "severity", "fix", "checked")
 def _keyed() -> dict[str, list[Row]]:
     return {
         "services": _rows_with_keys("services", "services"),
-        "credentials": _rows_with_keys("credentials", "kinds"),
+        "credentials": [with_format(row) for row in _rows_with_keys("credentials", "kinds")],
     }
+
+
+def with_format(kind: Row) -> Row:
+    """Return a kind of credential with the regular expression of its `format`, if it has one, as `holds_bytes`."""
+    if "format" not in kind:
+        return kind
+    return {**kind, "holds_bytes": "(?sx)" + shipped("credentials")["formats"][kind["format"]]}
+
+
+def is_shipped(row: Row) -> bool:
+    """Say whether a row of `keyed` comes with this release, and not from a site's table."""
+    return bool(row["key"] == row["name"])
 
 
 def _rows_with_keys(name: str, section: str) -> list[Row]:

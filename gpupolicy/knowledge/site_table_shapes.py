@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from gpupolicy.knowledge import vendors
+from gpupolicy.knowledge import shipped, vendors
 from gpupolicy.model.report import SEVERITIES
 from gpupolicy.yamlschema.scalars import DAY, NAME, PROSE, TEXT, VERBATIM, choice, matching
 from gpupolicy.yamlschema.shapes import Key, Many, Scalar, Section, Shape, Table, WordOrMapping
@@ -291,12 +291,33 @@ _MINING: _Fields = {"miners": _list(TEXT), "readers": _list(TEXT)}
 
 # credentials.yaml
 
+
+def _check_regex_with_a_group(text: str) -> str:
+    if re.compile(_check_regex(text)).groups != 1:
+        raise ValueError("needs exactly one group, for the path")
+    return text
+
+
+_FORMAT_NAME = choice(*shipped("credentials")["formats"])
 _CREDENTIAL_PATH = matching(r"~?/[^\[\]?]+", "a path that starts with / or ~/, in which * is the only wildcard")
+_NAMED_IN = _record(required={"files": _list(_CREDENTIAL_PATH), "setting": Scalar(_check_regex_with_a_group, {})})
+_SEAL = _record(required={"action": choice("remove", "keep"), "note": TEXT}, optional={"needs": TEXT})
 _CREDENTIAL = _record(
     required={"name": _LOWER_CASE_NAME, "title": TEXT, "severity": _SEVERITY, "paths": _list(_CREDENTIAL_PATH)},
-    optional={"holds": _REGEX, "moved_by": _table(NAME, _list(PROSE)), "fix": TEXT},
+    optional={
+        "holds": _REGEX,
+        "format": _FORMAT_NAME,
+        "moved_by": _table(NAME, _list(PROSE)),
+        "named_in": _NAMED_IN,
+        "catch_all": _YES_OR_NO,
+        "status": choice("fail", "warn"),
+        "since": _NUMBER,
+        "seal": _SEAL,
+        "fix": TEXT,
+    },
 )
-_CREDENTIALS: _Fields = {"kinds": _list(_CREDENTIAL, unique="name")}
+# `formats`, `since` and `seal` are accepted so that a copy of the shipped table loads. Only the shipped ones count.
+_CREDENTIALS: _Fields = {"formats": _table(NAME, VERBATIM), "kinds": _list(_CREDENTIAL, unique="name")}
 
 
 def _file(fields: _Fields) -> Section:

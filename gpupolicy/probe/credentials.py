@@ -6,10 +6,11 @@ No value, part, length or hash of a secret is kept: only the path, owner and mod
 import base64
 import binascii
 import contextlib
+import glob
 import hashlib
 import os
 import re
-from typing import Any, Dict, Iterator, List, Mapping, Sequence
+from typing import Any, Dict, Iterator, List, Mapping, Sequence, Set
 
 from . import accounts
 from .node import Node, ReadError, failure
@@ -35,10 +36,14 @@ def collect(node: Node, rows: Sequence[Row]) -> Dict[str, Any]:
     """Return the files with credentials, the authorised SSH keys, and the gaps in the search."""
     search = Search(node)
     found = []
+    found_targets: Set[str] = set()
     for row in rows:
-        places = [*row["paths"], *moved_paths(search, row.get("moved_by", {}))]
-        for path in search.files(places):
+        for path in search.files(_places(search, row)):
+            target = node.resolve(path)
+            if row.get("catch_all") == "yes" and target in found_targets:
+                continue
             if _has_credential(search, row, path):
+                found_targets.add(target)
                 found.append({"kind": row["name"], **search.describe(path)})
     keys = []
     for path in search.files(_AUTHORIZED_KEYS):
@@ -53,6 +58,8 @@ def patterns(rows: Sequence[Row]) -> List[str]:
     found = [*_SHELL_PROFILES, *_AUTHORIZED_KEYS]
     for row in rows:
         found += row["paths"]
+        if "named_in" in row:
+            found += row["named_in"]["files"]
     return found
 
 
@@ -106,9 +113,8 @@ class Search:
         return self._homes
 
     def _matching_files(self, home: str, pattern: str) -> List[str]:
-        escaped_home = re.sub(r"([*?[])", r"[\1]", home)
         with self.noting_gaps(home or pattern):
-            paths = self.node.glob(escaped_home + pattern.lstrip("~"))
+            paths = self.node.glob(glob.escape(home) + pattern.lstrip("~"))
             return [path for path in paths if self._is_file(path)]
         return []
 
@@ -126,6 +132,29 @@ def _homes(node: Node) -> List[str]:
         if account.home.startswith("/"):
             homes.append(account.home)
     return sorted({home.rstrip("/") for home in homes})
+
+
+def _places(search: Search, row: Row) -> List[str]:
+    """Return the patterns of the files that may hold one kind of credential."""
+    places = [*row["paths"], *moved_paths(search, row.get("moved_by", {}))]
+    if "named_in" in row:
+        places += _named_paths(search, row["named_in"])
+    return places
+
+
+def _named_paths(search: Search, named_in: Mapping[str, Any]) -> Iterator[str]:
+    """Yield a pattern for each path in a setting such as `mok_signing_key="/root/$kernelver.key"`.
+
+    DKMS puts each kernel's release in place of $kernelver. Any other path that is computed or relative is a gap.
+    """
+    for settings in search.files(named_in["files"]):
+        for value in re.findall(named_in["setting"], search.text(settings), re.MULTILINE):
+            pattern = re.sub(r"\$kernelver\b|\$\{kernelver\}", "*", glob.escape(value.strip("\"'")))
+            if pattern.startswith("/") and not re.search(r"[$`]", pattern):
+                yield pattern
+            else:
+                error = ReadError("undetermined", "names a key by a computed or relative path; write the whole path")
+                search.gaps.setdefault(settings, failure(error))
 
 
 def moved_paths(search: Search, variables: Mapping[str, Sequence[str]]) -> Iterator[str]:
@@ -147,6 +176,8 @@ def _has_credential(search: Search, row: Row, path: str) -> bool:
     if "holds" in row:
         return bool(re.search(row["holds"], search.text(path), re.MULTILINE))
     with search.noting_gaps(path):
+        if "holds_bytes" in row:
+            return bool(re.search(row["holds_bytes"].encode(), search.node.read_bytes(path)))
         return _is_not_blank(search.node, path)
     return False
 

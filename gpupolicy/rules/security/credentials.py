@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from gpupolicy.knowledge.exposure import credential_kinds, keyed
+from gpupolicy.knowledge.exposure import Row, credential_kinds, is_shipped, keyed
 from gpupolicy.model.exposure import ImageFile
 from gpupolicy.model.reading import Reason, Unread, need
+from gpupolicy.model.snapshot import TOO_OLD
 from gpupolicy.rules.base import rule
 from gpupolicy.rules.context import Context
 from gpupolicy.rules.findings import Finding, as_warning, fail, guarded, missing, not_collected, ok
@@ -46,9 +47,10 @@ _JUPYTER_FINDINGS = {
     "security.credentials",
     title="An image contains no credential or machine identity",
     why="Every node that boots the image gets a copy, and so does everyone who can download the "
-    "image. An image also fails if its Jupyter configuration turns authentication off. An authorised "
-    "SSH key gives a warning, or fails if the policy lists other keys. A running node is skipped, "
-    "because it needs its own keys.",
+    "image. This includes the private keys that a build leaves behind, such as DKMS's key for signing modules. "
+    "A service's key that installing its package makes only warns. An image also fails if its Jupyter "
+    "configuration turns authentication off. An authorised SSH key gives a warning, or fails if the policy lists "
+    "other keys. A running node is skipped, because it needs its own keys.",
     fix="Remove the file from the image, and rotate the secret.",
     reads="the files that the credential table lists, and Jupyter's configuration, which is never "
     "run. Only kind, path, owner and mode are kept",
@@ -67,23 +69,61 @@ def credentials(context: Context) -> Iterator[Finding]:
 def _check_files(context: Context) -> Iterator[Finding]:
     search = need(context.facts.exposure.credentials)
     for file in search.found:
-        yield _credential_finding(file)
+        yield _credential_finding(file, _kind_of(file, search.sought))
     allowed_keys = context.policy.security.allow_ssh_keys
     for key in search.authorized_keys:
         if key.kind not in allowed_keys:
             yield _ssh_key_finding(key, policy_lists_keys=bool(allowed_keys))
     for gap in search.gaps:
         yield missing(gap)
-    wanted = [row["key"] for row in keyed("credentials")]
-    yield from not_collected(wanted, search.sought, "credentials")
-    yield ok("the image contains no known kind of credential, history or machine identity")
+    yield from _check_kinds_sought(search.sought, context.snapshot_revision)
 
 
-def _credential_finding(file: ImageFile) -> Finding:
-    kind = credential_kinds().get(file.kind, {"title": file.kind, "severity": "high"})
+def _check_kinds_sought(sought: Collection[str], snapshot_revision: int) -> Iterator[Finding]:
+    """Yield the pass, and what the snapshot did not look for. Shipped kinds that are newer than it are skipped."""
+    wanted = []
+    has_newer_kinds = False
+    for kind in keyed("credentials"):
+        is_newer = is_shipped(kind) and int(kind.get("since", 1)) > snapshot_revision
+        if is_newer and kind["key"] not in sought:
+            has_newer_kinds = True
+        else:
+            wanted.append(kind["key"])
+    yield from not_collected(wanted, sought, "credentials")
+    message = "the image contains no known kind of credential, history or machine identity"
+    if has_newer_kinds:
+        yield missing(TOO_OLD)
+        message += " (kinds that are newer than the snapshot were skipped; collect the image again)"
+    yield ok(message)
+
+
+def _kind_of(file: ImageFile, sought: Collection[str]) -> Row:
+    """Return the table's row for a file. If a site's row has a shipped row's name, prefer the one that fails."""
+    rows = [row for row in keyed("credentials") if row["name"] == file.kind and row["key"] in sought]
+    for row in rows:
+        if row.get("status") != "warn":
+            return row
+    if rows:
+        return rows[0]
+    return credential_kinds().get(file.kind, {"title": file.kind, "severity": "high"})
+
+
+def _credential_finding(file: ImageFile, kind: Row) -> Finding:
     message = f"the image contains {kind['title']}"
-    finding = fail(message, "none", str(file), file.path, subject=file.path, fix=kind.get("fix"))
+    finding = fail(message, "none", str(file), file.path, subject=file.path, fix=_fix(kind))
+    if kind.get("status") == "warn":
+        finding = as_warning(finding)
     return replace(finding, severity=kind["severity"])
+
+
+def _fix(kind: Row) -> str | None:
+    """Return the kind's fix, followed by what the seal role does with such a key."""
+    if "seal" not in kind or not is_shipped(kind):
+        return kind.get("fix")
+    seal = kind["seal"]
+    if seal["action"] == "remove":
+        return f"{kind['fix']} The seal role can remove it. {seal['note']}"
+    return f"{kind['fix']} The seal role keeps it, unless gpupolicy_seal_remove_keys has {kind['name']}. {seal['note']}"
 
 
 def _ssh_key_finding(key: ImageFile, policy_lists_keys: bool) -> Finding:

@@ -18,3 +18,6 @@ __seal_patterns:
   - /root/.histfile
   - /home/*/.*_history
   - /home/*/.histfile
+
+__seal_make_ssl_cert: /usr/sbin/make-ssl-cert
+__seal_random_seed_runs: /run/systemd/units/invocation:systemd-random-seed.service # systemd's link for an active unit
