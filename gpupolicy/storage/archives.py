@@ -13,15 +13,16 @@ from dataclasses import dataclass
 from typing import IO, cast
 
 from gpupolicy.model.errors import InputError
+from gpupolicy.storage.member_limits import TAR_BLOCK, LimitError, TarReader, check_names_in_all, check_path
 from gpupolicy.storage.unpack import Stream
 
 MEMBER_LIMIT = 1_000_000
 UNPACKED_LIMIT = 8 << 30
 READ_ERRORS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError, NotImplementedError)
 ZIP_IN_MEMORY_LIMIT = 256 << 20
+ZIP_INDEX_LIMIT = 32 << 20
 _PADDING_LIMIT = 16 << 20
 _JOINED = "is damaged, or is several archives in one file; give each by itself"
-_BLOCK = 512
 _ZIP = b"PK\x03\x04"
 
 
@@ -37,7 +38,7 @@ class Member:
 
 def is_archive(stream: Stream) -> bool:
     """Say whether the stream starts as a tar or zip archive does."""
-    start = stream.peek(_BLOCK)
+    start = stream.peek(TAR_BLOCK)
     return start.startswith(_ZIP) or start[257:262] == b"ustar"
 
 
@@ -48,11 +49,18 @@ def members(stream: Stream) -> Iterator[Member]:
     else:
         found = _of_tar(stream)
     total = 0
-    for number, member in enumerate(found, 1):
-        total += member.size
-        if number > MEMBER_LIMIT or total > UNPACKED_LIMIT:
-            raise InputError(f"{stream.path}: is over the limit of {MEMBER_LIMIT} files or {UNPACKED_LIMIT >> 30} GiB")
-        yield member
+    name_bytes = 0
+    try:
+        for number, member in enumerate(found, 1):
+            total += member.size
+            name_bytes += len(member.name) + len(member.target or "")
+            if number > MEMBER_LIMIT or total > UNPACKED_LIMIT:
+                raise LimitError(f"is over the limit of {MEMBER_LIMIT} files or {UNPACKED_LIMIT >> 30} GiB")
+            check_names_in_all(name_bytes)
+            if member.file or member.target is not None:  # a folder or a device only counts towards the limits
+                yield member
+    except LimitError as error:
+        raise InputError(f"{stream.path}: {error}") from None
 
 
 def damaged(stream: Stream, error: Exception) -> InputError:
@@ -67,21 +75,28 @@ def _name(stored: str) -> str:
 
 
 def _of_tar(stream: Stream) -> Iterator[Member]:
-    with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r|") as archive:
-        for member in iter(archive.next, None):
-            archive.members.clear()  # type: ignore[attr-defined]
-            if member.isfile():
-                yield Member(_name(member.name), member.size, cast(io.BufferedReader, archive.extractfile(member)))
-            elif member.issym():
-                yield Member(_name(member.name), 0, target=member.linkname)
-            elif member.islnk():
-                yield Member(_name(member.name), 0, target=f"/{_name(member.linkname)}")
-        # tarfile takes any missing or damaged header for the end. A whole archive has only zeros from there on.
-        rest = archive.fileobj.read(_PADDING_LIMIT)
-    if len(rest) < _BLOCK or stream.is_cut:
+    archive = TarReader(stream.read, stream.skip)
+    for member in archive.members():
+        if member.isfile():
+            yield Member(_name(member.name), member.size, cast(io.BufferedReader, archive.open(member)))
+        elif member.issym():
+            yield Member(_name(member.name), 0, target=member.linkname)
+        elif member.islnk():
+            yield Member(_name(member.name), 0, target=f"/{_name(member.linkname)}")
+        else:
+            yield Member(_name(member.name), member.size)
+    rest = stream.read(_PADDING_LIMIT)
+    if len(rest) < TAR_BLOCK or stream.is_cut:
         raise InputError(f"{stream.path}: is cut short")
-    if rest.strip(b"\0") or len(rest) == _PADDING_LIMIT:
+    if archive.last_block.strip(b"\0") or rest.strip(b"\0") or len(rest) == _PADDING_LIMIT:
         raise InputError(f"{stream.path}: {_JOINED}")
+
+
+def _check_zip_index(source: IO[bytes]) -> None:
+    """Refuse an index that is too large. zipfile would turn all of it into objects before it gives one member."""
+    end = zipfile._EndRecData(source)  # type: ignore[attr-defined]
+    if end and end[zipfile._ECD_SIZE] > ZIP_INDEX_LIMIT:  # type: ignore[attr-defined]
+        raise LimitError(f"has an index of more than {ZIP_INDEX_LIMIT >> 20} MiB")
 
 
 def _of_zip(stream: Stream) -> Iterator[Member]:
@@ -91,10 +106,12 @@ def _of_zip(stream: Stream) -> Iterator[Member]:
         source = stream.file
     else:
         source = io.BytesIO(stream.read_all(ZIP_IN_MEMORY_LIMIT))
+    _check_zip_index(source)
     with zipfile.ZipFile(source) as archive:
         if min((member.header_offset for member in archive.infolist()), default=0):
             raise InputError(f"{stream.path}: {_JOINED}")
         for member in archive.infolist():
+            check_path(member.filename)
             if member.flag_bits & 1:
                 raise InputError(f"{stream.path}: needs a password; unpack it first")
             if not member.is_dir():

@@ -1,4 +1,4 @@
-"""The limits for one member of an archive or an image, and a reader of tar that keeps to them."""
+"""The limits for the members of an archive or an image, and a reader of tar that keeps to them."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import IO, cast
 PATH_LIMIT = 4096  # Linux's PATH_MAX
 DEPTH_LIMIT = 128
 HEADER_LIMIT = 256 << 10
+NAMES_LIMIT = 256 << 20  # all paths and targets of links together
 TAR_BLOCK = 512
 _GLOBAL_FIELD_LIMIT = 64
 
@@ -29,6 +30,12 @@ def check_link_length(length: int) -> None:
     """Refuse a link whose target is too long."""
     if length > PATH_LIMIT:
         raise LimitError(f"has a link of more than {PATH_LIMIT} characters")
+
+
+def check_names_in_all(length: int) -> None:
+    """Refuse an archive whose paths and targets are too long in all."""
+    if length > NAMES_LIMIT:
+        raise LimitError(f"has paths and links of more than {NAMES_LIMIT >> 20} MiB in all")
 
 
 class TarReader:

@@ -67,6 +67,11 @@ class Stream:
             raise InputError(f"{self.path}: is damaged: {error}") from None
         return data.getvalue()
 
+    def skip(self, size: int) -> None:
+        """Pass over `size` bytes, or fewer at the end."""
+        while size and (skipped := len(self.read(min(size, _CHUNK)))):
+            size -= skipped
+
     def _check_nothing_follows(self) -> None:
         """Python's readers of xz and bzip2 stop without a word at data of another kind."""
         if self.is_packed and self.file.read(_CHUNK).strip(b"\0"):

@@ -4,10 +4,10 @@ import hashlib
 import io
 import json
 import os
-import shutil
 import stat
 import subprocess
 import tarfile
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,8 +45,8 @@ def write(root, files):
     return root
 
 
-def ext4(root, path, *options, mebibytes=8):
-    run("mke2fs", "-q", "-F", "-t", "ext4", "-d", root, *options, path, f"{mebibytes}M")
+def ext4(root, path, *options, mebibytes=8, kind="ext4"):
+    run("mke2fs", "-q", "-F", "-t", kind, "-d", root, *options, path, f"{mebibytes}M")
     return path
 
 
@@ -181,12 +181,12 @@ def skopeo(layout, transport, path, *options):
     return path
 
 
-def podman_save(rootfs_tar, path, storage):
-    podman = ["podman", "--root", storage, "--runroot", storage / "run", "--storage-driver", "vfs"]
-    podman += ["--events-backend", "none", "--tmpdir", storage / "tmp"]
-    run(*podman, "import", "-q", rootfs_tar, "localhost/node:1")
-    run(*podman, "save", "-q", "-o", path, "localhost/node:1")
-    shutil.rmtree(storage, ignore_errors=True)
+def podman_save(rootfs_tar, path):
+    with tempfile.TemporaryDirectory(dir="/tmp") as storage:  # podman refuses a long path
+        podman = ["podman", "--root", f"{storage}/root", "--runroot", f"{storage}/run", "--storage-driver", "vfs"]
+        podman += ["--events-backend", "none", "--tmpdir", f"{storage}/tmp"]
+        run(*podman, "import", "-q", rootfs_tar, "localhost/node:1")
+        run(*podman, "save", "-q", "-o", path, "localhost/node:1")
     return path
 
 
@@ -197,9 +197,9 @@ def opened(path):
 def tree_of(path, top="/"):
     """Return all that the probe could read below `top`: each file's owner, mode, size and text, and each link."""
     with opened(path) as node:
-        tree = dict(_walk(node, top.rstrip("/")))
+        tree = dict(walk(node, top.rstrip("/")))
         if node.needs_another_run():
-            tree = dict(_walk(node, top.rstrip("/")))
+            tree = dict(walk(node, top.rstrip("/")))
         node.raise_failure()
     return tree
 
@@ -209,7 +209,7 @@ def texts_of(path, top="/"):
     return {name: found["text"] for name, found in tree_of(path, top).items() if "text" in found}
 
 
-def _walk(node, folder):
+def walk(node, folder):
     for name in node.listdir(folder or "/"):
         path = f"{folder}/{name}"
         target = node.link_target(path)
@@ -223,7 +223,7 @@ def _walk(node, folder):
         else:
             yield path, {}
             try:
-                yield from _walk(node, path)
+                yield from walk(node, path)
             except NotADirectoryError:
                 yield path, {"special": True}
 

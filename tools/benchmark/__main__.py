@@ -1,11 +1,11 @@
-"""python -m tools.benchmark [node] [fleet] [replay] [page] [log] [bug-report] [AUDIT-OPTIONS...]"""
+"""python -m tools.benchmark [node] [fleet] [replay] [page] [log] [bug-report] [image] [AUDIT-OPTIONS...]"""
 
 from __future__ import annotations
 
 import sys
 from itertools import takewhile
 
-from tools.benchmark import bug_report, fleet, log, node, page, replay
+from tools.benchmark import bug_report, fleet, image, log, node, page, replay
 
 PARTS = {
     "node": node.run,
@@ -14,6 +14,7 @@ PARTS = {
     "page": page.run,
     "log": log.run,
     "bug-report": bug_report.run,
+    "image": image.run,
 }
 
 chosen = list(takewhile(PARTS.__contains__, sys.argv[1:]))

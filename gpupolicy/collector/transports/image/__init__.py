@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from gpupolicy.collector.transports.image.errors import ImageError
+from gpupolicy.collector.transports.image.errors import ImageError, no_room
 from gpupolicy.collector.transports.image.file_system import Image
 from gpupolicy.collector.transports.image.formats import open_image
 from gpupolicy.collector.transports.image.workspace import Workspace
@@ -60,5 +60,5 @@ def _as_input_error(path: str) -> Iterator[None]:
         raise InputError(f"{path}: needs more memory than this process may use") from None
     except OSError as error:
         if error.errno == errno.ENOSPC:
-            raise InputError(f"{path}: does not fit into the temporary folder; set TMPDIR") from None
+            raise InputError(f"{path}: {no_room()}") from None
         raise InputError(f"{path}: {(error.strerror or str(error)).lower()}") from None

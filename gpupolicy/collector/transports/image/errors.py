@@ -19,3 +19,8 @@ def cut_short() -> ImageError:
 def damaged(detail: object) -> ImageError:
     """Return the error for an image that breaks its format's rules."""
     return ImageError(f"is damaged: {detail}")
+
+
+def no_room() -> ImageError:
+    """Return the error for a temporary folder that is too small."""
+    return ImageError("needs more room than the temporary folder has; set TMPDIR")

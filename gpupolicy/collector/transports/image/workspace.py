@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import IO
 
 from gpupolicy.collector.transports.image import limits
-from gpupolicy.collector.transports.image.errors import ImageError, MissingToolError, damaged
+from gpupolicy.collector.transports.image.errors import ImageError, MissingToolError, damaged, no_room
 from gpupolicy.storage.member_limits import LimitError
 
 # Each tool's package, for apt and for dnf.
@@ -72,6 +72,12 @@ class Workspace:
         self._copied_bytes += size
         if self._copied_bytes > limits.COPIED_LIMIT:
             raise LimitError(f"the files that the rules need come to more than {limits.COPIED_LIMIT >> 30} GiB")
+        self.check_room(size)
+
+    def check_room(self, size: int) -> None:
+        """Refuse to fill the device of the folder."""
+        if size > shutil.disk_usage(self.folder).free:
+            raise no_room()
 
     def save(self, chunks: Iterable[bytes]) -> Path:
         """Write a new file in the folder, and return its path."""
@@ -89,8 +95,8 @@ class Workspace:
             raise MissingToolError(f"needs {argv[0]} on this machine: `apt install {apt}` or `dnf install {dnf}`")
         temporary = str(self.folder)
         environment = {**os.environ, "LC_ALL": "C", "TMPDIR": temporary, "XDG_RUNTIME_DIR": temporary}
-        # libguestfs keeps its own small system between runs. libvirt would start a qemu that is not our child.
-        environment.setdefault("LIBGUESTFS_CACHEDIR", os.environ.get("TMPDIR", "/var/tmp"))
+        # libguestfs would leave its own small system in /var/tmp. libvirt would start a qemu that is not our child.
+        environment.setdefault("LIBGUESTFS_CACHEDIR", temporary)
         environment.update(LIBGUESTFS_BACKEND="direct", LIBGUESTFS_TMPDIR=temporary)
         with self._lock:
             if self._is_stopped:
@@ -163,7 +169,7 @@ def tool_failure(tool: str, messages: str) -> ImageError:
     """Return the error for a tool that could not read the image."""
     detail = " ".join(messages.split())[:300]
     if "No space left on device" in messages:
-        return ImageError(f"does not fit into the temporary folder; set TMPDIR ({tool}: {detail})")
+        return no_room()
     return damaged(f"{tool} says: {detail}")
 
 

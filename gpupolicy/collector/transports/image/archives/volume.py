@@ -71,10 +71,11 @@ class ArchiveVolume(Volume):
         return None
 
     def spans(self, files: list[Entry]) -> list[Span]:
-        """Return where the content of each file can be read. Those of a compressed archive are unpacked first."""
+        """Return where the content of each file can be read. A compressed archive's are unpacked first."""
         for file in files:
             if isinstance(file.key, int):
                 self._missed[file.key] = file
+        self._workspace.check_room(sum(file.size for file in self._missed.values()))
         self.fetch_missed()
         spans = []
         for file in files:

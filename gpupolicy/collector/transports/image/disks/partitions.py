@@ -56,7 +56,7 @@ def read_partitions(disk: Span, workspace: Workspace) -> list[Partition]:
             raise ImageError("is cut short or damaged: its GPT is not valid for a disk of this size")
         if row["type"] in _EXTENDED_TYPES:
             continue
-        number = int(row["node"].rpartition("p")[2])  # the disk's name is a number: 0p15
+        number = int(re.findall(r"\d+", row["node"])[-1])  # disk0p15
         partition = Partition(number, disk.part(row["start"] * sector, row["size"] * sector), row["type"].lower())
         partition.no_auto = "63" in re.findall(r"\d+", row.get("attrs", ""))  # GUID:60,63
         partition.tags["PARTUUID"] = row.get("uuid") or f"{table.get('id', '').removeprefix('0x')}-{number:02x}"

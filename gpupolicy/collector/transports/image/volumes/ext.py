@@ -14,8 +14,6 @@ from gpupolicy.collector.transports.image.volume_image import UnreadableError
 from gpupolicy.collector.transports.image.volumes.base import Entry, Volume
 from gpupolicy.collector.transports.image.workspace import Outcome, Workspace, tool_failure
 
-MAGIC_OFFSET = 1080
-MAGIC = b"\x53\xef"
 _ROOT_INODE = 2
 # The superblock's count of blocks, logarithm of the block size, blocks and inodes in a group, state, size of an
 # inode, incompatible features, and the upper half of the count of blocks.
@@ -29,7 +27,9 @@ _ENCRYPTED_INODE = 0x800
 _DESCRIPTOR_BYTES = 64
 _FAST_LINK_LIMIT = 60  # a shorter target is inside the inode
 _LISTED = re.compile(rb"/(\d+)/([0-7]+)/(-?\d+)/-?\d+/([^/]*)/(\d*)/\n")  # /15/100644/0/0/fstab/143/
-_BLOCKS = re.compile(rb"\):(\d+)(?:-(\d+))?")  # (ETB0):33795, (0-2047):34816-36863
+_ATTRIBUTE_BLOCK = re.compile(rb"(?m)^File ACL: ([1-9]\d*)")
+_MAP = re.compile(rb"(?m)^(?:EXTENTS|BLOCKS):\n(.*)")
+_RANGE = re.compile(rb"\):(\d+)(?:-(\d+))?")  # (ETB0):33795, (0-2047):34816-36863
 _NOT_AN_ERROR = re.compile(r"debugfs \d|.*catastrophic mode")
 
 
@@ -112,11 +112,8 @@ class ExtVolume(Volume):
             was_missing = False
             # Errors are expected until the whole map is loaded. The read that follows is checked.
             description = self._workspace.output(self._argv(f"stat <{inode}>"), Outcome())
-            last_line = description.rstrip().rpartition(b"\nEXTENTS:\n")[2].rpartition(b"\nBLOCKS:\n")[2]
-            if last_line.startswith(b"Inode:"):  # it has no blocks
-                return
-            for first, last in _BLOCKS.findall(last_line):
-                if self._blocks(int(first), int(last or first) - int(first) + 1).load():
+            for first, last in _blocks_in(description):
+                if self._blocks(first, last - first + 1).load():
                     was_missing = True
 
     def _load_inode_tables(self, groups: int, group_inodes: int, inode_size: int) -> None:
@@ -142,6 +139,15 @@ class ExtVolume(Volume):
         output = self._workspace.output(self._argv(command), outcome)
         _check(outcome)
         return output
+
+
+def _blocks_in(description: bytes) -> Iterator[tuple[int, int]]:
+    """Yield the first and the last block of each range that debugfs's `stat` names."""
+    if attributes := _ATTRIBUTE_BLOCK.search(description):
+        yield int(attributes[1]), int(attributes[1])
+    for line in _MAP.findall(description):
+        for first, last in _RANGE.findall(line):
+            yield int(first), int(last or first)
 
 
 def _check(outcome: Outcome) -> None:

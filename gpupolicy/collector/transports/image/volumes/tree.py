@@ -7,7 +7,7 @@ import stat
 from gpupolicy.collector.transports.image import limits
 from gpupolicy.collector.transports.image.errors import damaged
 from gpupolicy.collector.transports.image.volumes.base import Entry, implied_folder
-from gpupolicy.storage.member_limits import DEPTH_LIMIT, LimitError, check_link_length, check_path
+from gpupolicy.storage.member_limits import DEPTH_LIMIT, LimitError, check_link_length, check_names_in_all, check_path
 
 _STEP_LIMIT = 4 * DEPTH_LIMIT  # names followed in one path, with those of its links
 
@@ -34,8 +34,7 @@ class Tree:
         self._name_bytes += len(path) + len(target)
         if self._members > limits.MEMBER_LIMIT:
             raise LimitError(f"has more than {limits.MEMBER_LIMIT} members")
-        if self._name_bytes > limits.NAMES_LIMIT:
-            raise LimitError(f"has paths and links of more than {limits.NAMES_LIMIT >> 20} MiB in all")
+        check_names_in_all(self._name_bytes)
 
     def add(self, names: list[str], entry: Entry, keep_link_to_folder: bool = False) -> None:
         """Put an entry at a path, in place of an earlier one. A folder keeps what an earlier folder held."""
