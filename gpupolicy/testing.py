@@ -18,11 +18,19 @@ from gpupolicy.yamlschema.checked_file import yaml_files_in
 Path = str | PathLike[str]
 
 
-def assert_image_meets(image: Path, policy: Path, *, only: Sequence[str] = (), waivers: Sequence[Path] = ()) -> Report:
-    """Fails, with the report as its message, unless this folder or tar file is compliant. Incomplete fails too."""
+def assert_image_meets(
+    image: Path,
+    policy: Path,
+    *,
+    only: Sequence[str] = (),
+    waivers: Sequence[Path] = (),
+    kernel: str | None = None,
+    kernel_args: str | None = None,
+) -> Report:
+    """Fails, with the report as its message, unless this image is compliant. Incomplete fails too."""
     __tracebackhide__ = True
     report = audit.evaluate(
-        Source(image=str(image)),
+        Source(image=str(image), kernel=kernel, kernel_args=kernel_args),
         [audit.load_policy(str(policy))],
         only=[only] if isinstance(only, str) else only,
         waivers=audit.load_waivers([*map(str, waivers)]),

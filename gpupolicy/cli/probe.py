@@ -27,5 +27,5 @@ def command(names: tuple[str, ...], output: str | None) -> None:
     from gpupolicy.collector.transports import payload
 
     request = request_for(audit.load_policies(names))
-    script = payload.build({**request, "measure": 0})
+    script = payload.build({**request, "measure": 0, "bill": True})
     write(script.decode(), output)

@@ -18,7 +18,7 @@ def run() -> Report:
     """Audit the simulated fleet, and return the report."""
     policies = audit.load_policies([str(FOLDER / "policies")])
     waivers = audit.load_waivers([str(FOLDER / "waivers.yaml")])
-    source = Source(snapshots=(str(FOLDER / "fleet"),), hosts="gpu[01-07],mi01,arc01,trn01,tpu01")
+    source = Source(snapshots=(str(FOLDER / "fleet"),), hosts="gpu[01-07],mi01,arc01,trn01,tpu01", bill=True)
     return audit.evaluate(source, policies, as_of=AS_OF, label="demo", waivers=waivers)
 
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 from gpupolicy.model.containers import Containers
 from gpupolicy.model.exposure import Exposure
 from gpupolicy.model.fabric import Fabric
+from gpupolicy.model.first_boot import FirstBoot
 from gpupolicy.model.gpu import Gpu, OtherDevice
 from gpupolicy.model.hardware_errors import HardwareErrors
 from gpupolicy.model.kernel_log import KernelLog
@@ -252,6 +253,7 @@ class Facts:
     exposure: Exposure
     rack: str | None = None  # from the inventory
     is_image: bool = False  # then the kernel and the driver are those that would boot
+    first_boot: FirstBoot | None = None  # of an image
 
 
 def lost_devices(facts: Facts) -> set[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gpupolicy.model.first_boot import FirstBoot
 from gpupolicy.model.reading import Reading, Reason, Unread
 
 
@@ -49,7 +48,6 @@ class SiteStack:
     memory_without_cpus_mib: Reading[int]  # on NUMA nodes that have no CPU, as that of a Grace system's GPUs is
     cpu_governors: Reading[Mapping[str, tuple[int, ...]]]  # governor: the CPUs that have it
     is_from_saved_file: bool = False  # another tool collected the evidence
-    first_boot: FirstBoot | None = None
 
     def why_not_read(self, name: str) -> Unread:
         """Return the reason why one of the tables lacks a name."""

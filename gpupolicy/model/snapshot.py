@@ -16,7 +16,7 @@ FORMAT = "gpupolicy.snapshot/1"
 # The revision of a snapshot says how much its probe knew to read. probe/main.py has the same number.
 #   1  The snapshot has no such field.
 #   2  Adds error counters, IMEX, memory windows, IOMMU groups, serial numbers and the site's own stack.
-#   3  Adds what the first boot of an image would do, and more kinds of private keys.
+#   3  Adds what the first boot of an image would do, more kinds of private keys, and the bill of materials.
 REVISION = 3
 FIRST_BOOT_REVISION = 3
 TOO_OLD = Unread(Reason.OLDER_SNAPSHOT, "", "the check is newer than the snapshot; collect the host again")

@@ -31,7 +31,7 @@ LIVE_SOURCES = {
 }
 _SOURCES = {
     **LIVE_SOURCES,
-    "image": "an unbooted image; rules that need a running node are skipped",
+    "image": "an unbooted image; its first boot is predicted, and rules that need a running node are skipped",
     "snapshots": "saved files",
     "demo": "a simulated fleet; no real machine was read",
 }

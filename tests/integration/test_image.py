@@ -304,6 +304,12 @@ def test_an_images_imex_must_be_of_its_drivers_version(node, tmp_path, version, 
     assert worst(judged(image(node, tmp_path, "folder"), "gpus: {imex: host}"), "fabric.imex").status == status
 
 
+def test_an_imex_that_is_not_enabled_yet_warns(node, tmp_path):
+    node.packages["nvidia-imex"] = f"{DRIVER}-1"
+    add_unit(node, "nvidia-imex.service", wanted_by=None)
+    assert worst(judged(image(node, tmp_path, "folder"), "gpus: {model: GB200}"), "fabric.imex").status == "warn"
+
+
 MANAGER_UNIT = "nvidia-fabricmanager.service"
 
 

@@ -4,6 +4,7 @@ import io
 import json
 import struct
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -17,6 +18,8 @@ from gpupolicy.probe.node import ReadError
 from gpupolicy.report import pieces
 from gpupolicy.rules import RULES
 from gpupolicy.rules.first_boot import PREDICTIONS
+from gpupolicy.testing import assert_image_meets
+from tests.support.evidence_types import assert_conforms
 from tests.support.helpers import TODAY, policy, worst
 from tests.support.images import UBUNTU_CONFIG
 from tests.support.nodes import KERNEL
@@ -279,6 +282,12 @@ def test_a_setting_that_is_left_to_the_node_stays_in_view_beside_a_pass(tmp_path
     assert "mlx5_ib is loaded only if" in " ".join("".join(pieces(report, "terminal")).split())
 
 
+def test_a_kernel_without_amds_iommu_is_predicted_for_intel_only(tmp_path):
+    files = boots_with("iommu=pt") | {CONFIG: UBUNTU_CONFIG.replace("CONFIG_AMD_IOMMU=y", "")}
+    (host,) = report_of(tmp_path, files, "kernel: {iommu: passthrough}", ["kernel.iommu"]).hosts
+    assert [(result.status, result.subject) for result in host.results] == [("pass", None), ("skipped", "AMD CPUs")]
+
+
 def snapshot_of(root, files, text, **source):
     return next(each_host(Source(image=write(root, files), **source), [policy(text)], lambda snapshot: snapshot))
 
@@ -306,6 +315,7 @@ def test_no_secret_of_a_unit_a_mount_or_an_argument_is_kept(tmp_path):
     snapshot = snapshot_of(
         tmp_path, files | SLURMD, "host: {services: [slurmd], mounts: [/scratch]}", kernel_args="key=hunter2"
     )
+    assert_conforms(snapshot)
     assert "hunter2" not in json.dumps(snapshot.to_json())
 
 
@@ -328,6 +338,15 @@ SECOND_KERNEL = {"/lib/modules/6.11.0-1-generic/modules.dep": ""}
 )
 def test_a_provisioner_gives_the_kernel_and_its_arguments(tmp_path, files, source, status, says):
     assert_predicts(tmp_path, files, REQUIRED, "boot.kernel_args", status, says, **source)
+
+
+def test_a_sites_own_test_can_give_the_kernel(tmp_path):
+    image = write(tmp_path / "root", NETBOOT)
+    (tmp_path / "policy.yaml").write_text(REQUIRED)
+    check = partial(assert_image_meets, image, tmp_path / "policy.yaml", only="boot.kernel_args", kernel=KERNEL)
+    assert check(kernel_args="iommu=pt").verdict == "compliant"
+    with pytest.raises(AssertionError, match="lacks iommu=pt"):
+        check(kernel_args="quiet")
 
 
 def test_a_given_kernel_has_only_its_own_modules(tmp_path):

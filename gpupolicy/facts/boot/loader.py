@@ -12,7 +12,6 @@ from gpupolicy.facts.boot.loader_entries import LoaderEntry
 from gpupolicy.facts.host import kernel_arguments
 from gpupolicy.facts.host.system import operating_system
 from gpupolicy.model import evidence
-from gpupolicy.model.evidence.first_boot import UNIFIED_KERNELS
 from gpupolicy.model.facts import BootEntry
 from gpupolicy.model.reading import (
     MissingError,
@@ -243,7 +242,7 @@ def _unified_entry(snapshot: Snapshot, name: str, has_rival: bool) -> Reading[Bo
     if has_rival:
         detail = "may start one of several entries, among them a unified kernel image; set `default` in loader.conf"
         return Unread(Reason.UNDETERMINED, "systemd-boot", detail)
-    for path, inside in need(snapshot.extract(UNIFIED_KERNELS)).items():
+    for path, inside in need(snapshot.extract(evidence.UNIFIED_KERNELS)).items():
         if posixpath.basename(path) == name and is_version(inside["release"]):
             return BootEntry(inside["release"], kernel_arguments.parse(inside["arguments"], snapshot), (), path)
     return Unread(Reason.UNDETERMINED, name, "names no kernel release; give --kernel and --kernel-args")

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gpupolicy.facts.first_boot import hugepages, iommu, provisioner, sysctl
-from gpupolicy.model import kernel_args
-from gpupolicy.model.evidence import first_boot as evidence
+from gpupolicy.model import evidence, kernel_args
 from gpupolicy.model.facts import Facts
 from gpupolicy.model.first_boot import FirstBoot, ModuleLoaders, MountAtBoot, Setting, UnitAtBoot
 from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, lacks, need, then
@@ -24,8 +23,7 @@ def predict(snapshot: Snapshot, facts: Facts) -> Facts:
     if is_provisioned:
         facts = provisioner.with_given_boot(snapshot, facts, given)
         arguments_source = provisioner.ARGUMENTS_OPTION
-    found = _first_boot(snapshot, facts, arguments_source, is_provisioned)
-    return replace(facts, stack=replace(facts.stack, first_boot=found))
+    return replace(facts, first_boot=_first_boot(snapshot, facts, arguments_source, is_provisioned))
 
 
 def _first_boot(snapshot: Snapshot, facts: Facts, arguments_source: str, is_provisioned: bool) -> FirstBoot:

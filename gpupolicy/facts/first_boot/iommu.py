@@ -14,7 +14,10 @@ Config = frozenset[str] | None  # None: the build options are not known
 
 
 def modes(arguments: Reading[tuple[str, ...]], config: Reading[Config]) -> dict[str, frozenset[str]]:
-    """Return the modes that the machines of each maker of CPUs can get. Without build options there may be several."""
+    """Return the modes that the machines of each maker of CPUs can get. Without build options there may be several.
+
+    AMD has no mode if the kernel is built without its IOMMU, as Debian's cloud kernel is.
+    """
     given = need(arguments)
     options = need(config)
     is_arm = options is not None and "ARM64" in options
@@ -26,8 +29,10 @@ def modes(arguments: Reading[tuple[str, ...]], config: Reading[Config]) -> dict[
     if "off" in kernel_args.values(given, "iommu"):
         return {"Intel": off, "AMD": off}
     amd = when_on
-    if "off" in kernel_args.values(given, "amd_iommu") or (options is not None and "AMD_IOMMU" not in options):
+    if "off" in kernel_args.values(given, "amd_iommu"):
         amd = off
+    if options is not None and "AMD_IOMMU" not in options:
+        amd = frozenset()
     intel_is_on = _intel_is_on(given, options)
     if intel_is_on is None:
         return {"Intel": when_on | off, "AMD": amd}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from gpupolicy.facts.host import kernel_arguments
-from gpupolicy.model.evidence.first_boot import GivenBoot
+from gpupolicy.model.evidence import GivenBoot
 from gpupolicy.model.facts import BootEntry, Facts
 from gpupolicy.model.reading import Reading, Reason, Unread, known, then
 from gpupolicy.model.snapshot import Snapshot

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gpupolicy.model import kernel_args
-from gpupolicy.model.evidence import first_boot as evidence
+from gpupolicy.model import evidence, kernel_args
 from gpupolicy.model.first_boot import Setting
 from gpupolicy.model.reading import Reading, Reason, Unread, need
 from gpupolicy.model.snapshot import Snapshot

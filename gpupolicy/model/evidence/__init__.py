@@ -20,6 +20,7 @@ from gpupolicy.model.evidence.boot import *
 from gpupolicy.model.evidence.containers import *
 from gpupolicy.model.evidence.errors import *
 from gpupolicy.model.evidence.exposure import *
+from gpupolicy.model.evidence.first_boot import *
 from gpupolicy.model.evidence.host import *
 from gpupolicy.model.evidence.power import *
 from gpupolicy.model.evidence.schedulers import *

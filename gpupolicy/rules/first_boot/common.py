@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 def first_boot(context: Context) -> FirstBoot:
     """Return what an image's files say about its first boot."""
-    found = context.facts.stack.first_boot
+    found = context.facts.first_boot
     assert found is not None, "only images are predicted"
     return found
 

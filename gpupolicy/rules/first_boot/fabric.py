@@ -52,7 +52,10 @@ def _check_manager_starts(context: Context, model: str) -> Iterator[Finding]:
     version = need(context.facts.fabric.manager_version)
     has_unit = unit_at_boot(context, _MANAGER_UNIT).state != "not-found"
     if version is None and not has_unit:
-        fix = "Install the fabric manager of exactly the driver's version, and enable it."
+        fix = (
+            "Install the fabric manager of exactly the driver's version, and enable it. "
+            "The roles do so with `gpupolicy_nvidia_fabric_manager: true`."
+        )
         expected = f"a fabric manager for the {model}"
         yield fail("the fabric manager is not installed", expected, "none", "the installed packages", fix=fix)
         return
@@ -115,11 +118,14 @@ def imex(context: Context) -> Iterator[Finding]:
 
 
 def _check_imex_starts(context: Context) -> Iterator[Finding]:
+    """Check IMEX's unit. It only warns, since a site may enable the unit once a tray knows the others of its rack."""
+    if unit_at_boot(context, _IMEX_UNIT).state == "not-found":
+        raise left_to_the_node("IMEX has no unit, so only a node shows whether something starts it")
     for finding in check_unit(context, _IMEX_UNIT):
         if finding.status == "pass":
             yield ok("IMEX starts and matches the driver", source=finding.source)
         else:
-            yield replace(finding, subject="daemon")
+            yield as_warning(replace(finding, subject="daemon"))
 
 
 def _evident_imex_owner(context: Context) -> str:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpupolicy.model.first_boot import Setting
-from gpupolicy.model.reading import need
+from gpupolicy.model.reading import Reason, Unread, need
 from gpupolicy.model.sysctl import swap_separators
 from gpupolicy.rules.context import Context
-from gpupolicy.rules.findings import Finding, about, demanded, fail, ok, warn
+from gpupolicy.rules.findings import Finding, about, demanded, fail, missing, ok, warn
 from gpupolicy.rules.first_boot.common import entry_of, first_boot, left_to_the_node, need_no_script, starts
 from gpupolicy.rules.kernel import IOMMU_ON_MODES, check_arguments, compare_reserved_pages
 
@@ -29,7 +29,13 @@ def iommu(context: Context) -> Iterator[Finding]:
     allowed = set(declared)
     if context.job.kind == "passthrough" and allowed & IOMMU_ON_MODES:
         allowed |= IOMMU_ON_MODES  # VFIO will hold the devices
-    modes_by_maker = need(boot.iommu)
+    modes_by_maker = {}
+    for maker, modes in need(boot.iommu).items():
+        if modes:
+            modes_by_maker[maker] = modes
+        elif "off" not in allowed:
+            why = f"the kernel has no driver for the IOMMU of {maker} CPUs, so the prediction is for other CPUs"
+            yield missing(Unread(Reason.NEEDS_NODE, "", why), f"{maker} CPUs")
     possible = frozenset().union(*modes_by_maker.values())
     observed = " or ".join(sorted(possible))
     if possible <= allowed:
