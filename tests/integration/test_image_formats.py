@@ -158,6 +158,13 @@ def wrap_tool(folder, tool, script):
     return {"PATH": f"{folder}:{os.environ['PATH']}"}
 
 
+def test_an_unsquashfs_that_cannot_print_a_file(packed, tmp_path, monkeypatch):
+    pack.run("rdsquashfs", "--version")
+    as_version_4_4 = 'case "$*" in *-cat*) echo "SYNTAX: unsquashfs [options] filesystem" >&2; exit 1;; esac'
+    monkeypatch.setenv("PATH", wrap_tool(tmp_path, "unsquashfs", as_version_4_4)["PATH"])
+    assert tree_of(packed[1]["squashfs"], AWKWARD) == tree_of(packed[0], AWKWARD)
+
+
 def test_a_slow_tool_does_not_use_up_the_probes_time(packed, tmp_path):
     slow = f'case "$*" in *-cat*/modules.dep) sleep 4;; esac; echo >> {tmp_path}/calls'
     environment = wrap_tool(tmp_path / "bin", "unsquashfs", slow)

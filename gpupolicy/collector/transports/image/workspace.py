@@ -28,6 +28,7 @@ PACKAGES = {
     "guestfish": ("guestfish libguestfs-xfs", "libguestfs libguestfs-xfs"),
     "lz4": ("lz4", "lz4"),
     "qemu-img": ("qemu-utils", "qemu-img"),
+    "rdsquashfs": ("squashfs-tools-ng", "squashfs-tools-ng"),
     "sfdisk": ("fdisk", "util-linux"),
     "unsquashfs": ("squashfs-tools", "squashfs-tools"),
     "zstd": ("zstd", "zstd"),

@@ -20,6 +20,7 @@ _LIKELY = (
     r"/(?:boot|efi)/(?:.*/)?(?:grubenv|config-[^/]*|[^/]*\.(?:cfg|conf))$",
     r"/(?:modprobe|modules-load|sysctl)\.d/",
     r"/modules\.(?:dep|builtin)$",
+    r"/modules/[^/]+/(?:extra|updates)/",
     # Packages and runtimes
     r"/var/lib/dpkg/status$",
     r"/rpm/[^/]+$",

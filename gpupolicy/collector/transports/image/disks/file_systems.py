@@ -38,7 +38,7 @@ class FileSystem:
     partition: Partition | None = None  # None for a logical volume
     tags: dict[str, str] = field(default_factory=dict)
     devices: tuple[str, ...] = ()  # the paths of a logical volume
-    subvolume: str = ""  # of btrfs
+    subvolume: tuple[str, ...] = ()  # the options that choose it in a btrfs: subvol=home and subvolid=256
     content: str = ""
     volume: Volume | None = None
     problem: str = ""
@@ -134,11 +134,12 @@ def _with_subvolumes(appliance: Appliance, device: str, whole: FileSystem) -> li
     """Open a file system. Return it, and each of its subvolumes."""
     whole.open(lambda: GuestVolume(appliance, device))
     found = [whole]
-    if whole.content != "btrfs":
+    if whole.content != "btrfs" or whole.volume is None:
         return found
-    for subvolume in appliance.subvolumes(device):
-        name = f"subvolume {subvolume} of {whole.name}"
+    for number, path in appliance.subvolumes(device):
+        name = f"subvolume {path} of {whole.name}"
+        subvolume = (f"subvol={path}", f"subvolid={number}")
         part = FileSystem(name, whole.partition, whole.tags, whole.devices, subvolume, whole.content)
-        part.open(functools.partial(GuestVolume, appliance, f"btrfsvol:{device}/{subvolume}"))
+        part.open(functools.partial(GuestVolume, appliance, device, f"ro,subvolid={number}"))
         found.append(part)
     return found

@@ -29,7 +29,7 @@ class Line:
 
     def names(self, file_system: FileSystem) -> bool:
         """Say whether the line's source is this file system."""
-        if file_system.subvolume != self._subvolume():
+        if not self._chooses_subvolume_of(file_system):
             return False
         if tag := _TAG.fullmatch(self.source) or _TAG_LINK.fullmatch(self.source):
             key = tag[1].upper()
@@ -41,11 +41,12 @@ class Line:
             return str(file_system.partition.number) == device[1]
         return self.source in file_system.devices
 
-    def _subvolume(self) -> str:
+    def _chooses_subvolume_of(self, file_system: FileSystem) -> bool:
         for option in self.options:
-            if option.startswith(("subvol=", "subvolid=")):  # an id matches no name, so its folder is unknown
-                return option.partition("=")[2].strip("/")
-        return ""
+            key, _, value = option.partition("=")
+            if key in ("subvol", "subvolid"):
+                return f"{key}={value.strip('/')}" in file_system.subvolume
+        return not file_system.subvolume
 
 
 def parse(text: str) -> list[Line]:

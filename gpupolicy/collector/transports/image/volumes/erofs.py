@@ -1,11 +1,12 @@
 """EROFS. Its folders and uncompressed files are read here, and fsck.erofs unpacks the other files.
 
-Before erofs-utils 1.8, no tool gives a single file: fsck.erofs unpacks a whole tree, under the image's own names. So it
-gets a copy of the image whose root folder holds only the wanted inode.
+An fsck.erofs without `--nid` unpacks only a whole tree, under the image's own names. So it gets a copy of the image
+whose root folder holds only the wanted inode.
 """
 
 from __future__ import annotations
 
+import functools
 import os
 import stat
 import struct
@@ -17,7 +18,7 @@ from gpupolicy.collector.transports.image import limits
 from gpupolicy.collector.transports.image.disks.disk import Span
 from gpupolicy.collector.transports.image.errors import ImageError, cut_short, damaged
 from gpupolicy.collector.transports.image.volumes.base import Entry, Volume
-from gpupolicy.collector.transports.image.workspace import Workspace
+from gpupolicy.collector.transports.image.workspace import Outcome, Workspace
 from gpupolicy.storage.member_limits import LimitError
 
 MAGIC_OFFSET = 1024
@@ -89,14 +90,23 @@ class ErofsVolume(Volume):
         self._workspace.count_copy(file.size)
         if file.key.layout in (_PLAIN, _INLINE_TAIL):
             return self._workspace.save(self._plain_content(file))
-        folder = self._workspace.new_path()
-        image = self._image_with_only(file.key.number)
-        self._workspace.output(["fsck.erofs", f"--extract={folder.name}", "--no-preserve", image.name])
-        if not (folder / _WANTED_NAME).is_file():
+        unpacked = self._workspace.new_path()
+        argv = ["fsck.erofs", f"--extract={unpacked.name}", "--no-preserve"]
+        if self._tool_takes_an_inode:
+            self._span.load()
+            argv += [f"--nid={file.key.number}", f"--offset={self._span.offset}", self._span.disk.path.name]
+        else:
+            argv.append(self._image_with_only(file.key.number).name)
+            unpacked /= _WANTED_NAME
+        self._workspace.output(argv)
+        if not unpacked.is_file():
             raise damaged("fsck.erofs did not unpack a file")
-        copy = (folder / _WANTED_NAME).rename(self._workspace.new_path())
-        copy.chmod(0o600)
-        return copy
+        unpacked.chmod(0o600)
+        return unpacked
+
+    @functools.cached_property
+    def _tool_takes_an_inode(self) -> bool:
+        return b"--nid" in self._workspace.output(["fsck.erofs", "--help"], Outcome())
 
     def _entry(self, number: int) -> Entry:
         offset = self._inodes_start + number * _INODE_SLOT

@@ -19,6 +19,7 @@ from gpupolicy.collector.transports.image.workspace import Workspace, no_answer,
 from gpupolicy.storage.member_limits import LimitError
 
 _DEVICE = "/dev/sda"
+_SUBVOLUME = re.compile(r"btrfssubvolume_id: (\d+)\n.*\n *btrfssubvolume_path: (.*)")
 _ERROR = re.compile(rb"(?m)^(?:libguestfs: error|guestfish): .*")
 
 
@@ -49,12 +50,12 @@ class Appliance:
         """Return the devices of LVM, such as /dev/rocky/root."""
         return re.findall(r"(?m)^/dev/[^/\s]+/[^/\s]+$", self.text("lvs"))
 
-    def subvolumes(self, device: str) -> list[str]:
-        """Return the subvolumes of a btrfs, from lines such as `btrfsvol:/dev/sda3/home: btrfs`."""
-        names = re.findall(rf"(?m)^btrfsvol:{re.escape(device)}/(.+): btrfs$", self.text("list-filesystems"))
-        if len(names) > limits.PARTITION_LIMIT:
+    def subvolumes(self, device: str) -> list[tuple[str, str]]:
+        """Return the id and the path of each subvolume of a btrfs."""
+        found = _SUBVOLUME.findall(self.text("btrfs-subvolume-list", device))
+        if len(found) > limits.PARTITION_LIMIT:
             raise LimitError(f"has more than {limits.PARTITION_LIMIT} subvolumes")
-        return names
+        return found
 
     def text(self, command: str, *arguments: str) -> str:
         """Return a command's output without its last line break."""
@@ -96,13 +97,13 @@ class Appliance:
 class GuestVolume(Volume):
     """An entry's key is its path inside the appliance."""
 
-    def __init__(self, appliance: Appliance, device: str) -> None:
+    def __init__(self, appliance: Appliance, device: str, options: str = "ro") -> None:
         self._appliance = appliance
         self._names: dict[Entry, set[str]] = {}
         self._entries: dict[str, Entry] = {}
         point = f"/{appliance.workspace.new_path().name}"
         appliance.call("mkmountpoint", point)
-        appliance.call("mount-ro", device, point)
+        appliance.call("mount-options", options, device, point)
         self.root = self._entry(point)
 
     def names(self, folder: Entry) -> list[str]:

@@ -36,12 +36,17 @@ _SPECIAL_BITS = {2: stat.S_ISUID, 5: stat.S_ISGID, 8: stat.S_ISVTX}  # by the pl
 _ARROW = b" -> "
 
 
+class _OldUnsquashfsError(MissingToolError):
+    """unsquashfs lacks an option. Version 4.4 lists a tree, but cannot print a file, so rdsquashfs does that."""
+
+
 class SquashfsVolume(Volume):
     """A file's key is its path, which unsquashfs gets as one argument and does not take for a pattern."""
 
     def __init__(self, span: Span, workspace: Workspace) -> None:
         self._span = span
         self._workspace = workspace
+        self._for_rdsquashfs: Path | None = None
         inodes, used = _SUPERBLOCK.unpack(span.read(0, _SUPERBLOCK.size))
         if used > span.size:
             raise cut_short()
@@ -60,14 +65,22 @@ class SquashfsVolume(Volume):
     def copy(self, file: Entry) -> Path:
         """Copy a file to the workspace."""
         self._workspace.count_copy(file.size)
-        return self._workspace.save(self._run(["-no-wildcards", "-cat"], file.key))
+        if self._for_rdsquashfs is None:
+            try:
+                return self._workspace.save(self._run(["-no-wildcards", "-cat"], file.key))
+            except _OldUnsquashfsError:
+                self._for_rdsquashfs = self._span.disk.path
+                if self._span.offset:  # rdsquashfs takes no offset
+                    self._for_rdsquashfs = self._workspace.save(self._span.chunks())
+        argv = ["rdsquashfs", f"--cat={file.key}", self._for_rdsquashfs.name]
+        return self._workspace.save(self._workspace.stream(argv))
 
     def _run(self, options: list[str], *paths: str) -> Iterator[bytes]:
         place = ["-offset", str(self._span.offset), self._span.disk.path.name]
         outcome = Outcome()
         yield from self._workspace.stream(["unsquashfs", *_SMALL_BUFFERS, *options, *place, *paths], outcome)
         if "SYNTAX:" in outcome.messages:
-            raise MissingToolError("needs unsquashfs of squashfs-tools 4.5 or later on this machine")
+            raise _OldUnsquashfsError("needs unsquashfs of squashfs-tools 4.4 or later on this machine")
         if outcome.status or outcome.messages.strip():
             raise tool_failure("unsquashfs", outcome.messages or f"ended with status {outcome.status}")
 
