@@ -88,8 +88,8 @@ def test_a_running_node_is_skipped():
     assert worst(audited(Machine()), RULE).reason == "needs_image"
 
 
-@pytest.mark.parametrize(("form", "status"), [("folder", "fail"), ("tar", "unknown")])
-def test_a_link_is_followed_inside_the_image_alone(tmp_path, form, status):
+@forms
+def test_a_link_is_followed_inside_the_image_alone(tmp_path, form):
     (tmp_path / "outside").write_text("machine a password b")
 
     def link(root):
@@ -97,7 +97,7 @@ def test_a_link_is_followed_inside_the_image_alone(tmp_path, form, status):
         (root / "root/.git-credentials").symlink_to("/srv/git")
 
     found = findings({"/srv/git": "https://a:b@c"}, tmp_path, form, change=link)
-    assert [result.status for result in found] == [status]
+    assert [(result.subject, result.status) for result in found] == [("/root/.git-credentials", "fail")]
 
 
 def test_a_home_that_may_not_be_read_is_unknown():
