@@ -31,6 +31,7 @@ EXAMPLES = """
 RETURN = """
 removed: {description: The paths of the keys that were removed., type: list, returned: always}
 kept: {description: The paths of the keys that stay., type: list, returned: always}
+notes: {description: The text of each warning., type: list, returned: always}
 """
 
 
@@ -49,6 +50,7 @@ def main() -> None:
     choices = private_keys.Choices(params["remove"], params["keep"], is_enrolled)
     removed: List[str] = []
     kept: List[str] = []
+    notes: List[str] = []
     with results.failing_as(module):
         private_keys.check_choices(choices, params["kinds"])
         for key in private_keys.find(params["kinds"], params["formats"]):
@@ -56,13 +58,15 @@ def main() -> None:
             description = f"{key.paths[0]}, {key.kind['title']}. {note}"
             if not must_go:
                 kept.append(key.paths[0])
-                module.warn(f"Sealing keeps {description}")
+                notes.append(f"Sealing keeps {description}")
                 continue
             if not module.check_mode:
                 private_keys.remove(key)
             removed.append(key.paths[0])
-            module.warn(f"Sealing removes {description}")
-    module.exit_json(changed=bool(removed), removed=removed, kept=kept, diff=results.diffs({}, removed))
+            notes.append(f"Sealing removes {description}")
+    for note in notes:
+        module.warn(note)
+    module.exit_json(changed=bool(removed), removed=removed, kept=kept, notes=notes, diff=results.diffs({}, removed))
 
 
 if __name__ == "__main__":
