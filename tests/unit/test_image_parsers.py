@@ -16,7 +16,7 @@ from gpupolicy.collector.transports.image.archives import streams
 from gpupolicy.collector.transports.image.disks import fstab
 from gpupolicy.collector.transports.image.disks.disk import Disk
 from gpupolicy.collector.transports.image.errors import ImageError
-from gpupolicy.collector.transports.image.volume_image import VolumeImage, top_of
+from gpupolicy.collector.transports.image.volume_image import VolumeImage
 from gpupolicy.collector.transports.image.volumes.fat import FatVolume
 from gpupolicy.collector.transports.image.workspace import Workspace
 from gpupolicy.storage.member_limits import LimitError
@@ -46,7 +46,7 @@ def random_files(generator, letters, count=25):
 
 def texts_of_fat(path):
     with contextlib.closing(Workspace()) as workspace:
-        node = VolumeImage({"/": top_of(FatVolume(Disk(path).whole(), workspace))}, workspace, 10)
+        node = VolumeImage(FatVolume(Disk(path).whole(), workspace), workspace, 10)
         return {name: found["text"] for name, found in pack.walk(node, "") if "text" in found}
 
 

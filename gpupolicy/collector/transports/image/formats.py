@@ -16,7 +16,7 @@ from gpupolicy.collector.transports.image.disks.disk import Disk, Span
 from gpupolicy.collector.transports.image.disks.file_systems import open_file_systems
 from gpupolicy.collector.transports.image.errors import ImageError
 from gpupolicy.collector.transports.image.file_system import FolderImage, Image
-from gpupolicy.collector.transports.image.volume_image import VolumeImage, top_of
+from gpupolicy.collector.transports.image.volume_image import VolumeImage
 from gpupolicy.collector.transports.image.volumes import erofs, squashfs
 from gpupolicy.collector.transports.image.volumes.base import Volume
 from gpupolicy.collector.transports.image.workspace import Workspace
@@ -39,11 +39,11 @@ def open_image(path: str, workspace: Workspace, request: Mapping[str, Any]) -> I
         volume = _open_tree(file, workspace, prefetch)
         if volume is None:
             return _open_disk(file, workspace, timeout)
-        image = VolumeImage({"/": top_of(volume)}, workspace, timeout)
+        image = VolumeImage(volume, workspace, timeout)
         if not isinstance(volume, ArchiveVolume):
             return image
     if container.is_container_image(image.listdir("/")):
-        return VolumeImage({"/": top_of(container.stack_layers(image, workspace, prefetch))}, workspace, timeout)
+        return VolumeImage(container.stack_layers(image, workspace, prefetch), workspace, timeout)
     return image
 
 

@@ -63,16 +63,23 @@ def top_of(volume: Volume) -> Place:
 
 
 class VolumeImage(Image):
-    """`mounts` has what is at `/`, and at any other resolved path. One thread at a time uses the volumes."""
+    """A root volume, and any that are joined to it. One thread at a time uses the volumes."""
 
-    def __init__(self, mounts: dict[str, Place], workspace: Workspace, timeout: float) -> None:
+    def __init__(self, root: Volume, workspace: Workspace, timeout: float) -> None:
         super().__init__(workspace.folder, timeout)
-        self.mounts = mounts
+        self.root_volume = root
+        self.mounts: dict[str, Place] = {}  # by resolved path
+        self._folders = {"": top_of(root)}  # those that have been reached, by resolved path
         self._workspace = workspace
         self._lock = threading.Lock()
         self._copies: dict[Entry, Path] = {}
         self._failure: Exception | None = None
         self._is_closed = False
+
+    def join(self, point: str, place: Place) -> None:
+        """Put something at a resolved path, as a mount does."""
+        self.mounts[point] = place
+        self._folders = {"": top_of(self.root_volume)}
 
     def raise_failure(self) -> None:
         """Raise the first failure of a volume. The probe goes on after a failed read, but the image is not whole."""
@@ -82,13 +89,13 @@ class VolumeImage(Image):
     def needs_another_run(self) -> bool:
         """Fetch the files that the probe has missed. If there were any, forget the evidence and return True."""
         with self._lock:
-            if not self.mounts["/"].volume.fetch_missed():
+            if not self.root_volume.fetch_missed():
                 return False
         super().__init__(self.scratch, self.timeout)
         return True
 
     def close(self) -> None:
-        """Refuse further reads, and wait for one that is under way."""
+        """Refuse further reads, and end one that is under way."""
         self._is_closed = True
         self._workspace.stop_tools()
         super().close()
@@ -193,31 +200,37 @@ class VolumeImage(Image):
         return self.place(resolved).entry
 
     def _walk(self, path: str) -> Place:
-        place = self.mounts["/"]
-        walked = ""
-        for name in filter(None, path.split("/")):
+        """Return what is at a resolved path. Start at the folder above it, if that has been reached before."""
+        walked = path.rpartition("/")[0]
+        if walked not in self._folders:
+            walked = ""
+        place = self._folders[walked]
+        for name in filter(None, path.removeprefix(walked).split("/")):
             walked += f"/{name}"
-            if walked in self.mounts:
-                place = self.mounts[walked]
-                continue
-            if not stat.S_ISDIR(place.entry.mode):
-                raise _os_error(errno.ENOTDIR, path)
-            entry = place.volume.child(place.entry, name)
-            if entry is None:
-                if not self._names_towards_mounts(walked):
-                    raise _os_error(errno.ENOENT, path)
-                entry = implied_folder()  # systemd makes the folders above a mount point
-                entry.children = {}
-            place = Place(place.volume, entry)
-        check_path(path)
+            place = self.mounts.get(walked) or self._step(place, walked)
+            check_path(walked)
+            if stat.S_ISDIR(place.entry.mode):
+                self._folders[walked] = place
         return place
+
+    def _step(self, folder: Place, path: str) -> Place:
+        """Return what a folder has under the last name of the path."""
+        if not stat.S_ISDIR(folder.entry.mode):
+            raise _os_error(errno.ENOTDIR, path)
+        entry = folder.volume.child(folder.entry, path.rpartition("/")[2])
+        if entry is None:
+            if not self._names_towards_mounts(path):
+                raise _os_error(errno.ENOENT, path)
+            entry = implied_folder()  # systemd makes the folders above a mount point
+            entry.children = {}
+        return Place(folder.volume, entry)
 
     def _names_towards_mounts(self, folder: str) -> set[str]:
         """Return the names in a folder that are mount points, or lead to one."""
         prefix = posixpath.join(folder, "")
         names = set()
         for point in self.mounts:
-            if point.startswith(prefix) and point != prefix:
+            if point.startswith(prefix):
                 names.add(point.removeprefix(prefix).partition("/")[0])
         return names
 

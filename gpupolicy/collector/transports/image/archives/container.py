@@ -169,7 +169,7 @@ def _spans(store: Image, paths: list[str]) -> list[Span]:
     files = [store.place(store.resolve(path)).entry for path in paths]
     if not all(stat.S_ISREG(file.mode) for file in files):
         raise damaged("a layer or a manifest is not a regular file")
-    archive = store.mounts["/"].volume
+    archive = store.root_volume
     assert isinstance(archive, ArchiveVolume)
     return archive.spans(files)
 

@@ -26,14 +26,14 @@ _TYPES_BY_POINT = {
 }
 _EMPTY_SLOT = "_empty"  # the label of a partition that waits for an update
 # The probe takes a program that it cannot see for one that is not installed, so these must be readable.
-_ESSENTIAL_POINTS = ("/etc", "/usr")
+_ESSENTIAL_POINTS = ("/etc", "/usr", "/usr/local")
 
 
 def join(file_systems: list[FileSystem], workspace: Workspace, timeout: float) -> VolumeImage:
     """Return the tree of a disk. Below a file system that is missing or cannot be read, every read fails."""
     root = _find_root(file_systems)
     assert root.volume
-    image = VolumeImage({"/": top_of(root.volume)}, workspace, timeout)
+    image = VolumeImage(root.volume, workspace, timeout)
     try:
         _Joiner(image, root, file_systems).join()
     except OSError:
@@ -89,10 +89,8 @@ class _Joiner:
                 self._mount(line.point, line.source, self._named_by(line))
         for point, types in _TYPES_BY_POINT.items():
             typed = [file_system for file_system in self._unused if _has_type(file_system, types)]
-            if point == "/efi" and self._is_empty("/boot"):
-                point = "/boot"  # noqa: PLW2901 - systemd prefers /boot for the EFI partition
-            if typed and self._image.resolve(point) not in self._image.mounts:
-                self._mount(point, f"the partition type for {point}", typed)
+            if typed:
+                self._mount_by_type(point, typed)
         for line in lines:
             if line.is_bind and line.point != "/":
                 self._bind(line)
@@ -129,6 +127,12 @@ class _Joiner:
         else:
             self._put(point, top_of(named[0].volume))
 
+    def _mount_by_type(self, point: str, typed: list[FileSystem]) -> None:
+        if point == "/efi" and self._is_empty("/boot"):  # systemd prefers /boot for the EFI partition
+            point = "/boot"
+        if self._image.resolve(point) not in self._image.mounts:
+            self._mount(point, f"the partition type for {point}", typed)
+
     def _bind(self, line: fstab.Line) -> None:
         try:
             source = self._image.place(self._image.resolve(line.source))
@@ -148,7 +152,7 @@ class _Joiner:
         except OSError:
             self._image.raise_failure()  # otherwise it is inside a mount that cannot be read
         if point != "/":
-            self._image.mounts[point] = place
+            self._image.join(point, place)
 
     def _is_empty(self, point: str) -> bool:
         """Say whether there is an empty folder of the root file system at this path."""
