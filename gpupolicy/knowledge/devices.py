@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -90,6 +91,18 @@ def ids_of(model: str) -> list[str]:
         if pci_id == wanted or f" {wanted} " in f" {device.model} ".lower():
             ids.append(pci_id)
     return ids
+
+
+def as_in_table(model: str) -> str:
+    """Return a name that nvidia-smi prints, such as `NVIDIA A100-SXM4-80GB`, as the table writes it.
+
+    A name that the table knows, or that it has no other spelling for, stays as it is.
+    """
+    spelling = re.sub(r"(?i)^NVIDIA\s+", "", model).replace("-", " ")
+    spelling = re.sub(r"(?i)^H100 80GB HBM3$", "H100 SXM5 80GB", spelling)
+    if not ids_of(model) and ids_of(spelling):
+        return spelling
+    return model
 
 
 def ids_named(model: str) -> list[str]:

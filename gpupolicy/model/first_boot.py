@@ -23,7 +23,7 @@ class UnitAtBoot:
 
     state: str  # starts, blocked, on-demand, disabled, masked or not-found
     source: str
-    obstacle: str | None = None  # why it is blocked
+    obstacle: str | None = None  # why it is blocked, or why one that starts may not run
     memlock: Setting | None = None  # as systemd writes it: infinity, 64K or 8M:16M
 
 
@@ -41,6 +41,8 @@ class ModuleLoaders:
     """What makes the kernel load a module, besides a list that names it."""
 
     users: tuple[str, ...]  # the modules that need it
+    needs: tuple[str, ...]  # the modules that it needs
+    lacks: tuple[str, ...]  # those of them whose file is missing
     on_request: bool  # a device or a program can ask for it through an alias
     accelerators: tuple[str, ...]  # how the PCI ids of its devices start
 

@@ -10,7 +10,7 @@ REDACTED = "REDACTED"
 _READ_BY_RULES = """
     amd_iommu default_hugepagesz hugepages hugepagesz intel_iommu iommu iommu.passthrough lockdown
     modprobe.blacklist module.sig_enforce module_blacklist nomodeset pci rd.driver.blacklist
-    modules_load systemd.mask systemd.wants vfio_pci.ids
+    modules_load rd.driver.post rd.modules_load systemd.mask systemd.wants vfio_pci.ids
 """
 # `diff` and `outliers` compare these. Each is a switch, or takes a number, a list or a word from a
 # fixed set.

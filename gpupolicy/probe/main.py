@@ -75,7 +75,7 @@ def collect_image(node: Node, name: str, request: Request) -> Dict[str, Any]:
     node.start_extract("jupyter configuration", jupyter_config.collect)
     host.os_release(node)
     table = VendorTable(request["vendors"])
-    node.start(boot.kernels, table, table.modules, request.get("modules", ()))
+    node.start(boot.kernels, table, table.modules, [*request.get("modules", ()), "lustre"])
     readers.start_for_image(node)
     first_boot.collect(node, table, request)
     _start_disk_readers(node, table, request)

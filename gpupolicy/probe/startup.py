@@ -10,16 +10,14 @@ from .node import Node, ReadError
 from .vendors import cap_commands
 
 _STARTUP_FILES = (
-    "/etc/rc.local",
-    "/etc/rc.d/rc.local",
     "/etc/crontab",
     "/etc/cron.d/*",
     "/etc/udev/rules.d/*.rules",
 )
 _ROOT_CRONTABS = ("/var/spool/cron/crontabs/root", "/var/spool/cron/root")
 _UNIT_FILE = re.compile(r"/systemd/system/|\.service$")
-_FILE_LIMIT = 1 << 16
-_MAX_LINE_LENGTH = 1000
+_FILE_LIMIT = 1 << 20
+MAX_LINE_LENGTH = 1000
 # A path that may be a script, as in `ExecStart=-/usr/local/bin/cap.sh`.
 _ABSOLUTE_PATH = re.compile(r"""(?:^|[\s="'+!@-])(/(?!dev/|proc/|sys/)[\w./-]+)""")
 
@@ -57,9 +55,16 @@ def _files_of_enabled_units(node: Node) -> List[str]:
 def startup_files(node: Node, service_files: Sequence[str]) -> Iterator[str]:
     """Yield these files of units, and the other files whose commands may run at boot."""
     yield from dict.fromkeys(service_files)
+    yield from rc_local(node)
     for pattern in _STARTUP_FILES:
         yield from node.glob(pattern, strict=False)
     yield from _ROOT_CRONTABS
+
+
+def rc_local(node: Node) -> List[str]:
+    """Return the paths of rc.local. systemd runs it only if it is executable, which it is not on a stock RHEL."""
+    paths = node.glob("/etc/rc.local", strict=False) + node.glob("/etc/rc.d/rc.local", strict=False)
+    return [path for path in paths if node.exists(path) and node.ownership(path)[1] & 0o111]
 
 
 def commands_run_by(node: Node, path: str, is_wanted: Callable[[str], bool]) -> Iterator[Tuple[str, str]]:
@@ -107,7 +112,7 @@ def _command_lines(path: str, text: str) -> List[str]:
 
 
 def _split_commands(line: str) -> List[str]:
-    return re.split(r";|&&|\|\|", line[:_MAX_LINE_LENGTH])
+    return re.split(r";|&&|\|\|", line[:MAX_LINE_LENGTH])
 
 
 def _is_script(node: Node, path: str) -> bool:

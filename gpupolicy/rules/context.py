@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 
+from gpupolicy.knowledge import devices
 from gpupolicy.knowledge.vendors import Vendor, entries, named, of_device
 from gpupolicy.model.facts import Driver, Facts, lost_devices
 from gpupolicy.model.gpu import Gpu
@@ -110,11 +111,10 @@ class Context:
         """Return the models that an image is meant for. A node has none: its devices are known."""
         if not self.facts.is_image:
             return ()
-        if self.policy.gpus.model:
-            return self.policy.gpus.model
-        if self.policy.match:
-            return self.policy.match.models
-        return ()
+        models = self.policy.gpus.model
+        if not models and self.policy.match:
+            models = self.policy.match.models
+        return tuple(devices.as_in_table(model) for model in models)
 
     @property
     def pid_namespace_note(self) -> str:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from gpupolicy import InputError, audit
 from gpupolicy.collector.source import Source, each_host
 from gpupolicy.facts.first_boot import hugepages
+from gpupolicy.facts.first_boot.build import Build
 from gpupolicy.probe.first_boot.unified_kernels import text_sections
 from gpupolicy.probe.node import ReadError
 from gpupolicy.report import pieces
@@ -31,6 +32,7 @@ WANTS = "/etc/systemd/system/multi-user.target.wants"
 ROCKY = {CONFIG: UBUNTU_CONFIG.replace("CONFIG_INTEL_IOMMU_DEFAULT_ON=y", "")}
 GRACE = {CONFIG: "CONFIG_ARM64=y\nCONFIG_ARM64_64K_PAGES=y"}
 NO_CONFIG = {CONFIG: None}
+ARM_WITHOUT_CONFIG = NO_CONFIG | {"/lib/ld-linux-aarch64.so.1": ""}
 NO_LOADER = {"/boot/grub/grub.cfg": None}
 STOCK = {
     "/etc/os-release": "ID=ubuntu",
@@ -109,6 +111,7 @@ def test_every_rule_that_says_so_has_a_prediction():
         (GRACE, "iommu.passthrough=1", "passthrough", "pass", ""),
         (NO_CONFIG, "intel_iommu=on", "passthrough", "skipped", "build options"),
         (NO_CONFIG, "intel_iommu=on iommu=pt", "passthrough", "pass", ""),
+        (ARM_WITHOUT_CONFIG, "intel_iommu=on iommu=pt", "passthrough", "skipped", "build options"),
         (NO_LOADER, "", "passthrough", "skipped", "--kernel-args"),
     ],
 )
@@ -132,13 +135,13 @@ def test_the_iommu(tmp_path, files, arguments, wanted, status, says):
     ],
 )
 def test_huge_pages_follow_the_kernels_reading_of_its_arguments(arguments, pages):
-    found = hugepages.reserved(tuple(arguments.split()), "", None, None)
+    found = hugepages.reserved(tuple(arguments.split()), "", Build(), None)
     assert {size: int(setting.value) for size, setting in found.items()} == pages
 
 
 @given(st.lists(st.tuples(st.sampled_from(["hugepages", "hugepagesz", "default_hugepagesz"]), st.text(max_size=8))))
 def test_any_arguments_give_counts_of_sizes_that_the_kernel_has(pairs):
-    found = hugepages.reserved(tuple(f"{name}={value}" for name, value in pairs), "", None, None)
+    found = hugepages.reserved(tuple(f"{name}={value}" for name, value in pairs), "", Build(), None)
     assert set(found) <= {"2M", "1G"}
     assert all(int(setting.value) >= 0 for setting in found.values())
 
@@ -157,12 +160,18 @@ MEMLOCK = ("rdma: {ports: 8}", "rdma.memlock")
 CAP = ("gpus: {count: 2}\npower: {cap: 500 W}", "boot.power_cap")
 SEVEN = {"/etc/sysctl.d/50-site.conf": "vm.swappiness = 7"}
 LISTED = {"/etc/modules-load.d/site.conf": "lnet"}
-OPTION = {"/etc/modprobe.d/lnet.conf": "options lnet lnet_peer_discovery_disabled=1"}
+OPTION = LISTED | {"/etc/modprobe.d/lnet.conf": "options lnet lnet_peer_discovery_disabled=1"}
 SLURMD = unit("slurmd.service")
 NOT_ENABLED = unit("slurmd.service", "[Install]\nWantedBy=multi-user.target", enabled=False)
 DROP_IN = "/etc/systemd/system/slurmd.service.d/site.conf"
 NEW_MACHINE = {"/etc/machine-id": "uninitialized"}
 MOUNT_UNIT = "[Mount]\nType=xfs"
+NEEDS_LUSTRE = ("kernel: {modules: {require: [lustre]}}", "kernel.modules")
+LUSTRE = {"/etc/fstab": "a:/ /scratch lustre rw", "/sbin/mount.lustre": "", "/etc/modules-load.d/a.conf": "lustre"}
+CLOUD_INIT = unit("cloud-init-local.service", enabled=False) | {
+    f"{UNITS}-generators/cloud-init-generator": "",
+    "/etc/systemd/system/cloud-init.target.wants/cloud-init-local.service": f"-> {UNITS}/cloud-init-local.service",
+}
 CASES = [
     (PAGES, boots_with("hugepages=8"), "pass", "8 huge pages"),
     (PAGES, {}, "fail", "0 huge pages"),
@@ -170,6 +179,7 @@ CASES = [
     (PAGES, boots_with("hugepages=8") | {"/etc/sysctl.d/a.conf": "vm.nr_hugepages=2"}, "fail", "2 huge pages"),
     (PAGES, boots_with("default_hugepagesz=1G") | {"/etc/sysctl.d/a.conf": "vm.nr_hugepages=8"}, "fail", ""),
     (PAGES, GRACE | boots_with("hugepages=8"), "fail", "0 huge pages"),
+    (PAGES, ARM_WITHOUT_CONFIG | boots_with("hugepages=8"), "skipped", "on Arm"),
     (PAGES, script("echo 8 > /proc/sys/vm/nr_hugepages"), "skipped", "/opt/site/up may"),
     (TRANSPARENT, {}, "fail", "madvise"),
     (TRANSPARENT, boots_with("transparent_hugepage=always"), "pass", ""),
@@ -191,6 +201,18 @@ CASES = [
     (SWAPPINESS, {"/etc/sysctl.d/a.conf": b"vm.swappiness=7\r\n"}, "pass", ""),
     (SWAPPINESS, SEVEN | script("sysctl -w vm.swappiness=1"), "skipped", ""),
     (SWAPPINESS, SEVEN | {"/etc/sysctl.d/z.conf": b"#" * (5 << 20)}, "unknown", "larger"),
+    (SWAPPINESS, SEVEN | script("sysctl -q -p /etc/site.conf"), "skipped", ""),
+    (SWAPPINESS, SEVEN | script("# long\n" * 20000 + "sysctl vm.swappiness=1"), "skipped", ""),
+    (
+        SWAPPINESS,
+        SEVEN | {"/etc/init.d/a": "sysctl vm.swappiness=1", "/etc/rc3.d/S01a": "-> ../init.d/a"},
+        "skipped",
+        "",
+    ),
+    (SWAPPINESS, SEVEN | {"/etc/tuned/tuned-main.conf": "reapply_sysctl = 0"}, "skipped", ""),
+    (SWAPPINESS, SEVEN | {f"{UNITS}/systemd-sysctl.service": "-> /dev/null"}, "skipped", "masked"),
+    (("kernel: {sysctl: {vm.overcommit_memory: 0}}", "kernel.sysctl"), unit("kubelet.service"), "skipped", "kubelet"),
+    (("kernel: {sysctl: {sunrpc.a: 1}}", "kernel.sysctl"), {"/etc/sysctl.d/a.conf": "sunrpc.a=1"}, "skipped", "sunrpc"),
     (FILTER, {"/etc/sysctl.d/a.conf": "net.ipv4.conf.*.rp_filter=2"}, "pass", ""),
     (FILTER, {"/etc/sysctl.d/a.conf": "net.ipv4.conf.ib0.rp_filter=1\nnet.ipv4.conf.*.rp_filter=2"}, "fail", ""),
     (FILTER, {"/etc/sysctl.d/a.conf": "net.ipv4.conf.*.rp_filter=2\n-net.ipv4.conf.ib0.rp_filter"}, "warn", ""),
@@ -209,6 +231,9 @@ CASES = [
     (("kernel: {modules: {require: [ext4]}}", "kernel.modules"), {}, "pass", "built into"),
     (("kernel: {modules: {forbid: [ext4]}}", "kernel.modules"), {}, "fail", "built into"),
     (("gpus: {driver_from: operator}\nkernel: {modules: {require: [gdrdrv]}}", "kernel.modules"), {}, "skipped", ""),
+    (NEEDS_LUSTRE, LUSTRE | {f"{MODULES}/lnet.ko": None}, "fail", "needs lnet"),
+    (NEEDS_LUSTRE, LUSTRE | {"/etc/modprobe.d/a.conf": "install lnet /bin/false"}, "fail", "needs lnet"),
+    (PARAMETER, OPTION | {"/etc/modules-load.d/site.conf": None}, "fail", "nothing loads lnet"),
     (NO_NOUVEAU, {}, "fail", "nouveau is loaded"),
     (NO_NOUVEAU, {"/etc/modprobe.d/a.conf": "blacklist nouveau"}, "pass", ""),
     (NO_NOUVEAU, boots_with("modprobe.blacklist=nouveau"), "pass", ""),
@@ -219,9 +244,9 @@ CASES = [
         "",
     ),
     (PARAMETER, OPTION, "pass", ""),
-    (PARAMETER, {}, "warn", "nothing sets"),
+    (PARAMETER, LISTED, "warn", "nothing sets"),
     (PARAMETER, OPTION | boots_with("lnet.lnet_peer_discovery_disabled=0"), "fail", "is 0"),
-    (PARAMETER, OPTION | {f"{MODULES}/lnet.ko": None}, "fail", "no module"),
+    (PARAMETER, OPTION | {f"{MODULES}/lnet.ko": None}, "fail", "no such module"),
     (PARAMETER, OPTION | {f"{MODULES}/modules.builtin": "lnet.ko"}, "warn", "nothing sets"),
     (SERVICE, SLURMD, "pass", ""),
     (SERVICE, {}, "fail", "not installed"),
@@ -238,10 +263,22 @@ CASES = [
     (SERVICE, NOT_ENABLED | unit("slurmd.socket", "[Socket]"), "skipped", "on demand"),
     (SERVICE, NOT_ENABLED | script("systemctl start slurmd"), "skipped", ""),
     (SERVICE, {"/etc/init.d/slurmd": "#!/bin/sh", "/etc/rc3.d/S01slurmd": "-> ../init.d/slurmd"}, "pass", ""),
-    (SERVICE, SLURMD | {DROP_IN: "[Unit]\nConditionPathExists=/etc/slurm.conf"}, "fail", "only if /etc/slurm.conf"),
-    (SERVICE, SLURMD | {DROP_IN: "[Unit]\nConditionPathExists=/dev/nvidia0"}, "pass", ""),
+    (SERVICE, SLURMD | {DROP_IN: "[Unit]\nConditionPathExists=/etc/slurm.conf"}, "fail", "needs /etc/slurm.conf"),
+    (SERVICE, SLURMD | {DROP_IN: "[Unit]\nConditionPathExists=/dev/nvidia0"}, "skipped", ""),
     (SERVICE, SLURMD | {DROP_IN: "[Service]\nExecStart=\nExecStart=/usr/sbin/slurmd -D"}, "fail", "is missing"),
-    (SERVICE, SLURMD | {DROP_IN: "[Service]\nExecStart=\nExecStart=/opt/slurm/slurmd"}, "pass", ""),
+    (SERVICE, SLURMD | {DROP_IN: "[Service]\nExecStart=\nExecStart=/opt/slurm/slurmd"}, "skipped", ""),
+    (SERVICE, SLURMD | {DROP_IN: "[Service]\nExecStart=/bin/true -D"}, "fail", "two lines"),
+    (SERVICE, SLURMD | {DROP_IN: "[Unit]\nRequires=munge.service"}, "fail", "munge.service, which is not installed"),
+    (SERVICE, SLURMD | {DROP_IN: "[Service]\nEnvironmentFile=/etc/default/slurmd"}, "fail", "needs /etc/default"),
+    (SERVICE, SLURMD | {DROP_IN: "[Service]\nEnvironmentFile=-/etc/default/slurmd"}, "pass", ""),
+    (SERVICE, SLURMD | {DROP_IN: "[Unit]\nConditionKernelCommandLine=compute"}, "skipped", "KernelCommandLine"),
+    (SERVICE, SLURMD | {DROP_IN: "[Unit]\nConditionPathExists=/a\nConditionHost="}, "pass", ""),
+    (SERVICE, SLURMD | {DROP_IN: "[Unit]\nConditionPathExists=/n/a", "/etc/fstab": "a:/ /n nfs rw"}, "skipped", ""),
+    (SERVICE, SLURMD | {f"{UNITS}/default.target": "-> rescue.target", f"{UNITS}/rescue.target": "#"}, "fail", ""),
+    (SERVICE, SLURMD | {f"{UNITS}/slurmd.service": "-> /opt/s-23.service", "/opt/s-23.service": "#"}, "pass", ""),
+    (SERVICE, SLURMD | {f"{WANTS}/loop.service": "-> loop.service", f"{UNITS}/x.service/a": ""}, "pass", ""),
+    (SERVICE, NOT_ENABLED | {f"{UNITS}/dev-a.device.wants/slurmd.service": "-> ../slurmd.service"}, "skipped", ""),
+    (SERVICE, NOT_ENABLED | script("systemctl start other\n" * 3 + "systemctl start " * 60), "fail", ""),
     (SCRATCH, {"/etc/fstab": "LABEL=s /scratch/ xfs defaults 0 0"}, "pass", ""),
     (SCRATCH, {}, "fail", "nothing in the image mounts"),
     (SCRATCH, {"/etc/fstab": "LABEL=s /scratch xfs noauto 0 0"}, "fail", ""),
@@ -252,10 +289,14 @@ CASES = [
     (SCRATCH, {"/etc/fstab": "LABEL=s /var xfs rw", "/scratch": "-> /var/scratch"}, "fail", ""),
     (SCRATCH, unit("scratch.mount", MOUNT_UNIT), "pass", ""),
     (SCRATCH, unit("scratch.mount", MOUNT_UNIT, enabled=False), "fail", ""),
-    (SCRATCH, unit("cloud-init-local.service"), "warn", "cloud-init"),
+    (SCRATCH, CLOUD_INIT, "warn", "cloud-init"),
+    (SCRATCH, CLOUD_INIT | {"/etc/cloud/cloud-init.disabled": ""}, "fail", ""),
+    (SCRATCH, LUSTRE, "pass", ""),
+    (SCRATCH, LUSTRE | {f"{MODULES}/lustre.ko": None}, "fail", "no module lustre"),
     (SCRATCH, script("mount /dev/md0 /scratch"), "skipped", ""),
     (MEMLOCK, SLURMD, "fail", "8192 KiB"),
     (MEMLOCK, SLURMD | {DROP_IN: "[Service]\nLimitMEMLOCK=infinity"}, "pass", ""),
+    (MEMLOCK, SLURMD | {DROP_IN: "[Service]\nLimitMEMLOCK=infinity\nLimitMEMLOCK="}, "pass", ""),
     (MEMLOCK, SLURMD | {DROP_IN: "[Service]\nLimitMEMLOCK=64K:infinity"}, "fail", "64 KiB"),
     (MEMLOCK, SLURMD | {DROP_IN: "[Unit]\nLimitMEMLOCK=infinity"}, "fail", ""),
     (MEMLOCK, SLURMD | {DROP_IN: "[Service]\nLimitMEMLOCK=64G"}, "skipped", "memory"),
@@ -264,6 +305,8 @@ CASES = [
     (MEMLOCK, unit("containerd.service") | unit("docker.service"), "warn", "containerd"),
     (("version: 1", "rdma.memlock"), SLURMD, "skipped", "rdma.ports"),
     (CAP, script("nvidia-smi -pl 500"), "pass", ""),
+    (CAP, {"/etc/rc.d/rc.local": "nvidia-smi -pl 500"}, "warn", "nothing applies"),
+    (CAP, script("nvidia-smi -pl 500") | {f"{UNITS}/site.service.d/a.conf": "[Unit]\nAssertPathExists=/a"}, "warn", ""),
     (CAP, {}, "warn", "nothing applies"),
     (CAP, script("nvidia-smi -pl 700"), "warn", "too high"),
     (CAP, script("nvidia-smi -i 0 -pl 500"), "warn", "leaves out device 1"),

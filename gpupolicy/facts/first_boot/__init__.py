@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gpupolicy.facts.first_boot import hugepages, iommu, provisioner, sysctl
+from gpupolicy.facts.first_boot import build, hugepages, iommu, provisioner, sysctl
 from gpupolicy.model import evidence, kernel_args
 from gpupolicy.model.facts import Facts
 from gpupolicy.model.first_boot import FirstBoot, ModuleLoaders, MountAtBoot, Setting, UnitAtBoot
@@ -31,7 +31,7 @@ def _first_boot(snapshot: Snapshot, facts: Facts, arguments_source: str, is_prov
     if lacks(arguments, Reason.ABSENT, Reason.UNDETERMINED):
         arguments = _NO_ARGUMENTS
     given = known(arguments) or ()
-    config = attempt(_config, snapshot, facts.kernel.release)
+    kernel_build = attempt(build.parse, snapshot, facts.kernel.release)
     sysctls = attempt(sysctl.values, snapshot, given, arguments_source)
     nr_hugepages = then(sysctls, lambda values: values.get("vm.nr_hugepages"))
     starts = snapshot.extract(evidence.WHAT_STARTS)
@@ -39,9 +39,9 @@ def _first_boot(snapshot: Snapshot, facts: Facts, arguments_source: str, is_prov
         arguments=arguments,
         arguments_source=arguments_source,
         is_provisioned=is_provisioned,
-        iommu=attempt(iommu.modes, arguments, config),
-        hugepages=attempt(hugepages.reserved, arguments, arguments_source, config, nr_hugepages),
-        transparent_hugepages=attempt(hugepages.transparent, arguments, arguments_source, config),
+        iommu=attempt(iommu.modes, arguments, kernel_build),
+        hugepages=attempt(hugepages.reserved, arguments, arguments_source, kernel_build, nr_hugepages),
+        transparent_hugepages=attempt(hugepages.transparent, arguments, arguments_source, kernel_build),
         sysctl=sysctls,
         listed_modules=attempt(_listed_modules, snapshot, given, arguments_source),
         module_loaders=then(facts.kernel.release, _module_loaders, snapshot),
@@ -51,20 +51,11 @@ def _first_boot(snapshot: Snapshot, facts: Facts, arguments_source: str, is_prov
     )
 
 
-def _config(snapshot: Snapshot, release: Reading[str]) -> frozenset[str] | None:
-    """Return the options of the kernel that boots, or None if the image does not have them."""
-    if lacks(release, Reason.ABSENT, Reason.UNDETERMINED):
-        return None
-    options = snapshot.extract(evidence.kernel_config(need(release)))
-    if lacks(options, Reason.ABSENT, Reason.NOT_COLLECTED):
-        return None
-    return frozenset(need(options))
-
-
 def _listed_modules(snapshot: Snapshot, arguments: Sequence[str], source: str) -> dict[str, str]:
     listed = dict(need(snapshot.extract(evidence.LISTED_MODULES)))
-    for name in kernel_args.values(arguments, "modules_load") + kernel_args.values(arguments, "rd.driver.pre"):
-        listed.setdefault(name.replace("-", "_"), source)
+    for argument in ("modules_load", "rd.modules_load", "rd.driver.pre", "rd.driver.post"):
+        for name in kernel_args.values(arguments, argument):
+            listed.setdefault(name.replace("-", "_"), source)
     return listed
 
 
@@ -72,7 +63,13 @@ def _module_loaders(release: str, snapshot: Snapshot) -> dict[str, ModuleLoaders
     found = need(snapshot.extract(evidence.module_loaders(release)))
     loaders = {}
     for name, entry in found.items():
-        loaders[name] = ModuleLoaders(tuple(entry["users"]), entry["on_request"], tuple(entry["accelerators"]))
+        loaders[name] = ModuleLoaders(
+            users=tuple(entry["users"]),
+            needs=tuple(entry["needs"]),
+            lacks=tuple(entry["lacks"]),
+            on_request=entry["on_request"],
+            accelerators=tuple(entry["accelerators"]),
+        )
     return loaders
 
 

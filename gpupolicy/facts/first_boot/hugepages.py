@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from gpupolicy.facts.first_boot.iommu import Config
+from gpupolicy.facts.first_boot.build import Build
 from gpupolicy.model import kernel_args
 from gpupolicy.model.first_boot import Setting
 from gpupolicy.model.reading import MissingError, Reading, Reason, Unread, need
@@ -24,13 +24,13 @@ _MODES = ("always", "madvise", "never")
 
 
 def reserved(
-    arguments: Reading[tuple[str, ...]], source: str, config: Reading[Config], sysctl: Reading[Setting | None]
+    arguments: Reading[tuple[str, ...]], source: str, build: Reading[Build], sysctl: Reading[Setting | None]
 ) -> dict[str, Setting]:
     """Return the number of pages by their size. `sysctl` is vm.nr_hugepages, which sets those of the default size."""
     given = [argument for argument in need(arguments) if kernel_args.name_of(argument) in _ARGUMENTS]
     if any(kernel_args.REDACTED in argument for argument in given):
         raise MissingError(kernel_args.withheld(source))
-    default_size, counts = _from_arguments(given, _sizes(need(config)))
+    default_size, counts = _from_arguments(given, _sizes(need(build)))
     pages = {size: Setting(str(count), source) for size, count in counts.items()}
     later = need(sysctl)
     if later is not None and not later.is_default and re.fullmatch("[0-9]{1,12}", later.value):
@@ -38,11 +38,14 @@ def reserved(
     return pages
 
 
-def _sizes(options: Config) -> tuple[str, ...]:
+def _sizes(build: Build) -> tuple[str, ...]:
+    if not build.is_arm:
+        return _SIZES_OF_X86
     for option, sizes in _SIZES.items():
-        if options is not None and option in options:
+        if option in (build.options or ()):
             return sizes
-    return _SIZES_OF_X86
+    detail = "on Arm the sizes depend on the kernel's build options, which the image lacks"
+    raise MissingError(Unread(Reason.NEEDS_NODE, "", detail))
 
 
 def _from_arguments(arguments: Sequence[str], sizes: Sequence[str]) -> tuple[str, dict[str, int]]:
@@ -102,9 +105,9 @@ def _count(text: str) -> int:
     return int(found[0])
 
 
-def transparent(arguments: Reading[tuple[str, ...]], source: str, config: Reading[Config]) -> Reading[Setting]:
+def transparent(arguments: Reading[tuple[str, ...]], source: str, build: Reading[Build]) -> Reading[Setting]:
     """Return the mode of transparent huge pages: that of the last valid argument, or else the kernel's default."""
-    options = need(config)
+    options = need(build).options
     if options is not None and "TRANSPARENT_HUGEPAGE" not in options:
         return Setting("never", "the kernel's build options")
     for mode in reversed(kernel_args.values(need(arguments), "transparent_hugepage")):

@@ -7,20 +7,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from gpupolicy.facts.first_boot.build import Build
 from gpupolicy.model import kernel_args
 from gpupolicy.model.reading import Reading, need
 
-Config = frozenset[str] | None  # None: the build options are not known
 
-
-def modes(arguments: Reading[tuple[str, ...]], config: Reading[Config]) -> dict[str, frozenset[str]]:
+def modes(arguments: Reading[tuple[str, ...]], build: Reading[Build]) -> dict[str, frozenset[str]]:
     """Return the modes that the machines of each maker of CPUs can get. Without build options there may be several.
 
     AMD has no mode if the kernel is built without its IOMMU, as Debian's cloud kernel is.
     """
     given = need(arguments)
-    options = need(config)
-    is_arm = options is not None and "ARM64" in options
+    options = need(build).options
+    is_arm = need(build).is_arm
     when_on = _modes_when_on(given, options, is_arm)
     if is_arm:
         return {"Arm": when_on}
@@ -41,7 +40,7 @@ def modes(arguments: Reading[tuple[str, ...]], config: Reading[Config]) -> dict[
     return {"Intel": off, "AMD": amd}
 
 
-def _intel_is_on(arguments: Sequence[str], options: Config) -> bool | None:
+def _intel_is_on(arguments: Sequence[str], options: frozenset[str] | None) -> bool | None:
     if options is not None and "INTEL_IOMMU" not in options:
         return False
     for value in reversed(kernel_args.values(arguments, "intel_iommu")):
@@ -52,7 +51,7 @@ def _intel_is_on(arguments: Sequence[str], options: Config) -> bool | None:
     return "INTEL_IOMMU_DEFAULT_ON" in options
 
 
-def _modes_when_on(arguments: Sequence[str], options: Config, is_arm: bool) -> frozenset[str]:
+def _modes_when_on(arguments: Sequence[str], options: frozenset[str] | None, is_arm: bool) -> frozenset[str]:
     """Return the default domain. The last argument about it wins, and only x86 knows `iommu=`."""
     for argument in reversed(arguments):
         name = kernel_args.name_of(argument)

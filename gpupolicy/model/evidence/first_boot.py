@@ -27,7 +27,7 @@ class _UnitFile(TypedDict):
 class UnitAtBoot(_UnitFile, total=False):
     """What the first boot does with a unit."""
 
-    obstacle: str  # why it is blocked
+    obstacle: str  # why it is blocked, or why one that starts may not run
     memlock: list[str]  # the limit and its file, if a file sets one
 
 
@@ -51,12 +51,15 @@ class ModuleLoaders(TypedDict):
     """What makes the kernel load a module, besides a list that names it."""
 
     users: list[str]  # the modules that need it
+    needs: list[str]  # the modules that it needs
+    lacks: list[str]  # those of them whose file is missing
     on_request: bool  # a device or a program can ask for it through an alias
     accelerators: list[str]  # the PCI ids of its devices. `10de:` stands for every accelerator of that vendor
 
 
 GIVEN_BOOT = Key("given boot", GivenBoot)
 UNIFIED_KERNELS = Key("unified kernels", dict[str, UnifiedKernel])
+IS_FOR_ARM = Key("is for arm", bool)
 WHAT_STARTS = Key("first boot", WhatStarts)
 SYSCTL_FILES = Key("sysctl.d", dict[str, list[str]])  # a path below /proc/sys: its value and its file, or nothing
 LISTED_MODULES = Key("modules-load.d", dict[str, str])  # a module: the file that lists it

@@ -23,6 +23,8 @@ _USUAL_UNITS = (
     "nvidia-fabricmanager.service",
     "nvidia-imex.service",
     "slurmd.service",
+    "systemd-modules-load.service",
+    "systemd-sysctl.service",
     "tuned.service",
 )
 
@@ -30,6 +32,7 @@ _USUAL_UNITS = (
 def collect(node: Node, table: VendorTable, request: Mapping[str, Any]) -> None:
     """Start the readers."""
     node.extract("given boot", _given_boot, request)
+    node.extract("is for arm", Node.exists, "/lib/ld-linux-aarch64.so.1")
     node.start(_read_kernels, table, request)
     node.start_extract("unified kernels", unified_kernels.read_all, request.get("kernel_args", ()))
     node.start_extract("sysctl.d", kernel_settings.sysctls, [*host.SYSCTLS, *request.get("sysctls", ())])
@@ -61,9 +64,7 @@ def _read_what_starts(node: Node, request: Mapping[str, Any]) -> Mapping[str, An
     """Return the units and the mounts that are asked about, and the commands at boot that name a setting."""
     files = UnitFiles(node)
     started = units.started_at_boot(files)
-    service_files = []
-    for unit in started:
-        service_files += files.paths(units.service_of(files, unit))
+    service_files = units.files_that_run(files, started)
     node.extract("cap setters", startup.cap_setters, service_files)
 
     unit_names = sorted({*_USUAL_UNITS, *request.get("units", ())})

@@ -1,5 +1,6 @@
 """Reads what would load a kernel module: a list of modules, another module, or a device."""
 
+import os
 import re
 from typing import Any, Dict, List, Sequence, Set
 
@@ -30,8 +31,11 @@ def loaders(node: Node, table: VendorTable, release: str, asked: Sequence[str]) 
         return table.loaded_name(boot.module_name(path))
 
     users: Dict[str, List[str]] = {name: [] for name in asked}
+    needed_files: Dict[str, List[str]] = {name: [] for name in asked}
     for line in node.read(f"{folder}/modules.dep", boot.INDEX_LIMIT).splitlines():
         path, _, needed = line.partition(":")
+        if name_of(path) in needed_files:
+            needed_files[name_of(path)] = needed.split()
         for name in map(name_of, needed.split()):
             if name in users:
                 users[name].append(name_of(path))
@@ -51,6 +55,8 @@ def loaders(node: Node, table: VendorTable, release: str, asked: Sequence[str]) 
         may_have_alias = not index or any(module in aliases for module in (name, *users[name]))
         found[name] = {
             "users": sorted(users[name]),
+            "needs": [name_of(path) for path in needed_files[name]],
+            "lacks": [name_of(path) for path in needed_files[name] if not node.exists(os.path.join(folder, path))],
             "on_request": may_have_alias or name in soft_dependencies,
             "accelerators": sorted(_accelerators(aliases.get(name, []))),
         }

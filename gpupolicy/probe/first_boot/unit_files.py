@@ -1,5 +1,6 @@
 """Finds and parses systemd's unit files and their drop-ins, as systemd.unit(5) describes them."""
 
+import errno
 import os
 import re
 from typing import Dict, Iterable, List, NamedTuple, Optional
@@ -34,9 +35,17 @@ def parse_settings(node: Node, paths: Iterable[str]) -> Settings:
                     section = key.strip("[]")
             elif value:
                 settings.setdefault(f"{section}.{key}", []).append(Setting(value, path))
-            elif key not in DEPENDENCIES:
+            elif key.startswith(("Condition", "Assert")):
+                _reset_all(settings, re.sub(r"^(Condition|Assert).*", r"Unit.\1", key))
+            elif key not in DEPENDENCIES and "Limit" not in key:
                 settings.pop(f"{section}.{key}", None)
     return settings
+
+
+def _reset_all(settings: Settings, prefix: str) -> None:
+    for key in list(settings):
+        if key.startswith(prefix):
+            del settings[key]
 
 
 def template_of(unit: str) -> str:
@@ -65,9 +74,39 @@ class UnitFiles:
     def file_of(self, unit: str) -> Optional[str]:
         """Return the path of a unit's file, or of its template."""
         for path in self._paths.get(unit, []) + self._paths.get(template_of(unit), []):
-            if self.node.exists(path):
+            if self._is_unit_file(path):
                 return path
         return None
+
+    def _is_unit_file(self, path: str) -> bool:
+        """Say whether systemd can load a path. It ignores a folder, and a link that dangles or loops."""
+        try:
+            return self.node.exists(path) and not os.path.isdir(self.node.real(path))
+        except OSError as error:
+            if error.errno == errno.ELOOP:
+                return False
+            raise
+
+    def init_script(self, unit: str) -> Optional[str]:
+        """Return the SysV script of which systemd can make a service, such as /etc/init.d/lnet."""
+        stem, kind = os.path.splitext(unit)
+        path = f"/etc/init.d/{stem}"
+        if kind == ".service" and self.node.exists(path):
+            return path
+        return None
+
+    def is_installed(self, unit: str) -> bool:
+        """Say whether a unit has a file or a SysV script."""
+        return bool(self.file_of(unit) or self.init_script(unit))
+
+    def is_wanted_by_a_device(self, unit: str) -> bool:
+        """Say whether a unit is enabled to start when a device appears."""
+        for name in self._paths:
+            if name.endswith(".device.wants"):
+                links = self.linked_to(os.path.splitext(name)[0])
+                if unit in map(os.path.basename, links):
+                    return True
+        return False
 
     def is_masked(self, unit: str) -> bool:
         """Say whether a unit's file is a link to /dev/null, or is empty."""
@@ -80,7 +119,7 @@ class UnitFiles:
         if path is None or "@" in unit:
             return unit
         name = os.path.basename(self.node.resolve(path))
-        if os.path.splitext(name)[1] != os.path.splitext(unit)[1]:
+        if name not in self._paths:  # a link to /dev/null, or to a file outside the unit folders
             return unit
         return name
 
@@ -119,8 +158,13 @@ class UnitFiles:
             for folder in self._paths.get(f"{unit}.{ending}", []):
                 links += self.node.glob(f"{folder}/*")
         # systemd ignores a copy of a file here, and takes a link to /dev/null as "not wanted".
-        return [link for link in links if self.node.resolve(link) not in (self._place_of(link), "/dev/null")]
+        return [link for link in links if self._is_enabling_link(link)]
 
-    def _place_of(self, path: str) -> str:
+    def _is_enabling_link(self, path: str) -> bool:
         folder, name = os.path.split(path)
-        return os.path.join(self.node.resolve(folder), name)
+        try:
+            return self.node.resolve(path) not in (os.path.join(self.node.resolve(folder), name), "/dev/null")
+        except OSError as error:
+            if error.errno == errno.ELOOP:
+                return False
+            raise

@@ -3,28 +3,26 @@
 import fnmatch
 import os
 import re
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, List
 
-from .. import systemd
-from ..node import Node
+from .. import mounts, startup, systemd
+from . import obstacles
 from .unit_files import DEPENDENCIES, UnitFiles, parse_settings
 
 Started = Dict[str, str]  # a unit: the file that makes it start
 
 # Every usual boot reaches these.
-_TARGETS = ("default", "multi-user", "basic", "sysinit", "local-fs", "sockets", "timers", "paths")
+_TARGETS = ("default", "basic", "sysinit", "local-fs", "sockets", "timers", "paths")
 _TRIGGERS = (".socket", ".timer", ".path")
-# These folders are filled, or mounted, only when the node runs.
-_RUNTIME_FOLDERS = ("/proc/", "/sys/", "/dev/", "/run/", "/var/run/", "/tmp/")
-# Where a missing program cannot be on a file system that is mounted later, as /opt and /usr/local often are.
-_SYSTEM_PROGRAM = re.compile(r"[@:+!]*(/(?:usr/)?(?:s?bin|lib|libexec)/[\w./+-]+)(?:\s|$)")
 
 
 def started_at_boot(files: UnitFiles) -> Started:
     """Return the units that the default target pulls in, directly or through others."""
     enabled_by_presets = _enabled_by_presets(files)
     started: Started = {}
-    waiting = [(f"{target}.target", "") for target in _TARGETS] + list(_init_scripts(files).items())
+    waiting = [(f"{target}.target", "") for target in _TARGETS] + list(_started_by_generators(files).items())
+    if files.file_of("default.target") is None:
+        waiting.append(("multi-user.target", ""))
     while waiting:
         name, source = waiting.pop(0)
         unit = files.real_name(name)
@@ -40,12 +38,21 @@ def started_at_boot(files: UnitFiles) -> Started:
     return started
 
 
-def _init_scripts(files: UnitFiles) -> Started:
-    """Return the services that systemd makes of enabled SysV scripts, such as /etc/rc3.d/S01lnet."""
+def _started_by_generators(files: UnitFiles) -> Started:
+    """Return the units that generators add: for cloud-init, rc.local, network mounts and enabled SysV scripts."""
+    node = files.node
     found = {}
-    for link in files.node.glob("/etc/rc[2-4].d/S[0-9][0-9]*"):
+    generators = systemd.files_in_order(node, systemd.folders("systemd/system-generators"), "cloud-init-generator")
+    if generators and not node.exists("/etc/cloud/cloud-init.disabled"):
+        found["cloud-init.target"] = generators[0]
+    for path in startup.rc_local(node):
+        found["rc-local.service"] = path
+    for _, kind, options in mounts.lines(node.read_if_present("/etc/fstab")):
+        if "noauto" not in options and ("_netdev" in options or mounts.SHARED_TYPES.fullmatch(kind)):
+            found["network-online.target"] = "/etc/fstab"
+    for link in node.glob("/etc/rc[2-4].d/S[0-9][0-9]*"):
         unit = os.path.basename(link)[3:] + ".service"
-        if files.file_of(unit) is None and files.node.exists(link):
+        if files.file_of(unit) is None and node.exists(link):
             found[unit] = link
     return found
 
@@ -60,7 +67,7 @@ def _enabled_by_presets(files: UnitFiles) -> Dict[str, Started]:
         return {}
     presets = []
     for path in systemd.files_in_order(node, systemd.folders("systemd/system-preset"), "*.preset"):
-        for verb, pattern in re.findall(r"(?m)^[ \t]*(enable|disable|ignore)[ \t]+(\S+)", node.read(path)):
+        for verb, pattern in re.findall(r"(?m)^[ \t]*(enable|disable|ignore)[ \t]+(\S+)", node.read_if_present(path)):
             presets.append((verb, pattern, path))
     presets.append(("enable", "*", "/etc/machine-id"))
 
@@ -70,8 +77,9 @@ def _enabled_by_presets(files: UnitFiles) -> Dict[str, Started]:
             continue
         verb, _, path = next(preset for preset in presets if fnmatch.fnmatchcase(unit, preset[1]))
         if verb == "enable":
-            for target in files.words(unit, "Install.WantedBy") + files.words(unit, "Install.RequiredBy"):
-                wanted.setdefault(target, {})[unit] = path
+            for enabled in (unit, *files.words(unit, "Install.Also")):
+                for target in files.words(enabled, "Install.WantedBy") + files.words(enabled, "Install.RequiredBy"):
+                    wanted.setdefault(target, {})[enabled] = path
     return wanted
 
 
@@ -87,10 +95,25 @@ def service_of(files: UnitFiles, unit: str) -> str:
     return f"{stem}.service"
 
 
+def files_that_run(files: UnitFiles, started: Started) -> List[str]:
+    """Return the files with the commands of the units that start, unless something keeps them from running."""
+    paths = []
+    for unit in started:
+        service = service_of(files, unit)
+        obstacle = obstacles.find(files, service)
+        if obstacle and obstacle.is_certain:
+            continue
+        paths += files.paths(service)
+        script = files.init_script(service)
+        if script and files.file_of(service) is None:
+            paths.append(script)
+    return paths
+
+
 def describe(files: UnitFiles, started: Started, name: str) -> Dict[str, Any]:
     """Return whether a unit starts, the file that decides it, and its limit on locked memory."""
     unit = files.real_name(name)
-    path = files.file_of(unit) or _init_script(files.node, unit)
+    path = files.file_of(unit) or files.init_script(unit)
     if path is None:
         return {"state": "not-found", "source": systemd.UNIT_FOLDERS[0]}
     if files.is_masked(unit):
@@ -100,47 +123,16 @@ def describe(files: UnitFiles, started: Started, name: str) -> Dict[str, Any]:
     triggers = [other for other in started if other != unit and service_of(files, other) == unit]
     if unit in started:
         found.update(state="starts", source=started[unit] or path)
-        obstacle = _obstacle(files, unit)
+        obstacle = obstacles.find(files, unit)
         if obstacle:
-            found.update(state="blocked", source=path, obstacle=obstacle)
+            found.update(source=path, obstacle=obstacle.why)
+            if obstacle.is_certain:
+                found.update(state="blocked")
     elif triggers:
         found.update(state="on-demand", source=files.file_of(triggers[0]) or path)
-    elif files.words(unit, "Service.BusName"):
+    elif files.words(unit, "Service.BusName") or files.is_wanted_by_a_device(unit):
         found.update(state="on-demand")
     return found
-
-
-def _init_script(node: Node, unit: str) -> Optional[str]:
-    stem, kind = os.path.splitext(unit)
-    path = f"/etc/init.d/{stem}"
-    if kind == ".service" and node.exists(path):
-        return path
-    return None
-
-
-def _obstacle(files: UnitFiles, unit: str) -> Optional[str]:
-    """Return why an enabled unit will not run, as the end of a sentence."""
-    node = files.node
-    settings = files.settings(unit)
-    for required in files.words(unit, "Unit.Requires"):
-        if files.is_masked(required):
-            return f"it requires {required}, which is masked"
-    for setting in settings.get("Unit.ConditionPathExists", []) + settings.get("Unit.AssertPathExists", []):
-        condition = re.fullmatch(r"(!?)(/[\w./+-]+)", setting.value)
-        if not condition or condition.group(2).startswith(_RUNTIME_FOLDERS):
-            continue
-        negation, path = condition.groups()
-        if negation and node.exists(path):
-            return f"it does not start while {path} exists"
-        if not negation and not node.exists(path):
-            return f"it starts only if {path} exists"
-    if not node.exists("/bin/sh"):
-        return None  # the system's programs are not in this tree, so a missing one shows nothing
-    for setting in settings.get("Service.ExecStart", []):
-        program = _SYSTEM_PROGRAM.match(setting.value)
-        if program and not node.exists(program.group(1)):
-            return f"its program {program.group(1)} is missing"
-    return None
 
 
 def _memlock(files: UnitFiles, unit: str) -> List[str]:

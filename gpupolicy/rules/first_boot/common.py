@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TypeVar
 
+from gpupolicy.model.facts import InstalledKernel
 from gpupolicy.model.first_boot import FirstBoot, UnitAtBoot
-from gpupolicy.model.reading import MissingError, Reading, Reason, Unread, need
+from gpupolicy.model.reading import MissingError, Reading, Reason, Unread, lacks, need
+from gpupolicy.rules.boot.entry import installed_kernel
 from gpupolicy.rules.context import Context
 
 T = TypeVar("T")
@@ -29,6 +31,14 @@ def entry_of(context: Context, table: Reading[Mapping[str, Reading[T]]], name: s
     return need(need(table).get(name, context.facts.stack.why_not_read(name)))
 
 
+def kernel_at_boot(context: Context) -> InstalledKernel:
+    """Return the modules of the kernel that boots."""
+    release = context.facts.kernel.release
+    if lacks(release, Reason.ABSENT, Reason.UNDETERMINED):
+        raise left_to_the_node("the kernel is not known; give it with --kernel")
+    return installed_kernel(context, need(release))
+
+
 def unit_at_boot(context: Context, name: str) -> UnitAtBoot:
     """Return what the first boot does with a unit."""
     return entry_of(context, first_boot(context).units, name)
@@ -37,6 +47,12 @@ def unit_at_boot(context: Context, name: str) -> UnitAtBoot:
 def starts(context: Context, unit: str) -> bool:
     """Say whether the first boot starts a unit."""
     return unit_at_boot(context, unit).state == "starts"
+
+
+def need_not_masked(context: Context, unit: str) -> None:
+    """Skip the prediction if the unit of systemd that applies the files is masked."""
+    if unit_at_boot(context, unit).state == "masked":
+        raise left_to_the_node(f"{unit} is masked, so its files are not applied")
 
 
 def need_no_script(context: Context, setting: str, label: str) -> None:

@@ -11,7 +11,7 @@ from gpupolicy.model.reading import MissingError, need
 from gpupolicy.rules.context import LEFT_TO_OPERATOR, Context
 from gpupolicy.rules.fabric.imex import TURN_OFF, check_version
 from gpupolicy.rules.findings import Finding, as_warning, fail, ok, warn
-from gpupolicy.rules.first_boot.common import left_to_the_node, starts, unit_at_boot
+from gpupolicy.rules.first_boot.common import left_to_the_node, need_no_script, starts, unit_at_boot
 from gpupolicy.rules.first_boot.stack import check_unit
 from gpupolicy.rules.vendors.nvidia.fabric import check_packaged_manager
 
@@ -41,7 +41,7 @@ def manager(context: Context) -> Iterator[Finding]:
         raise left_to_the_node("the policy's GPUs do not show that there is an NVSwitch")
     for finding in _check_manager_starts(context, model):
         if finding.status == "fail" and not is_certain:
-            message = f"{finding.message}, and an {model} on an HGX board with NVSwitches needs it"
+            message = f"{finding.message}, and the {model} needs it on a board with NVSwitches"
             fix = f"{finding.fix} If the nodes have no NVSwitch, say so with `gpus.model` and `gpus.count`."
             yield as_warning(replace(finding, message=message, fix=fix))
         else:
@@ -81,6 +81,8 @@ def _model_behind_switches(context: Context) -> tuple[str | None, bool]:
     possible = None
     for model in context.intended_models:
         on_a_board = [_is_on_an_hgx_board(pci_id) for pci_id in devices.ids_of(model)]
+        if not on_a_board and gpus.links and gpus.count:
+            possible = model  # the table does not know it, and so many linked GPUs usually have switches
         if not any(on_a_board):
             continue
         if all(on_a_board) or (gpus.links and gpus.count):
@@ -92,7 +94,9 @@ def _model_behind_switches(context: Context) -> tuple[str | None, bool]:
 def _is_on_an_hgx_board(pci_id: str) -> bool:
     """Say whether a GPU always has NVLink, and is not one whose switches are in other trays of the rack."""
     device = devices.lookup(pci_id)
-    return device is not None and device.vendor == "nvidia" and device.links and not device.c2c
+    if device is None or device.vendor != "nvidia" or device.c2c:
+        return False
+    return device.links or "SXM5" in str(device.model)
 
 
 def imex(context: Context) -> Iterator[Finding]:
@@ -107,6 +111,9 @@ def imex(context: Context) -> Iterator[Finding]:
         problems = list(check_version(context, driver, found))
         yield from problems or _check_imex_starts(context)
     elif not starts(context, _IMEX_UNIT):
+        need_no_script(context, f"unit {_IMEX_UNIT}", "whether IMEX runs")
+        if not context.policy.gpus.imex:
+            raise left_to_the_node("the image has a kubelet, so Kubernetes may run IMEX; say so with `gpus.imex`")
         yield ok("the host does not start IMEX")
     elif owner == "kubernetes":
         message = "the host's IMEX is started, and keeps Kubernetes from starting its own"
@@ -137,6 +144,9 @@ def _evident_imex_owner(context: Context) -> str:
             break
     else:
         raise left_to_the_node("the policy's GPUs do not show that there is a multi-node NVLink domain")
-    if not starts(context, _IMEX_UNIT) and unit_at_boot(context, "kubelet.service").state != "not-found":
+    if not starts(context, _IMEX_UNIT) and unit_at_boot(context, "kubelet.service").state not in (
+        "not-found",
+        "masked",
+    ):
         return "kubernetes"
     return "host"

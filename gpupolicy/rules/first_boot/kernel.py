@@ -9,11 +9,38 @@ from gpupolicy.model.reading import Reason, Unread, need
 from gpupolicy.model.sysctl import swap_separators
 from gpupolicy.rules.context import Context
 from gpupolicy.rules.findings import Finding, about, demanded, fail, missing, ok, warn
-from gpupolicy.rules.first_boot.common import entry_of, first_boot, left_to_the_node, need_no_script, starts
+from gpupolicy.rules.first_boot.common import (
+    entry_of,
+    first_boot,
+    left_to_the_node,
+    need_no_script,
+    need_not_masked,
+    starts,
+)
 from gpupolicy.rules.kernel import IOMMU_ON_MODES, check_arguments, compare_reserved_pages
 
 # A mode: the arguments that give it on x86.
 _IOMMU_ARGUMENTS = {"passthrough": "intel_iommu=on iommu=pt", "translated": "intel_iommu=on iommu=nopt"}
+# A unit: the sysctls that its daemon sets when it starts.
+_SET_BY_DAEMONS = {
+    "docker.service": ("net.ipv4.ip_forward", "net.bridge.bridge-nf-call-iptables"),
+    "kubelet.service": (
+        "kernel.keys.root_maxbytes",
+        "kernel.keys.root_maxkeys",
+        "kernel.panic",
+        "kernel.panic_on_oops",
+        "vm.overcommit_memory",
+        "vm.panic_on_oom",
+    ),
+}
+# How the name of a sysctl starts: the module without which it does not exist.
+_FROM_MODULES = {
+    "fs.nfs.": "nfs",
+    "net.bridge.": "br_netfilter",
+    "net.netfilter.": "nf_conntrack",
+    "net.nf_conntrack": "nf_conntrack",
+    "sunrpc.": "sunrpc",
+}
 
 
 def arguments(context: Context) -> Iterator[Finding]:
@@ -104,9 +131,21 @@ def sysctl(context: Context) -> Iterator[Finding]:
         yield from about(name, demanded(f"kernel.sysctl.{name}", _check_sysctl, context, name, wanted))
 
 
+def _need_only_files_to_decide(context: Context, name: str) -> None:
+    """Skip the prediction of a sysctl that a daemon sets, or that exists only once a module is loaded."""
+    need_not_masked(context, "systemd-sysctl.service")
+    for unit, names in _SET_BY_DAEMONS.items():
+        if name in names and starts(context, unit):
+            raise left_to_the_node(f"{unit} may change {name} when it starts")
+    for prefix, module in _FROM_MODULES.items():
+        if name.startswith(prefix) and module not in need(first_boot(context).listed_modules):
+            raise left_to_the_node(f"{name} exists only once {module} is loaded, and modules-load.d does not list it")
+
+
 def _check_sysctl(context: Context, name: str, wanted: str) -> Iterator[Finding]:
     setting = entry_of(context, first_boot(context).sysctl, name)
     need_no_script(context, f"sysctl {swap_separators(name)}", name)
+    _need_only_files_to_decide(context, name)
     if setting is None or setting.is_default:
         _need_no_tuned(context, name)
     if setting is None:

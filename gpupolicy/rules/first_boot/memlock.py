@@ -10,7 +10,7 @@ from gpupolicy.model.first_boot import Setting
 from gpupolicy.model.reading import need
 from gpupolicy.rules.context import Context
 from gpupolicy.rules.findings import Finding, each, ok
-from gpupolicy.rules.first_boot.common import left_to_the_node, starts, unit_at_boot
+from gpupolicy.rules.first_boot.common import first_boot, left_to_the_node, starts, unit_at_boot
 from gpupolicy.rules.rdma.memlock import MEMLOCK_TO_START_A_JOB, is_enough, too_low
 
 # The default is 8 MiB since Linux 5.16 and systemd 251, and was 64 KiB before. Either is too low.
@@ -22,12 +22,20 @@ def limits(context: Context) -> Iterator[Finding]:
     """Check the limit on locked memory of each unit that starts jobs."""
     if not context.policy.rdma.ports:
         raise left_to_the_node("the policy has no `rdma.ports`, so only a node shows whether it has an RDMA NIC")
-    names = [name for name in ("slurmd", "containerd", "crio") if starts(context, f"{name}.service")]
+    names = [name for name in ("slurmd", "containerd", "crio") if _may_run(context, f"{name}.service")]
     if not names and starts(context, "docker.service"):
         names = ["docker"]
     if not names:
         raise left_to_the_node("the image starts neither slurmd nor a container runtime")
     yield from each(names, partial(_check_limit, context))
+
+
+def _may_run(context: Context, unit: str) -> bool:
+    """Say whether a unit is enabled, or a script starts it. Its limit counts even if it cannot start yet."""
+    state = unit_at_boot(context, unit).state
+    if state == "disabled":
+        return f"unit {unit}" in need(first_boot(context).mentions)
+    return state in ("starts", "blocked")
 
 
 def _check_limit(context: Context, name: str) -> Iterator[Finding]:

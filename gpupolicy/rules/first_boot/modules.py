@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpupolicy.knowledge import devices, vendors
 from gpupolicy.model import kernel_args
@@ -10,11 +11,17 @@ from gpupolicy.model.facts import InstalledKernel
 from gpupolicy.model.first_boot import ModuleLoaders
 from gpupolicy.model.module_parameters import full_name, is_same
 from gpupolicy.model.reading import MissingError, Reason, known, lacks, need
-from gpupolicy.rules.boot.entry import installed_kernel
 from gpupolicy.rules.boot.module_options import on_command_line
 from gpupolicy.rules.context import LEFT_TO_OPERATOR, Context
-from gpupolicy.rules.findings import Finding, about, demanded, fail, ok, warn
-from gpupolicy.rules.first_boot.common import entry_of, first_boot, left_to_the_node, need_no_script
+from gpupolicy.rules.findings import Finding, about, demanded, fail, guarded, ok, warn
+from gpupolicy.rules.first_boot.common import (
+    entry_of,
+    first_boot,
+    kernel_at_boot,
+    left_to_the_node,
+    need_no_script,
+    need_not_masked,
+)
 
 # Programs load these by name when they need them: nvidia-modprobe, Docker and kube-proxy.
 _LOADED_BY_PROGRAMS = ("nvidia_uvm", "nvidia_modeset", "nvidia_drm", "br_netfilter", "ip_vs")
@@ -34,13 +41,11 @@ def _kernel(context: Context, module: str) -> InstalledKernel:
     """Return the modules of the kernel that boots, unless an operator brings the module that is asked about."""
     if context.job.declares_operator and module.startswith(_OF_AN_OPERATOR):
         raise MissingError(LEFT_TO_OPERATOR)
-    release = context.facts.kernel.release
-    if lacks(release, Reason.ABSENT, Reason.UNDETERMINED):
-        raise left_to_the_node("the kernel is not known; give it with --kernel")
-    is_installed = need(release) in need(context.facts.boot.kernels)
+    kernel = kernel_at_boot(context)
+    is_installed = need(context.facts.kernel.release) in need(context.facts.boot.kernels)
     if is_installed and not lacks(first_boot(context).module_loaders, Reason.ABSENT):
         _loaders(context, module)  # the snapshot lists only the modules that a policy asked about
-    return installed_kernel(context, need(release))
+    return kernel
 
 
 def _index(context: Context) -> str:
@@ -62,6 +67,14 @@ def _check_required(context: Context, name: str) -> Iterator[Finding]:
         message = f"{name} is not loaded, because modprobe may not load it"
         yield fail(message, "loaded", "disabled", refusal, fix=f"Remove the entry from {refusal}.")
         return
+    loaders = _loaders(context, name)
+    for needed in loaders.needs:
+        refusal = _refused_by(context, needed)
+        if refusal or needed in loaders.lacks:
+            message = f"{name} is not loaded, because it needs {needed}, which is missing or disabled"
+            fix = f"Install {needed} for this kernel, and let modprobe load it."
+            yield fail(message, "loaded", f"no {needed}", refusal or _index(context), fix=fix)
+            return
     loader = _loaded_by(context, name)
     if loader:
         yield ok(f"{name} is loaded", source=loader)
@@ -112,6 +125,7 @@ def _loaded_by(context: Context, name: str) -> str | None:
     loaders = _loaders(context, name)
     for module in (name, *loaders.users):
         if module in listed and not _blacklisted_by(context, module) and not _refused_by(context, module):
+            need_not_masked(context, "systemd-modules-load.service")
             return listed[module]
     if not _blacklisted_by(context, name) and _is_for_intended_devices(context, loaders):
         return _index(context).replace("modules.dep", "modules.alias")
@@ -160,10 +174,11 @@ def _check_parameter(context: Context, name: str, wanted: str) -> Iterator[Findi
     boot = first_boot(context)
     kernel = _kernel(context, module)
     expected = wanted or "empty"
-    if module not in kernel.modules and module not in kernel.builtin:
-        message = f"the kernel has no module {module}, so {name} is not in effect"
-        yield fail(message, expected, "not loaded", _index(context), causes=("kernel.modules", "boot.driver"))
-        return
+    for finding in guarded(_check_required, context, module):
+        if finding.status == "fail":
+            message = f"{name} is not in effect: {finding.message}"
+            yield replace(finding, message=message, expected=expected, causes=("kernel.modules", "boot.driver"))
+            return
     need_no_script(context, f"parameter {name}", name)
     option = on_command_line(known(boot.arguments) or (), name, boot.arguments_source)
     if option is None and module not in kernel.builtin:  # modprobe.d does not reach a built-in module

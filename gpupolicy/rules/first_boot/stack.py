@@ -9,6 +9,7 @@ from gpupolicy.rules.findings import Finding, about, as_warning, fail, guarded, 
 from gpupolicy.rules.first_boot.common import (
     entry_of,
     first_boot,
+    kernel_at_boot,
     left_to_the_node,
     need_no_script,
     starts,
@@ -33,6 +34,8 @@ def services(context: Context) -> Iterator[Finding]:
 def check_unit(context: Context, name: str) -> Iterator[Finding]:
     """Check that the first boot starts one unit."""
     unit = unit_at_boot(context, name)
+    if unit.state == "starts" and unit.obstacle:
+        raise left_to_the_node(f"{name} is enabled, but {unit.obstacle}")
     if unit.state == "starts":
         yield ok(f"{name} is started", source=unit.source)
         return
@@ -46,7 +49,10 @@ def check_unit(context: Context, name: str) -> Iterator[Finding]:
     message = f"{name} {problem}"
     if unit.obstacle:
         message += f": {unit.obstacle}"
-    yield fail(message, "started at boot", unit.state, unit.source, fix=fix.format(unit=name))
+    finding = fail(message, "started at boot", unit.state, unit.source, fix=fix.format(unit=name))
+    if first_boot(context).is_provisioned and (unit.obstacle or "").startswith("it needs /"):
+        finding = as_warning(finding)  # an overlay often brings a daemon's settings
+    yield finding
 
 
 def mounts(context: Context) -> Iterator[Finding]:
@@ -57,7 +63,10 @@ def mounts(context: Context) -> Iterator[Finding]:
 
 def _check_mount(context: Context, path: str) -> Iterator[Finding]:
     mount = entry_of(context, first_boot(context).mounts, path)
-    if mount.state == "mounts":
+    if mount.state == "mounts" and mount.type == "lustre" and "lustre" not in kernel_at_boot(context).modules:
+        message = f"{path} cannot be mounted, because the kernel has no module lustre"
+        yield fail(message, "mounted", "no module", mount.source, fix="Install Lustre's client for this kernel.")
+    elif mount.state == "mounts":
         yield ok(f"{path} is mounted, if its disk or server is there", source=mount.source)
     elif mount.state == "no-helper":
         message = f"{path} cannot be mounted without mount.{mount.type}"

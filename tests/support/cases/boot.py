@@ -211,7 +211,7 @@ def unit_runs_a_script(node):
 
 @case("boot.power_cap", "pass", "rc.local", "power: {cap: 700 W}", amd, "power.cap")
 def written_to_sysfs(node):
-    node.put({"/etc/rc.local": "echo 700000000 | tee /sys/class/drm/card*/device/hwmon/*/power1_cap"})
+    node.put({"/etc/rc.local": "#!/bin/sh\necho 700000000 | tee /sys/class/drm/card*/device/hwmon/*/power1_cap"})
 
 
 as_built("default_limit", "boot.power_cap", "skipped", base=amd)
