@@ -106,6 +106,7 @@ def test_a_damaged_xfs_is_refused(rocky, tmp_path):
 
 def test_a_signal_stops_libguestfs_and_its_qemu(rocky, tmp_path_factory):
     temporary = tmp_path_factory.mktemp("t")  # a socket's path must be short
+    sockets_before = set(Path("/tmp").glob("libguestfs*"))
     command = [sys.executable, "-m", "gpupolicy", "audit", "--image", rocky[1]]
     with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(temporary)}) as audit:
         while not any(b"qemu-system" in process for process in processes_that_use(temporary)):
@@ -117,3 +118,4 @@ def test_a_signal_stops_libguestfs_and_its_qemu(rocky, tmp_path_factory):
         if processes_that_use(temporary):
             time.sleep(0.1)
     assert (processes_that_use(temporary), list(temporary.iterdir())) == ([], [])
+    assert set(Path("/tmp").glob("libguestfs*")) <= sockets_before

@@ -11,6 +11,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +34,7 @@ PACKAGES = {
     "unsquashfs": ("squashfs-tools", "squashfs-tools"),
     "zstd": ("zstd", "zstd"),
 }
+_EXIT_WAIT_S = 5.0
 _PIPE_CHUNK = 1 << 16
 _MESSAGES_READ = 4096
 
@@ -60,7 +62,7 @@ class Workspace:
         self.folder = Path(tempfile.mkdtemp(prefix="gpupolicy-")).absolute()
         self._numbers = itertools.count()
         self._copied_bytes = 0
-        self._processes: set[subprocess.Popen[bytes]] = set()
+        self._processes: dict[subprocess.Popen[bytes], bytes | None] = {}  # each with its exit command
         self._lock = threading.Lock()
         self._is_stopped = False
 
@@ -88,12 +90,20 @@ class Workspace:
                 file.write(chunk)
         return path
 
-    def start(self, argv: Sequence[str], stdin: int, stderr: int | IO[bytes]) -> subprocess.Popen[bytes]:
-        """Start a tool in a process group of its own, with a pipe for its output."""
+    def start(
+        self, argv: Sequence[str], stderr: int | IO[bytes], exit_command: bytes | None = None
+    ) -> subprocess.Popen[bytes]:
+        """Start a tool in a process group of its own, with pipes for its input and output.
+
+        A tool that must clean up after itself has an `exit_command`. It is asked to end before it is killed.
+        """
         program = find_program(argv[0])
         if program is None:
             apt, dnf = PACKAGES[argv[0]]
             raise MissingToolError(f"needs {argv[0]} on this machine: `apt install {apt}` or `dnf install {dnf}`")
+        command = [program, *argv[1:]]
+        if exit_command:
+            command.insert(0, "nohup")
         temporary = str(self.folder)
         environment = {**os.environ, "LC_ALL": "C", "TMPDIR": temporary, "XDG_RUNTIME_DIR": temporary}
         # libguestfs would leave its own small system in /var/tmp. libvirt would start a qemu that is not our child.
@@ -103,8 +113,8 @@ class Workspace:
             if self._is_stopped:
                 raise ImageError("was not read to its end")
             process = subprocess.Popen(
-                [program, *argv[1:]],
-                stdin=stdin,
+                command,
+                stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 cwd=self.folder,
@@ -112,7 +122,7 @@ class Workspace:
                 start_new_session=True,
                 bufsize=0,
             )
-            self._processes.add(process)
+            self._processes[process] = exit_command
         return process
 
     def stream(
@@ -120,7 +130,7 @@ class Workspace:
     ) -> Iterator[bytes]:
         """Yield a tool's output. If it fails, the image is damaged, unless the caller takes the `outcome`."""
         with tempfile.TemporaryFile(dir=self.folder) as messages:
-            process = self.start(argv, subprocess.PIPE, messages)
+            process = self.start(argv, messages)
             try:
                 yield from _exchange(argv[0], process, feed or iter(()))
                 process.wait()
@@ -159,11 +169,26 @@ class Workspace:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _stop(self, process: subprocess.Popen[bytes]) -> None:
+        if exit_command := self._processes.get(process):
+            _ask_to_exit(process, exit_command)
         if process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
-        self._processes.discard(process)
+        self._processes.pop(process, None)
+
+
+def _ask_to_exit(process: subprocess.Popen[bytes], exit_command: bytes) -> None:
+    """Send the command, and end the children that the tool may be waiting for. The tool itself ignores SIGHUP."""
+    assert process.stdin
+    os.set_blocking(process.stdin.fileno(), False)
+    with contextlib.suppress(OSError):
+        os.write(process.stdin.fileno(), exit_command)
+    wait_until = time.monotonic() + _EXIT_WAIT_S
+    while process.poll() is None and time.monotonic() < wait_until:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGHUP)
+        time.sleep(0.05)
 
 
 def tool_failure(tool: str, messages: str) -> ImageError:

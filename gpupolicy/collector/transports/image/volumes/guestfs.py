@@ -32,7 +32,8 @@ class Appliance:
         if isinstance(disk, Qcow2Disk):
             disk_format, path = "qcow2", disk.stored.disk.path
         argv = ["guestfish", "--ro", "--no-progress-bars", f"--format={disk_format}", "--add", str(path)]
-        self._process = workspace.start(argv, subprocess.PIPE, subprocess.STDOUT)
+        # For root, guestfish keeps its sockets in /tmp whatever it is told, and only its own exit removes them.
+        self._process = workspace.start(argv, subprocess.STDOUT, exit_command=b"exit\n")
         self._end_marker = secrets.token_hex(16)
         try:
             self.call("run")
