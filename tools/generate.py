@@ -184,7 +184,7 @@ def main() -> None:
     for path, text in texts().items():
         path.write_text(text)
     for name, node in fleet().items():
-        document = json.dumps(node.snapshot().to_json(), sort_keys=True)
+        document = json.dumps(node.snapshot(bill=True).to_json(), sort_keys=True)
         path = demo.FOLDER / "fleet" / f"{name}.json.gz"
         path.write_bytes(gzip.compress(document.encode(), mtime=0))
 

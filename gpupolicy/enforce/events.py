@@ -21,6 +21,7 @@ SHORT_NAMES_FACT = "__gpupolicy_short_names"  # the arguments of _ignored_variab
 _REASONS_FACT = "gpupolicy_reboot_reasons"
 _SETTINGS_FACT = "__gpupolicy_changed_settings"  # ["ecc", "libtpu"]
 _PACKAGES_MODULE = "gpupolicy_packages"
+_PRIVATE_KEYS_MODULE = "gpupolicy_private_keys"
 _DEVICES_MODULE = "gpupolicy_devices"
 _SHARED_ROLE = "gpupolicy"
 
@@ -100,6 +101,8 @@ def _take_result(host: _Host, data: Json, result: Json) -> None:
                 host.lacking_modules = tuple(_lacking_modules(result))
         elif _module(data) == _DEVICES_MODULE:
             host.settings.update(result["settings"])
+        elif _module(data) == _PRIVATE_KEYS_MODULE:
+            host.notes += result["notes"]
         host.settings.update(facts.get(_SETTINGS_FACT, ()))
         if facts.get(_REASONS_FACT):
             host.reasons_so_far = "; ".join(facts[_REASONS_FACT])

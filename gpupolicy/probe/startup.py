@@ -1,6 +1,6 @@
 """Finds the commands that set a power limit at boot: in units, rc.local, cron and udev rules."""
 
-import contextlib
+import errno
 import os
 import re
 from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Tuple
@@ -116,8 +116,11 @@ def _split_commands(line: str) -> List[str]:
 
 
 def _is_script(node: Node, path: str) -> bool:
-    with contextlib.suppress(OSError):
+    try:
         if node.size(path) <= _FILE_LIMIT and os.path.isfile(node.real(path)):
             with open(node.real(path), "rb") as file:
                 return path.endswith(".sh") or file.read(2) == b"#!"
+    except OSError as error:
+        if error.errno == errno.EIO:  # it may be a script, on a partition that cannot be read
+            raise
     return False

@@ -55,7 +55,7 @@ def test_secure_boot_jobs_and_an_operator_stop_the_roles(node):
         "/sys/firmware",
         {"efi/efivars/SecureBoot-8be4df61": b"\6\0\0\0\1", "efi/mok-variables/MokListRT": "..enrolled.."},
     )
-    node.sh("mkdir -p /var/lib/dkms; printf unknown >/var/lib/dkms/mok.pub")
+    node.sh("mkdir -p /var/lib/dkms; printf unknown >/var/lib/dkms/mok.pub; touch /var/lib/dkms/mok.key")
     stopped(node, "Secure Boot")
     node.sh("printf enrolled >/var/lib/dkms/mok.pub; touch /dev/nvidia0; sleep 600 </dev/nvidia0 >/dev/null 2>&1 &")
     stopped(node, "sleep (", "Drain the node")

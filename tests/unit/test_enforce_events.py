@@ -65,6 +65,11 @@ def test_the_transaction_gives_its_files_its_packages_and_its_notes():
     ]
 
 
+def test_sealing_says_why_it_keeps_a_key():
+    result = {"changed": False, "notes": ["Sealing keeps a key"]}
+    assert outcome(event("gpupolicy_private_keys", result), finished()).notes == ("Sealing keeps a key",)
+
+
 def test_a_transaction_that_failed_halfway_is_still_listed():
     result = {"changed": True, "msg": "It failed.", "moves": [], "notes": [], "diff": [{"prepared": "remove a"}]}
     host = outcome(event("gpupolicy_packages", result, kind="runner_on_failed"))

@@ -9,7 +9,7 @@ from gpupolicy.facts.first_boot import build, hugepages, iommu, provisioner, sys
 from gpupolicy.model import evidence, kernel_args
 from gpupolicy.model.facts import Facts
 from gpupolicy.model.first_boot import FirstBoot, ModuleLoaders, MountAtBoot, Setting, UnitAtBoot
-from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, lacks, need, then
+from gpupolicy.model.reading import Reason, Unread, attempt, known, lacks, need, then
 from gpupolicy.model.snapshot import Snapshot
 
 _NO_ARGUMENTS = Unread(Reason.NEEDS_NODE, "", "the kernel's arguments are not known; give them with --kernel-args")
