@@ -136,6 +136,7 @@ def _modules_on_disk(snapshot: Snapshot, kernels: tuple[str, ...], gaps: list[Ga
     modules = []
     for release in kernels:
         if release not in folders:
+            gaps.append(Gap("modules", f"{MODULES}/{release}: does not exist"))
             continue
         added = _extract(snapshot, evidence.added_modules(release))
         if lacks(added, Reason.ABSENT):

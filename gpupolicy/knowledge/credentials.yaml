@@ -341,8 +341,9 @@ kinds:
     title: a private key
     severity: high
     since: 3
-    paths: [~/*.key, ~/*.pem, ~/*.priv, ~/*.der, ~/*.p12, ~/*.pfx, ~/*.asc, ~/*/*.priv, /*.key, /*.pem, /*.priv,
-      /tmp/*.key, /tmp/*.pem, /tmp/*.priv, /var/tmp/*.key, /var/tmp/*.pem, /var/tmp/*.priv]
+    paths: [~/*.key, ~/*.pem, ~/*.priv, ~/*.der, ~/*.p12, ~/*.pfx, ~/*.asc, ~/id_*, ~/*/*.priv, /*.key, /*.pem, /*.priv,
+      /tmp/*.key, /tmp/*.pem, /tmp/*.priv, /tmp/*.der, /tmp/*.p12, /tmp/*.pfx, /tmp/id_*, /tmp/*/*.priv,
+      /var/tmp/*.key, /var/tmp/*.pem, /var/tmp/*.priv, /var/tmp/*.der, /var/tmp/*.p12, /var/tmp/*.pfx, /var/tmp/id_*]
     format: private-key
     catch_all: yes
     fix: *fix_own_key

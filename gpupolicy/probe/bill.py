@@ -34,6 +34,8 @@ def _all_packages(node: Node) -> Dict[str, str]:
     """
     status = software.dpkg_status(node)
     if status is not None:
+        if node.glob("/var/lib/dpkg/updates/[0-9]*"):
+            raise ReadError("truncated", "dpkg was interrupted; run `dpkg --configure -a`")
         manager = "dpkg"
         lines = dpkg_lines(status)
     else:

@@ -69,7 +69,10 @@ class Search:
     def __init__(self, node: Node) -> None:
         self.node = node
         self.gaps: Dict[str, Dict[str, str]] = {}
-        self._homes = _homes(node)
+        in_home: List[str] = []
+        with self.noting_gaps("/home"):
+            in_home = node.glob("/home/*")
+        self._homes = _homes(node, in_home)
 
     @contextlib.contextmanager
     def noting_gaps(self, path: str) -> Iterator[None]:
@@ -124,10 +127,10 @@ class Search:
         return False
 
 
-def _homes(node: Node) -> List[str]:
+def _homes(node: Node, in_home: Sequence[str]) -> List[str]:
     """Return every home folder, and /etc/skel, from which new homes are copied."""
     passwd = node.read_if_present("/etc/passwd")
-    homes = ["/root", "/etc/skel", *node.glob("/home/*")]
+    homes = ["/root", "/etc/skel", *in_home]
     for account in accounts.parse_passwd(passwd):
         if account.home.startswith("/"):
             homes.append(account.home)

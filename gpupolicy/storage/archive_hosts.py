@@ -27,6 +27,9 @@ def _why_left_out(parts: list[str]) -> str | None:
     return None
 
 
+_SOSREPORT_DEPTH = 8  # the levels of an archive in which a sosreport is looked for
+
+
 class _Contents:
     """What the members gave. Only at the end is it certain which folders are sosreports."""
 
@@ -60,6 +63,8 @@ class _Contents:
         self.last_name = member.name
         parts = member.name.split("/")
         for depth, part in enumerate(parts[:-1]):
+            if depth == _SOSREPORT_DEPTH and self.sos_folder_of(member.name) is not None:
+                break  # a long path must not be stored once for each of its levels
             if part == MARKER:
                 self.sos_folders.add("/".join(parts[:depth]))
             elif FOLDER_NAME.fullmatch(part):
@@ -84,7 +89,7 @@ class _Contents:
 
     def _keep_for_sosreport(self, member: archives.Member, parts: list[str]) -> bool:
         """Keep a member whose path ends as that of a file which is read from sosreports."""
-        for depth in range(min(len(parts), 8)):
+        for depth in range(min(len(parts), _SOSREPORT_DEPTH)):
             folder = "/".join(parts[:depth])
             name = "/".join(parts[depth:])
             if SosFiles.wants(name):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 
 from gpupolicy.model.errors import InputError
 from gpupolicy.storage import archives, unpack
@@ -11,6 +12,7 @@ from gpupolicy.storage.captures import bug_report_sections, documents, sosreport
 
 IMAGE_PREFIX = "image:"
 _LOOK_AHEAD = 1 << 16
+_LAYER = re.compile(r"(?:/layer|^[0-9a-f]{64})\.tar(?:\.gz)?$")
 _ZIP = b"PK"
 _ZSTD = b"\x28\xb5\x2f\xfd"
 # What a root file system or a saved container image has at its top. A sosreport has these files too.
@@ -88,7 +90,7 @@ def _is_image_archive(stream: unpack.Stream) -> bool:
                 return True
             if member.name in _SIGNS_OF_AN_IMAGE:
                 signs.add(member.name)
-            has_layers = has_layers or member.name.endswith("/layer.tar")
+            has_layers = has_layers or bool(_LAYER.search(member.name))
     except (InputError, *archives.READ_ERRORS):
         pass
     return _are_enough(sorted(signs), has_layers)

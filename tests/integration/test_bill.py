@@ -103,6 +103,15 @@ def test_the_report_of_an_image_has_its_bill_and_a_module_that_modinfo_cannot_re
     assert any("lustre.ko: modinfo could not read it" in gap for gap in gaps(document))
 
 
+@pytest.mark.parametrize(
+    ("path", "gap"), [("/var/lib/dpkg/updates/0000", "dpkg was interrupted"), ("/boot/vmlinuz-6.1.0", "does not exist")]
+)
+def test_an_interrupted_dpkg_or_a_kernel_without_modules_is_a_gap(tmp_path, path, gap):
+    node = Machine()
+    node.put({path: "content"})
+    assert gap in " ".join(gaps(bill_of(image(node, tmp_path, "folder"))))
+
+
 def test_a_program_that_an_image_has_without_a_package_is_a_gap(tmp_path):
     node = Machine()
     node.tool("/usr/local/bin/containerd", {})

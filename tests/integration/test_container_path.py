@@ -37,7 +37,7 @@ def test_an_image_that_has_not_joined_a_cluster_passes(tmp_path):
     containerd(node, nvidia=False)
     enable_kubelet(node)
     node.remove(CONFIG)
-    assert on_image(node, tmp_path) == [("pass", "containerd can reach the GPUs")]
+    assert on_image(node, tmp_path) == [("pass", "predicted: containerd can reach the GPUs")]
 
 
 @pytest.mark.parametrize(("uvm", "status"), [(509, "warn"), (None, "pass")])

@@ -20,6 +20,7 @@ import gpupolicy
 from gpupolicy import demo
 from gpupolicy.collector import source
 from gpupolicy.storage import snapshots
+from tests.support import image_formats as pack
 from tests.support import manual
 from tests.support.bundles import BugReport
 from tests.support.bundles.faults import XID_79
@@ -151,6 +152,10 @@ def prepared(tmp_path_factory):
     image.write(folder / "mnt/rootfs")
     for kind in ("tar", "gztar"):
         shutil.make_archive(folder / "rootfs", kind, folder / "mnt/rootfs")
+    root = folder / "mnt/rootfs"
+    pack.qcow2(pack.ext4(root, folder / "gpu-node.raw", mebibytes=16), folder / "gpu-node.qcow2")
+    pack.squashfs(root, folder / "node.sqfs")
+    pack.compressed(pack.cpio(root, folder / "rocky-9.img"), "gzip").rename(folder / "rocky-9.img.gz")
     image.put({"/root/.bash_history": "ls"})
     image.write(folder / "used-rootfs")
     image.packages |= {"bash": "5.2-2", "strace": "6.8-0ubuntu2"}

@@ -31,7 +31,20 @@ def assert_valid(snapshot, policies=()):
     )
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+def cases_to_validate():
+    """Return every case. The usual run has the first for each rule and status, since jsonschema is slow."""
+    seen = set()
+    cases = []
+    for case in CASES:
+        marks = []
+        if (case.rule, case.status) in seen:
+            marks.append(pytest.mark.exhaustive)
+        seen.add((case.rule, case.status))
+        cases.append(pytest.param(case, marks=marks, id=str(case)))
+    return cases
+
+
+@pytest.mark.parametrize("case", cases_to_validate())
 def test_the_outputs_of_every_case_fit_their_schemas(case):
     snapshot, policy = evidence(case)
     assert_valid(snapshot, [policy])

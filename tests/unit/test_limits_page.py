@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from gpupolicy.collector import inventory_guard
+from gpupolicy.collector import given_boot, inventory_guard
 from gpupolicy.collector.transports.image import limits as image_limits
 from gpupolicy.energy.sources.power_log import devices, lines, table
 from gpupolicy.energy.sources.prometheus import api
@@ -31,6 +31,7 @@ LIMITS = {
     "A metric's": [rollout_values.PATTERN_LIMIT],
     "`rollout.window`": [rollout_values.WINDOW_LIMIT, window.LENGTH_LIMIT],
     "`rollout.ignore`": [rollout_values.IGNORE_LIMIT, host_values.LENGTH_LIMIT],
+    "`--kernel-args`": [given_boot.ARGUMENTS_LIMIT],
     "The output in which a metric": [smoke.METRIC_SEARCH_LIMIT],
     "An inventory file": [inventory_guard.SIZE_LIMIT],
     "The hosts in an inventory": [hostlist.HOST_LIMIT],

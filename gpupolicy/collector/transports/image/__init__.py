@@ -13,25 +13,27 @@ from typing import Any
 from gpupolicy.collector.transports.image.errors import ImageError, no_room
 from gpupolicy.collector.transports.image.file_system import Image
 from gpupolicy.collector.transports.image.formats import open_image
+from gpupolicy.collector.transports.image.hidden_secrets import add_hidden_secrets
 from gpupolicy.collector.transports.image.workspace import Workspace
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.probe import main as probe
 from gpupolicy.storage.member_limits import LimitError
 
-_RUN_LIMIT = 32  # each run of the probe can find the names of further files in those that it has read
-
 
 def collect(path: str, request: Mapping[str, Any]) -> Snapshot:
     """Return a snapshot of the image at `path`."""
     name = posixpath.basename(os.path.abspath(path)) or "/"
     with opened(path, request) as image:
-        for _ in range(_RUN_LIMIT):
-            document = probe.collect_image(image, name, request)
-            image.raise_failure()
-            if not image.needs_another_run():
-                return replace(Snapshot.from_json(document), path=path)
-        raise ImageError(f"would have to be read more than {_RUN_LIMIT} times; decompress it first")
+        _check_is_not_empty(image)
+        document = image.read_whole(lambda: probe.collect_image(image, name, request))
+        add_hidden_secrets(document["evidence"]["extract"]["credentials"], image, request.get("credentials", ()))
+    return replace(Snapshot.from_json(document), path=path)
+
+
+def _check_is_not_empty(image: Image) -> None:
+    if not image.glob("/etc/os-release") and not image.glob("/usr/*"):
+        raise ImageError("is empty or partial: it has no /etc/os-release, and nothing in /usr")
 
 
 @contextlib.contextmanager

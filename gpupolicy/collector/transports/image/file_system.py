@@ -9,12 +9,18 @@ import shutil
 import stat
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
+from gpupolicy.collector.transports.image.errors import ImageError
 from gpupolicy.collector.transports.image.workspace import find_program
 from gpupolicy.probe.node import Node, ReadError
 
 _RPM_DATABASES = ("/usr/lib/sysimage/rpm", "/var/lib/rpm")
+T = TypeVar("T")
+
+_RUN_LIMIT = 32  # each run of the probe can find the names of further files in those that it has read
 _STEP_LIMIT = 4096  # names followed in one path
 _CLOSING_WAIT_S = 3.0
 
@@ -42,6 +48,19 @@ class Image(Node):
     def needs_another_run(self) -> bool:
         """Say whether the probe must run again, because files that it asked for have been fetched only now."""
         return False
+
+    def read_whole(self, read: Callable[[], T]) -> T:
+        """Return what `read` finds, once it has had every file that it asks for."""
+        for _ in range(_RUN_LIMIT):
+            found = read()
+            self.raise_failure()
+            if not self.needs_another_run():
+                return found
+        raise ImageError(f"would have to be read more than {_RUN_LIMIT} times; decompress it first")
+
+    def hidden_tree(self) -> tuple[str, Image] | None:
+        """Return the files that the image holds out of a node's sight, if it has any, with words for where they are."""
+        return None
 
     def raise_failure(self) -> None:
         """Raise the error, if a read has shown that the image is damaged or over a limit."""

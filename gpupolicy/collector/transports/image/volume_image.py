@@ -8,9 +8,8 @@ import os
 import posixpath
 import re
 import stat
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,6 @@ from gpupolicy.probe.node import FILE_LIMIT, ReadError
 from gpupolicy.storage.member_limits import LimitError, check_link_length, check_path
 
 MODULE_ENDING = re.compile(r"\.ko(?:\.(?:gz|xz|zst))?$")
-_THREAD_POLL_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def top_of(volume: Volume) -> Place:
 
 
 class VolumeImage(Image):
-    """A root volume, and any that are joined to it. One thread at a time uses the volumes."""
+    """A root volume, and any that are joined to it."""
 
     def __init__(self, root: Volume, workspace: Workspace, timeout: float) -> None:
         super().__init__(workspace.folder, timeout)
@@ -71,10 +69,8 @@ class VolumeImage(Image):
         self.mounts: dict[str, Place] = {}  # by resolved path
         self._folders = {"": top_of(root)}  # those that have been reached, by resolved path
         self._workspace = workspace
-        self._lock = threading.Lock()
         self._copies: dict[Entry, Path] = {}
         self._failure: Exception | None = None
-        self._is_closed = False
 
     def join(self, point: str, place: Place) -> None:
         """Put something at a resolved path, as a mount does."""
@@ -88,15 +84,13 @@ class VolumeImage(Image):
 
     def needs_another_run(self) -> bool:
         """Fetch the files that the probe has missed. If there were any, forget the evidence and return True."""
-        with self._lock:
-            if not self.root_volume.fetch_missed():
-                return False
+        if not self.root_volume.fetch_missed():
+            return False
         super().__init__(self.scratch, self.timeout)
         return True
 
     def close(self) -> None:
-        """Refuse further reads, and end one that is under way."""
-        self._is_closed = True
+        """End the tools that are still running."""
         self._workspace.stop_tools()
         super().close()
 
@@ -165,33 +159,34 @@ class VolumeImage(Image):
             raise ReadError("truncated", f"is larger than {limit} bytes")
         return super().read_bytes(path, limit)
 
-    def finish(self, grace_s: float) -> dict[str, dict[str, Any]]:
-        """Wait for the probe's threads. The deadline moves meanwhile, as the volumes' time does not count."""
-        for thread in self._threads:
-            while thread.is_alive() and not self._is_overdue(grace_s):
-                thread.join(_THREAD_POLL_S)
-        return super().finish(grace_s)
+    def start(self, work: Callable[..., None], *args: Any) -> None:
+        """Run a reader at once. Nothing in an image can block, and threads would only wait for each other."""
+        work(self, *args)
 
-    def _is_overdue(self, grace_s: float) -> bool:
-        with self._lock:
-            return time.monotonic() > self.deadline + grace_s
+    def hidden_tree(self) -> tuple[str, Image] | None:
+        """Return the files that later layers removed, or else the root file system without its mounts."""
+        removed = self.root_volume.removed()
+        if removed is not None:
+            return "in an earlier layer", VolumeImage(removed, self._workspace, self.timeout)
+        if self.mounts:
+            return "under a mount point", VolumeImage(self.root_volume, self._workspace, self.timeout)
+        return None
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
         """Use the volumes, with the probe's clock stopped. Note a failure, and give it to the probe as OSError."""
-        with self._lock:
-            if self._is_closed or self._failure:
-                raise UnreadableError("the image could not be read")
-            started = time.monotonic()
-            try:
-                yield
-            except (FileNotFoundError, NotADirectoryError, UnreadableError):
-                raise
-            except (ImageError, LimitError, OSError, MemoryError) as error:
-                self._failure = error
-                raise UnreadableError(str(error)) from error
-            finally:
-                self.deadline += time.monotonic() - started
+        if self._failure:
+            raise UnreadableError("the image could not be read")
+        started = time.monotonic()
+        try:
+            yield
+        except (FileNotFoundError, NotADirectoryError, UnreadableError):
+            raise
+        except (ImageError, LimitError, OSError, MemoryError) as error:
+            self._failure = error
+            raise UnreadableError(str(error)) from error
+        finally:
+            self.deadline += time.monotonic() - started
 
     def _entry(self, path: str) -> Entry:
         resolved = self.resolve(path)

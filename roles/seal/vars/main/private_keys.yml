@@ -231,6 +231,7 @@ __seal_key_kinds:
       - ~/*.p12
       - ~/*.pfx
       - ~/*.asc
+      - ~/id_*
       - ~/*/*.priv
       - /*.key
       - /*.pem
@@ -238,9 +239,18 @@ __seal_key_kinds:
       - /tmp/*.key
       - /tmp/*.pem
       - /tmp/*.priv
+      - /tmp/*.der
+      - /tmp/*.p12
+      - /tmp/*.pfx
+      - /tmp/id_*
+      - /tmp/*/*.priv
       - /var/tmp/*.key
       - /var/tmp/*.pem
       - /var/tmp/*.priv
+      - /var/tmp/*.der
+      - /var/tmp/*.p12
+      - /var/tmp/*.pfx
+      - /var/tmp/id_*
     format: private-key
     seal:
       action: keep

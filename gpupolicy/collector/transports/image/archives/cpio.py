@@ -8,8 +8,8 @@ from __future__ import annotations
 import os
 import re
 import stat
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from gpupolicy.collector.transports.image.archives import streams
 from gpupolicy.collector.transports.image.archives.member import Member
@@ -38,6 +38,7 @@ class _Header:
     name_size: int
     name_padding: int = 0
     content_padding: int = 0
+    checksum: int | None = None
 
 
 def members(reader: Reader, workspace: Workspace) -> Iterator[Member]:
@@ -70,7 +71,9 @@ def _members_of_one(reader: Reader, part: int) -> Iterator[Member]:
         elif stat.S_ISREG(header.mode):
             member.size = header.size
             member.content = reader.exactly(header.size)
-            if reader.stored:
+            if header.checksum is not None:
+                member.content = _checked(member.content, header.checksum)
+            elif reader.stored:
                 member.stored = reader.stored.part(reader.position, header.size)
             if header.links > 1:
                 member.inode = (part, *header.inode)
@@ -80,13 +83,26 @@ def _members_of_one(reader: Reader, part: int) -> Iterator[Member]:
         reader.skip(end - reader.position)
 
 
+def _checked(content: Iterable[bytes], checksum: int) -> Iterator[bytes]:
+    """Yield a file's content, and raise if the sum of its bytes is not the one in its header."""
+    total = 0
+    for chunk in content:
+        total += sum(chunk)
+        yield chunk
+    if total % (1 << 32) != checksum:
+        raise damaged("a file does not match its checksum")
+
+
 def _read_header(reader: Reader) -> _Header:
     """Read a header, which is `070701` and 13 hexadecimal numbers, or `070707` and 10 octal ones."""
     magic = _read(reader, len(_NEWC))
     if magic in (_NEWC, _NEWC_WITH_SUM) and (fields := _NEWC_FIELDS.fullmatch(_read(reader, 104))):
         numbers = [int(field, 16) for field in fields.groups()]
-        inode, mode, uid, _, links, _, size, major, minor, _, _, name_size, _ = numbers
-        return _Header((major, minor, inode), mode, uid, links, size, name_size, -(110 + name_size) % 4, -size % 4)
+        inode, mode, uid, _, links, _, size, major, minor, _, _, name_size, checksum = numbers
+        header = _Header((major, minor, inode), mode, uid, links, size, name_size, -(110 + name_size) % 4, -size % 4)
+        if magic == _NEWC_WITH_SUM:
+            return replace(header, checksum=checksum)
+        return header
     if magic == _ODC and (fields := _ODC_FIELDS.fullmatch(_read(reader, 70))):
         _, _, mode, uid, _, _, _, _, name_size, size = (int(field, 8) for field in fields.groups())
         # Each name of a file has the content here, and the inode's number may be cut. So they count as separate files.

@@ -7,7 +7,7 @@ import tarfile
 from collections.abc import Iterator
 
 from gpupolicy.collector.transports.image.archives.member import Member
-from gpupolicy.collector.transports.image.archives.streams import Reader
+from gpupolicy.collector.transports.image.archives.streams import Reader, is_compressed
 from gpupolicy.collector.transports.image.disks.disk import CHUNK
 from gpupolicy.collector.transports.image.errors import cut_short, damaged
 from gpupolicy.storage.member_limits import TAR_BLOCK, TarReader
@@ -41,8 +41,15 @@ def members(reader: Reader, has_digest: bool = False) -> Iterator[Member]:
         raise damaged(error) from None
     if len(archive.last_block) < TAR_BLOCK and not has_digest:
         raise cut_short()
-    if archive.last_block.strip(b"\0") or reader.skip_zeros():
+    if archive.last_block.strip(b"\0") or _has_more_members(reader):
         raise damaged("a header is not valid, or it is several archives in one file")
+
+
+def _has_more_members(reader: Reader) -> bool:
+    """Say whether what follows an archive's end can be members. A few bytes, such as a signature, cannot."""
+    if not reader.skip_zeros():
+        return False
+    return is_compressed(reader) or len(reader.read(TAR_BLOCK)) == TAR_BLOCK
 
 
 def _member(archive: TarReader, info: tarfile.TarInfo, reader: Reader) -> Member:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -31,6 +32,7 @@ class ArchiveVolume(Volume):
         self._workspace = workspace
         self._prefetch = prefetch
         self._tree = Tree()
+        self._removed = Tree()
         self.root = self._tree.root
         self._archives: list[tuple[range, Archive]] = []  # each with the numbers of its members
         self._members = 0
@@ -48,11 +50,31 @@ class ArchiveVolume(Volume):
             if not any(name.startswith(_WHITEOUT) for name in names):
                 added.append(("/".join(names), entry, same_as))
             elif names[-1] == _OPAQUE:
-                self._tree.remove(names[:-1], None)
+                self._keep_removed(names[:-1], self._tree.remove(names[:-1], None))
             else:
-                self._tree.remove(names[:-1], names[-1].removeprefix(_WHITEOUT))
+                self._keep_removed(names[:-1], self._tree.remove(names[:-1], names[-1].removeprefix(_WHITEOUT)))
         for path, entry, same_as in added:
-            self._add(split(path), entry, same_as, keep_link_to_folder=False)
+            names = split(path)
+            earlier = self._tree.find(names)
+            if earlier and not (stat.S_ISDIR(earlier.mode) and stat.S_ISDIR(entry.mode)) and names:
+                self._keep_removed(names[:-1], {names[-1]: earlier})
+            self._add(names, entry, same_as, keep_link_to_folder=False)
+
+    def _keep_removed(self, folder: list[str], entries: dict[str, Entry]) -> None:
+        """Keep the files among and below these entries. Of several at one path, the last one with content stays."""
+        for name, entry in entries.items():
+            if stat.S_ISREG(entry.mode) and entry.size:
+                self._removed.add([*folder, name], entry)
+            elif entry.children:
+                self._keep_removed([*folder, name], entry.children)
+
+    def removed(self) -> Volume | None:
+        """Return the files that later layers removed or replaced, if there are any."""
+        if not self._removed.root.children:
+            return None
+        view = copy.copy(self)
+        view.root = self._removed.root
+        return view
 
     def copy(self, file: Entry) -> Path | None:
         """Return a file's copy, or note that it must be fetched."""
@@ -82,9 +104,9 @@ class ArchiveVolume(Volume):
             if isinstance(file.key, Span):
                 spans.append(file.key)
             else:
-                copy = self.copy(file)
-                assert copy
-                spans.append(Disk(copy).whole())
+                path = self.copy(file)
+                assert path
+                spans.append(Disk(path).whole())
         return spans
 
     def fetch_missed(self) -> bool:

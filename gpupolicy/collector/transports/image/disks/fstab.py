@@ -50,8 +50,9 @@ class Line:
 
 
 def parse(text: str) -> list[Line]:
-    """Return the lines for devices and bind mounts. Those for swap, memory and the network are left out."""
+    """Return the lines for devices and bind mounts. Swap, memory, the network and binds of those are left out."""
     lines = []
+    points_outside = ["/dev/", "/proc/", "/run/", "/sys/"]
     for row in text.split("\n"):
         fields = [_unescape(field) for field in row.split()]
         if len(fields) < 2 or not fields[1].startswith("/") or fields[2:3] == ["swap"]:
@@ -63,7 +64,13 @@ def parse(text: str) -> list[Line]:
         is_local = bool(_TAG.fullmatch(line.source)) or re.match(r"/[^/]", line.source) is not None
         if is_local and _is_used_at_boot(line):
             lines.append(line)
-    return lines
+        elif not is_local and line.point != "/":
+            points_outside.append(line.point + "/")
+    return [line for line in lines if not _binds_from(line, points_outside)]
+
+
+def _binds_from(line: Line, points: list[str]) -> bool:
+    return line.is_bind and f"{line.source}/".startswith(tuple(points))
 
 
 def _is_used_at_boot(line: Line) -> bool:

@@ -26,7 +26,9 @@ _TYPES_BY_POINT = {
 }
 _EMPTY_SLOT = "_empty"  # the label of a partition that waits for an update
 # The probe takes a program that it cannot see for one that is not installed, so these must be readable.
-_ESSENTIAL_POINTS = ("/etc", "/usr", "/usr/local")
+_ESSENTIAL_POINTS = ("/etc", "/usr", "/usr/bin", "/usr/sbin", "/usr/local")
+# If one of these is missing, the image is not whole, whatever `nofail` says.
+_SYSTEM_POINTS = (*_ESSENTIAL_POINTS, *fstab.BOOT_POINTS, "/root", "/var", "/var/lib")
 
 
 def join(file_systems: list[FileSystem], workspace: Workspace, timeout: float) -> VolumeImage:
@@ -85,7 +87,7 @@ class _Joiner:
         for line in lines:
             if line.point == "/":
                 self._check_root_line(line)
-            elif not line.is_bind:
+            elif not line.is_bind and not self._is_nodes_own_disk(line):
                 self._mount(line.point, line.source, self._named_by(line))
         for point, types in _TYPES_BY_POINT.items():
             typed = [file_system for file_system in self._unused if _has_type(file_system, types)]
@@ -108,6 +110,10 @@ class _Joiner:
 
     def _named_by(self, line: fstab.Line) -> list[FileSystem]:
         return [file_system for file_system in self._file_systems if line.names(file_system)]
+
+    def _is_nodes_own_disk(self, line: fstab.Line) -> bool:
+        """Say whether a line is for a disk that only a node has, such as its scratch disk."""
+        return "nofail" in line.options and line.point not in _SYSTEM_POINTS and not self._named_by(line)
 
     def _check_root_line(self, line: fstab.Line) -> None:
         named = self._named_by(line)

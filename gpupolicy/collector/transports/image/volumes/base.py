@@ -57,6 +57,10 @@ class Volume(ABC):
         """Fetch the files for which `copy` returned None, and say whether there were any."""
         return False
 
+    def removed(self) -> Volume | None:
+        """Return the files that later layers removed or replaced, if there are any."""
+        return None
+
     def _children(self, folder: Entry) -> dict[str, Entry]:
         if folder.children is None:
             children = {}

@@ -61,18 +61,21 @@ class Tree:
             return folder
         return _children(folder).get(names[-1])
 
-    def remove(self, folder_names: list[str], name: str | None) -> None:
-        """Remove one name from a folder, or with None all of them. No link is followed."""
+    def remove(self, folder_names: list[str], name: str | None) -> dict[str, Entry]:
+        """Remove one name from a folder, or with None all of them, and return what was there. No link is followed."""
         folder = self.root
         for step in folder_names:
             child = _children(folder).get(step)
             if child is None or not stat.S_ISDIR(child.mode):
-                return
+                return {}
             folder = child
+        children = _children(folder)
         if name is None:
-            _children(folder).clear()
-        else:
-            _children(folder).pop(name, None)
+            folder.children = {}
+            return children
+        if name in children:
+            return {name: children.pop(name)}
+        return {}
 
     def _folder(self, names: list[str], create: bool) -> Entry | None:
         """Return the folder at a path, following links inside the tree. An archive need not list its folders."""
