@@ -21,6 +21,7 @@ PLAYBOOK = """
 """
 
 
+@pytest.mark.long
 def test_it_is_built_installed_and_used_outside_the_checkout(node, tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("ANSIBLE", "PYTHON"))}
     environment |= {

@@ -54,6 +54,7 @@ def add_lustre(server):
     add_unit(server, "lnet", "test -d /sys/module/lustre")
 
 
+@pytest.mark.long
 def test_a_kernel_without_the_lustre_client_is_not_booted_even_if_a_hook_unloads_the_client(site):
     (server,) = site.start(count=1)
     add_lustre(server)
