@@ -14,6 +14,7 @@ import pytest
 
 from gpupolicy import InputError
 from gpupolicy.collector.transports.image import limits
+from gpupolicy.collector.transports.image.archives import tar
 from gpupolicy.probe.node import ReadError
 from gpupolicy.storage import member_limits
 from tests.support import image_formats as pack
@@ -74,6 +75,11 @@ def bad_tars():
         (b"".join(fields + header(tarfile.REGTYPE, 0) for fields in global_headers), "in its global headers"),
         (header(tarfile.REGTYPE, 0) + header(tarfile.REGTYPE, -512) + layer(), "damaged"),
     ]
+
+
+def test_bytes_whose_signed_sum_is_zero_are_no_tar_header():
+    assert not tar.is_tar(b"\x80\x80".ljust(512, b"\0"))
+    assert tar.is_tar(layer(("etc/file", "")))
 
 
 def bad_images(folder):

@@ -12,11 +12,14 @@ from gpupolicy.collector.transports.image.disks.disk import CHUNK
 from gpupolicy.collector.transports.image.errors import cut_short, damaged
 from gpupolicy.storage.member_limits import TAR_BLOCK, TarReader
 
+_CHECKSUM = slice(148, 156)
 _SPECIAL_KINDS = {tarfile.CHRTYPE: stat.S_IFCHR, tarfile.BLKTYPE: stat.S_IFBLK, tarfile.FIFOTYPE: stat.S_IFIFO}
 
 
 def is_tar(start: bytes) -> bool:
     """Say whether the bytes start with a tar header. The oldest format has no magic word, but has the checksum."""
+    if not start[_CHECKSUM].strip(b"\0 "):  # tarfile takes this for 0, which the signed sum of other data can be
+        return False
     try:
         tarfile.TarInfo.frombuf(start[:TAR_BLOCK], "utf-8", "surrogateescape")
     except tarfile.HeaderError:
