@@ -69,7 +69,7 @@ def _findings(rule: Rule, context: Context) -> list[Finding]:
     if context.policy.rules.get(rule.id) == "off":
         return [turned_off(rule)]
     if rule.predicted_from and _can_predict(context):
-        from gpupolicy.rules.first_boot import PREDICTIONS  # an audit of a node starts sooner without them
+        from gpupolicy.rules.first_boot.predictions import PREDICTIONS  # a node's audit starts sooner without them
 
         rule = replace(rule, judge=PREDICTIONS[rule.id])
     elif context.facts.is_image and not rule.images:
@@ -181,7 +181,7 @@ def _condense(findings: list[Finding], context: Context) -> list[Finding]:
     else:
         return [replace(skips[0], subject=None)]
     # A device that the rule could not look at stays visible. If every device was skipped, then
-    # another part of the rule has checked them. So does a setting that an image leaves to the node.
+    # another part of the rule has checked them. A setting that an image leaves to the node stays visible too.
     if len(skips) < len(context.facts.gpus) or context.facts.is_image:
         condensed += [finding for finding in skips if finding.subject]
     return condensed

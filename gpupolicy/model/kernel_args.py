@@ -77,6 +77,11 @@ def values(arguments: Sequence[str], name: str) -> list[str]:
     return options
 
 
+def modules_named(arguments: Sequence[str], name: str) -> list[str]:
+    """Return the modules in an argument such as modprobe.blacklist=nouveau,nvidia-drm."""
+    return [value.replace("-", "_") for value in values(arguments, name)]
+
+
 def _options(argument: str) -> list[str]:
     return argument.partition("=")[2].split(",")
 

@@ -14,7 +14,7 @@ Texts = Dict[str, str]  # the text of each file by its path, before secrets are 
 _ENTRY_VARIABLES = ("LoaderEntryDefault", "LoaderEntryOneShot", "LoaderEntryLastBooted")
 _LOADER_GUID = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
 _SYSTEMD_BOOT = "systemd-boot".encode("utf-16-le").hex()
-_PARTITIONS = ("/boot", "/efi", "/boot/efi")
+PARTITIONS = ("/boot", "/efi", "/boot/efi")
 # The path in `linux /vmlinuz-6.8.0` or in `initrd "/initrd.img"`.
 _LOADED_FILE = re.compile(r'(?m)^[ \t]*(?:linux|initrd)[ \t]+"?([^\s"]+)')
 
@@ -87,7 +87,7 @@ def _read_grub_files(node: Node) -> Tuple[Texts, Texts]:
 def _read_entries(node: Node) -> Texts:
     """Return the loader entries of every partition, and record what else is beside them."""
     entries: Texts = {}
-    for partition in _PARTITIONS:
+    for partition in PARTITIONS:
         node.file(f"{partition}/loader/loader.conf", _reduce_loader_conf)
         node.names(f"{partition}/EFI/Linux", "*.efi")
         for name in node.names(f"{partition}/loader/entries", "*.conf"):

@@ -6,11 +6,11 @@ import stat
 from typing import Any, Dict, List
 
 from . import yaml
+from .mounts import FILLED_AT_BOOT
 from .node import Node
 
 FOLDERS = ["/etc/cdi", "/run/cdi"]
 # An image has nothing in these folders until it boots.
-_FILLED_AT_BOOT = ("/dev/", "/run/", "/var/run/", "/proc/", "/sys/", "/tmp/")
 
 
 def collect(node: Node, folders: List[str]) -> None:
@@ -41,7 +41,7 @@ def _specification(node: Node, path: str) -> Dict[str, Any]:
     for edit in edits:
         nodes = [entry[0] for entry in edit["nodes"]]
         for host_path in edit["paths"] + nodes:
-            if not node.live and host_path.startswith(_FILLED_AT_BOOT):
+            if not node.live and host_path.startswith(FILLED_AT_BOOT):
                 continue
             if not node.exists(host_path):
                 missing.add(host_path)

@@ -18,6 +18,8 @@ Entry = Tuple[str, str, bool]  # mount point, type, is read-only
 ANSWER_S = 15
 _PATH_ANSWER_S = 3
 _STEP_LIMIT = 64  # folders and links on the way to a path
+# These folders are filled only when the node runs.
+FILLED_AT_BOOT = ("/dev/", "/run/", "/var/run/", "/proc/", "/sys/", "/tmp/")
 SHARED_TYPES = re.compile(r"nfs4?|lustre|gpfs|beegfs|wekafs|panfs|ceph|cifs|smb3|virtiofs|9p|fuse(?:\..*)?")
 
 

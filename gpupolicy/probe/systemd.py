@@ -38,10 +38,15 @@ def is_masked(node: Node, unit: str) -> bool:
     return node.resolve(f"{_LOCAL_UNITS}/{unit}") == "/dev/null"
 
 
+def template_of(unit: str) -> str:
+    """Return cap@.service for cap@0.service. Any other name stays as it is."""
+    return re.sub(r"@.*\.", "@.", unit)
+
+
 def service_files(node: Node, unit: str) -> Iterator[str]:
     """Yield the file and the drop-ins of a service, or of the service that a timer starts."""
     service = re.sub(r"\.timer$", ".service", unit)
-    service = re.sub(r"@.*\.", "@.", service)  # cap@0.service is made from cap@.service
+    service = template_of(service)
     if not service.endswith(".service"):
         return
     paths = [f"{folder}/{service}" for folder in UNIT_FOLDERS]

@@ -62,7 +62,9 @@ def _find_rules() -> dict[str, Rule]:
     """Import every module of this package, and return its rules by id."""
     names = [f"{__name__}.{name}" for name in _MODULE_ORDER]
     for module in pkgutil.walk_packages(__path__, f"{__name__}."):
-        if module.name not in names:
+        # Predictions define no rule, and only an audit of an image imports them.
+        is_prediction = module.name.startswith(f"{__name__}.first_boot.")
+        if module.name not in names and not is_prediction:
             names.append(module.name)
 
     rules: dict[str, Rule] = {}

@@ -18,7 +18,7 @@ from gpupolicy.probe.first_boot.unified_kernels import text_sections
 from gpupolicy.probe.node import ReadError
 from gpupolicy.report import pieces
 from gpupolicy.rules import RULES
-from gpupolicy.rules.first_boot import PREDICTIONS
+from gpupolicy.rules.first_boot.predictions import PREDICTIONS
 from gpupolicy.testing import assert_image_meets
 from tests.support.evidence_types import assert_conforms
 from tests.support.helpers import TODAY, policy, worst

@@ -54,8 +54,8 @@ def _first_boot(snapshot: Snapshot, facts: Facts, arguments_source: str, is_prov
 def _listed_modules(snapshot: Snapshot, arguments: Sequence[str], source: str) -> dict[str, str]:
     listed = dict(need(snapshot.extract(evidence.LISTED_MODULES)))
     for argument in ("modules_load", "rd.modules_load", "rd.driver.pre", "rd.driver.post"):
-        for name in kernel_args.values(arguments, argument):
-            listed.setdefault(name.replace("-", "_"), source)
+        for name in kernel_args.modules_named(arguments, argument):
+            listed.setdefault(name, source)
     return listed
 
 

@@ -1,6 +1,5 @@
 """Finds what keeps an enabled unit from running, or may keep it from running."""
 
-import os
 import re
 from typing import Iterator, NamedTuple, Optional
 
@@ -8,8 +7,6 @@ from .. import mounts
 from ..node import Node
 from .unit_files import UnitFiles
 
-# These folders are filled only when the node runs.
-_RUNTIME_FOLDERS = ("/proc/", "/sys/", "/dev/", "/run/", "/var/run/", "/tmp/")
 # A program that is missing elsewhere may be on a file system that a daemon mounts, as /opt often is.
 _SYSTEM_FOLDERS = re.compile(r"/(?:usr/)?(?:s?bin|lib|libexec)/")
 _PATH = r"(/[\w./+-]+)"
@@ -63,7 +60,7 @@ def _of_condition(node: Node, kind: str, value: str) -> Iterator[Obstacle]:
         return
     is_negated, path = found.groups()
     if is_negated:
-        if node.exists(path) and not path.startswith(_RUNTIME_FOLDERS):
+        if node.exists(path) and not path.startswith(mounts.FILLED_AT_BOOT):
             yield Obstacle(f"it does not start while {path} exists", is_certain=kind == "PathExists")
     elif not node.exists(path) or (kind == "FileNotEmpty" and not node.size(path)):
         yield Obstacle(f"it needs {path}", is_certain=not _may_appear(node, path))
@@ -89,5 +86,8 @@ def _of_commands(files: UnitFiles, unit: str) -> Iterator[Obstacle]:
 
 def _may_appear(node: Node, path: str) -> bool:
     """Say whether a path is on a file system that the boot fills or mounts."""
-    points = [os.path.join(point, "") for point, _, _ in mounts.lines(node.read_if_present("/etc/fstab"))]
-    return path.startswith((*_RUNTIME_FOLDERS, *(point for point in points if point != "/")))
+    folders = list(mounts.FILLED_AT_BOOT)
+    for point, _, _ in mounts.lines(node.read_if_present("/etc/fstab")):
+        if point != "/":
+            folders.append(point + "/")
+    return path.startswith(tuple(folders))

@@ -4,16 +4,16 @@ import struct
 from typing import BinaryIO, Dict, Sequence
 
 from ..arguments import ArgumentFilter
+from ..boot_loader import PARTITIONS
 from ..node import Node, ReadError
 
-_PARTITIONS = ("/boot", "/efi", "/boot/efi")
 _TEXT_LIMIT = 1 << 16
 
 
 def read_all(node: Node, named: Sequence[str]) -> Dict[str, Dict[str, str]]:
     """Return the `release` and the `arguments` of each image, by its path. `named` are the arguments of a policy."""
     found = {}
-    for partition in _PARTITIONS:
+    for partition in PARTITIONS:
         for path in node.glob(f"{partition}/EFI/Linux/*.efi"):
             if node.glob(f"{partition}/loader/addons/*.addon.efi") or node.glob(f"{path}.extra.d/*.addon.efi"):
                 raise ReadError("undetermined", "has add-ons, which are not read; give --kernel and --kernel-args")

@@ -48,11 +48,6 @@ def _reset_all(settings: Settings, prefix: str) -> None:
             del settings[key]
 
 
-def template_of(unit: str) -> str:
-    """Return cap@.service for cap@0.service. Any other name stays as it is."""
-    return re.sub(r"@.*\.", "@.", unit)
-
-
 class UnitFiles:
     """The unit files of an image."""
 
@@ -73,7 +68,7 @@ class UnitFiles:
 
     def file_of(self, unit: str) -> Optional[str]:
         """Return the path of a unit's file, or of its template."""
-        for path in self._paths.get(unit, []) + self._paths.get(template_of(unit), []):
+        for path in self._paths.get(unit, []) + self._paths.get(systemd.template_of(unit), []):
             if self._is_unit_file(path):
                 return path
         return None
@@ -129,7 +124,7 @@ class UnitFiles:
         if path is None or self.is_masked(unit):
             return []
         stem, kind = os.path.splitext(unit)
-        names = [unit, template_of(unit)]
+        names = [unit, systemd.template_of(unit)]
         for dash in reversed(list(re.finditer("-", stem))):
             names.append(stem[: dash.end()] + kind)  # nvidia-.service.d applies to nvidia-imex.service
         names.append(kind.lstrip("."))

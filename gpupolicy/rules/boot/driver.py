@@ -5,7 +5,7 @@ The messages of the private checks continue the sentence "the next boot is RELEA
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from gpupolicy.knowledge import devices
@@ -96,7 +96,7 @@ def _check_loadable(context: Context, driver: Driver, file: ModuleFile, entry: B
 def _blocking_arguments(context: Context, driver: Driver, entry: BootEntry) -> Iterator[str]:
     """Yield the kernel arguments of the next boot that keep the driver from its devices."""
     module = need(driver.module)
-    forbidden = _modules_named(entry.args, "module_blacklist")
+    forbidden = kernel_args.modules_named(entry.args, "module_blacklist")
     for name in (module, f"{module}_uvm"):
         if name in forbidden:
             yield f"module_blacklist={name}"
@@ -141,9 +141,9 @@ def _check_modprobe(context: Context, module: str, entry: BootEntry) -> Iterator
         yield warn(message, "not blacklisted", f"blacklist {module}", blacklisted[module], fix=fix)
         return
 
-    if module not in _modules_named(entry.args, "modprobe.blacklist"):
+    if module not in kernel_args.modules_named(entry.args, "modprobe.blacklist"):
         return
-    if module in _modules_named(_running_arguments(context), "modprobe.blacklist"):
+    if module in kernel_args.modules_named(_running_arguments(context), "modprobe.blacklist"):
         return  # a site that already boots this way loads the module itself, as AMD suggests
     observed = f"modprobe.blacklist={module}"
     if context.facts.is_image:
@@ -152,11 +152,6 @@ def _check_modprobe(context: Context, module: str, entry: BootEntry) -> Iterator
     else:
         message = f"whose arguments newly blacklist {module}"
         yield fail(message, "not blacklisted", observed, entry.source, fix=fix)
-
-
-def _modules_named(arguments: Sequence[str], name: str) -> list[str]:
-    """Return the modules in an argument such as modprobe.blacklist=nouveau,nvidia-drm."""
-    return [value.replace("-", "_") for value in kernel_args.values(arguments, name)]
 
 
 def _running_arguments(context: Context) -> tuple[str, ...]:

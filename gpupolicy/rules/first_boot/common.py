@@ -49,6 +49,11 @@ def starts(context: Context, unit: str) -> bool:
     return unit_at_boot(context, unit).state == "starts"
 
 
+def has_kubelet(context: Context) -> bool:
+    """Say whether the image has a kubelet that can start. Often it is enabled only when the node joins a cluster."""
+    return unit_at_boot(context, "kubelet.service").state not in ("not-found", "masked")
+
+
 def need_not_masked(context: Context, unit: str) -> None:
     """Skip the prediction if the unit of systemd that applies the files is masked."""
     if unit_at_boot(context, unit).state == "masked":

@@ -11,7 +11,7 @@ from gpupolicy.model.reading import MissingError, need
 from gpupolicy.rules.context import LEFT_TO_OPERATOR, Context
 from gpupolicy.rules.fabric.imex import TURN_OFF, check_version
 from gpupolicy.rules.findings import Finding, as_warning, fail, ok, warn
-from gpupolicy.rules.first_boot.common import left_to_the_node, need_no_script, starts, unit_at_boot
+from gpupolicy.rules.first_boot.common import has_kubelet, left_to_the_node, need_no_script, starts, unit_at_boot
 from gpupolicy.rules.first_boot.stack import check_unit
 from gpupolicy.rules.vendors.nvidia.fabric import check_packaged_manager
 
@@ -109,7 +109,9 @@ def imex(context: Context) -> Iterator[Finding]:
         found = context.facts.fabric.imex
         assert found is not None  # an image always has these facts
         problems = list(check_version(context, driver, found))
-        yield from problems or _check_imex_starts(context)
+        yield from problems
+        if not problems:
+            yield from _check_imex_starts(context)
     elif not starts(context, _IMEX_UNIT):
         need_no_script(context, f"unit {_IMEX_UNIT}", "whether IMEX runs")
         if not context.policy.gpus.imex:
@@ -137,16 +139,13 @@ def _check_imex_starts(context: Context) -> Iterator[Finding]:
 
 def _evident_imex_owner(context: Context) -> str:
     """Return who runs IMEX where the policy does not say. A kubelet and no unit that starts mean Kubernetes."""
-    imex_ids = set(devices.imex_ids())
-    for model in context.intended_models:
-        pci_ids = devices.ids_of(model)
-        if pci_ids and imex_ids.issuperset(pci_ids):
-            break
-    else:
+    if not any(_uses_imex(model) for model in context.intended_models):
         raise left_to_the_node("the policy's GPUs do not show that there is a multi-node NVLink domain")
-    if not starts(context, _IMEX_UNIT) and unit_at_boot(context, "kubelet.service").state not in (
-        "not-found",
-        "masked",
-    ):
+    if has_kubelet(context) and not starts(context, _IMEX_UNIT):
         return "kubernetes"
     return "host"
+
+
+def _uses_imex(model: str) -> bool:
+    pci_ids = devices.ids_of(model)
+    return bool(pci_ids) and set(pci_ids) <= set(devices.imex_ids())

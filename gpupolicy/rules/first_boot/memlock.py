@@ -10,7 +10,7 @@ from gpupolicy.model.first_boot import Setting
 from gpupolicy.model.reading import need
 from gpupolicy.rules.context import Context
 from gpupolicy.rules.findings import Finding, each, ok
-from gpupolicy.rules.first_boot.common import first_boot, left_to_the_node, starts, unit_at_boot
+from gpupolicy.rules.first_boot.common import first_boot, has_kubelet, left_to_the_node, starts, unit_at_boot
 from gpupolicy.rules.rdma.memlock import MEMLOCK_TO_START_A_JOB, is_enough, too_low
 
 # The default is 8 MiB since Linux 5.16 and systemd 251, and was 64 KiB before. Either is too low.
@@ -48,8 +48,7 @@ def _check_limit(context: Context, name: str) -> Iterator[Finding]:
     if limit is None:
         raise left_to_the_node(f"{setting.source} gives {name} a limit that is not understood")
 
-    has_kubelet = unit_at_boot(context, "kubelet.service").state not in ("not-found", "masked")
-    is_dockers = name == "containerd" and starts(context, "docker.service") and not has_kubelet
+    is_dockers = name == "containerd" and starts(context, "docker.service") and not has_kubelet(context)
     if is_dockers and need(context.facts.docker_unlimits_memlock):
         yield ok(f"{name} may lock memory", source=setting.source)
         return

@@ -154,9 +154,8 @@ def _blacklisted_by(context: Context, name: str) -> str | None:
 
 def _argument_with(context: Context, argument: str, module: str) -> str | None:
     boot = first_boot(context)
-    for value in kernel_args.values(known(boot.arguments) or (), argument):
-        if value.replace("-", "_") == module:
-            return boot.arguments_source
+    if module in kernel_args.modules_named(known(boot.arguments) or (), argument):
+        return boot.arguments_source
     return None
 
 
