@@ -117,9 +117,7 @@ def _added_paths(node: Node, table: VendorTable, folder: str) -> List[str]:
 
     The place alone does not tell: NVIDIA's .run file installs into kernel/drivers/video.
     """
-    index = node.read(f"{folder}/modules.dep", boot.INDEX_LIMIT)
-    if index and not index.endswith("\n"):
-        raise ReadError("truncated", "modules.dep is cut short")
+    index = boot.read_whole_lines(node, f"{folder}/modules.dep")
     own = {_without_ending(path) for path in node.read_if_present(f"{folder}/modules.order").split()}
     paths = []
     for path in re.findall(r"(?m)^([^:\n]+):", index):

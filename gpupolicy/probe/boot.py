@@ -11,7 +11,7 @@ from .node import Node, ReadError, first_line
 from .vendor_table import VendorTable
 
 MODULES = "/lib/modules"
-INDEX_LIMIT = 32 << 20
+_INDEX_LIMIT = 32 << 20
 _NETWORK_MODULES = re.compile(r"mlx5|ib_|efa$")
 _SIGNATURE_TRAILER = b"~Module signature appended~\n"
 _MODINFO_FIELD = re.compile(
@@ -120,11 +120,17 @@ def _built_in_modules(node: Node, folder: str, is_relevant: PathTest) -> List[st
     return [path for path in paths if is_relevant(path)]
 
 
+def read_whole_lines(node: Node, path: str) -> str:
+    """Return a file that a kernel's build or depmod wrote. Raise if its last line is cut short."""
+    text = node.read(path, _INDEX_LIMIT)
+    if text and not text.endswith("\n"):
+        raise ReadError("truncated", f"{os.path.basename(path)} is cut short")
+    return text
+
+
 def _loadable_modules(node: Node, folder: str, is_relevant: PathTest) -> List[str]:
     """Return the relevant files in lines such as `updates/nvidia-uvm.ko: updates/nvidia.ko`."""
-    index = node.read(f"{folder}/modules.dep", INDEX_LIMIT)
-    if index and not index.endswith("\n"):
-        raise ReadError("truncated", "is cut short")
+    index = read_whole_lines(node, f"{folder}/modules.dep")
     paths = []
     for path in re.findall(r"(?m)^([^:\n]+):", index):
         # The index can still list a file that was deleted or emptied.

@@ -172,8 +172,14 @@ CLOUD_INIT = unit("cloud-init-local.service", enabled=False) | {
     f"{UNITS}-generators/cloud-init-generator": "",
     "/etc/systemd/system/cloud-init.target.wants/cloud-init-local.service": f"-> {UNITS}/cloud-init-local.service",
 }
+TOO_LARGE = b"#" * (5 << 20)
 CASES = [
     (PAGES, boots_with("hugepages=8"), "pass", "8 huge pages"),
+    (SERVICE, SLURMD | {"/boot/grub/grub.cfg": TOO_LARGE}, "unknown", "grub.cfg"),
+    (SWAPPINESS, SEVEN | {"/boot/grub/grub.cfg": TOO_LARGE}, "unknown", "grub.cfg"),
+    (PARAMETER, OPTION | {"/etc/modules-load.d/z.conf": TOO_LARGE}, "unknown", "larger"),
+    (NO_NOUVEAU, {f"{MODULES}/modules.alias": b"alias pci:v000010DEd*sv*sd*bc03sc*i* nouv"}, "unknown", "cut short"),
+    (("kernel: {transparent_hugepages: never}", "kernel.hugepages"), {CONFIG: b"CONFIG_X86=y\nCON"}, "unknown", "cut"),
     (PAGES, {}, "fail", "0 huge pages"),
     (PAGES, {"/etc/sysctl.d/a.conf": "vm.nr_hugepages=8"}, "pass", ""),
     (PAGES, boots_with("hugepages=8") | {"/etc/sysctl.d/a.conf": "vm.nr_hugepages=2"}, "fail", "2 huge pages"),

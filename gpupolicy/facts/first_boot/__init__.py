@@ -35,6 +35,8 @@ def _first_boot(snapshot: Snapshot, facts: Facts, arguments_source: str, is_prov
     sysctls = attempt(sysctl.values, snapshot, given, arguments_source)
     nr_hugepages = then(sysctls, lambda values: values.get("vm.nr_hugepages"))
     starts = snapshot.extract(evidence.WHAT_STARTS)
+    if isinstance(arguments, Unread) and arguments is not _NO_ARGUMENTS:
+        starts = arguments  # the boot loader's files could not be read, and an argument can mask any unit
     return FirstBoot(
         arguments=arguments,
         arguments_source=arguments_source,

@@ -17,7 +17,7 @@ def config(node: Node, release: str) -> List[str]:
     """Return the options that rules use, from lines such as `CONFIG_INTEL_IOMMU_DEFAULT_ON=y`."""
     for path in (f"/boot/config-{release}", f"{boot.MODULES}/{release}/config"):
         if node.exists(path):
-            options = _OPTIONS.findall(node.read(path))
+            options = _OPTIONS.findall(boot.read_whole_lines(node, path))
             if not {"X86", "ARM64"}.intersection(options):
                 raise ReadError("absent", f"{path} is not of an x86 or arm64 kernel")
             return sorted(options)

@@ -32,7 +32,7 @@ def loaders(node: Node, table: VendorTable, release: str, asked: Sequence[str]) 
 
     users: Dict[str, List[str]] = {name: [] for name in asked}
     needed_files: Dict[str, List[str]] = {name: [] for name in asked}
-    for line in node.read(f"{folder}/modules.dep", boot.INDEX_LIMIT).splitlines():
+    for line in boot.read_whole_lines(node, f"{folder}/modules.dep").splitlines():
         path, _, needed = line.partition(":")
         if name_of(path) in needed_files:
             needed_files[name_of(path)] = needed.split()
@@ -43,7 +43,7 @@ def loaders(node: Node, table: VendorTable, release: str, asked: Sequence[str]) 
     aliases: Dict[str, List[str]] = {}
     index = ""
     if node.exists(f"{folder}/modules.alias"):
-        index = node.read(f"{folder}/modules.alias", boot.INDEX_LIMIT)
+        index = boot.read_whole_lines(node, f"{folder}/modules.alias")
     for alias, module in re.findall(r"(?m)^alias (\S+) (\S+)", index):
         aliases.setdefault(module, []).append(alias)
     aliases = {name_of(module): found for module, found in aliases.items()}

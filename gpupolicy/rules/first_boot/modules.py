@@ -174,6 +174,8 @@ def _check_parameter(context: Context, name: str, wanted: str) -> Iterator[Findi
     kernel = _kernel(context, module)
     expected = wanted or "empty"
     for finding in guarded(_check_required, context, module):
+        if finding.unread is not None and finding.unread.reason is not Reason.NEEDS_NODE:
+            raise MissingError(finding.unread)
         if finding.status == "fail":
             message = f"{name} is not in effect: {finding.message}"
             yield replace(finding, message=message, expected=expected, causes=("kernel.modules", "boot.driver"))
