@@ -9,12 +9,13 @@ from gpupolicy.audit.loading import (
     site_tables,
 )
 from gpupolicy.audit.pipeline import evaluate, since
-from gpupolicy.audit.selection import rules_of, selects
+from gpupolicy.audit.selection import check_selection, probe_request, rules_of, selects
 from gpupolicy.audit.smoke import smoke_results
 from gpupolicy.audit.smoke_findings import how_it_ended, last_lines, metric_of
 
 __all__ = [
     "NotAssessedError",
+    "check_selection",
     "evaluate",
     "how_it_ended",
     "last_lines",
@@ -23,6 +24,7 @@ __all__ = [
     "load_report",
     "load_waivers",
     "metric_of",
+    "probe_request",
     "read_facts",
     "rules_of",
     "selects",

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import Any
 
 from gpupolicy.audit.policy_keys import asked_keys
 from gpupolicy.audit.smoke import smoke_rules
+from gpupolicy.collector.request import request_for
 from gpupolicy.model.errors import InputError, did_you_mean
 from gpupolicy.model.policy import Policy
 from gpupolicy.rules import RULES
@@ -70,3 +72,8 @@ def with_other_rules_off(policy: Policy, selected: Sequence[Rule]) -> Policy:
         if rule_id not in selected_ids:
             levels[rule_id] = "off"
     return replace(policy, rules=levels)
+
+
+def probe_request(policies: Sequence[Policy], only: Sequence[str]) -> dict[str, Any]:
+    """Return the probe's request for an audit of these policies with `--only`."""
+    return request_for([with_other_rules_off(policy, rules_of(policy, only)) for policy in policies])

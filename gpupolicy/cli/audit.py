@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gpupolicy.cli import completion, options
+from gpupolicy.cli import options
 from gpupolicy.cli.delivery import Delivery, delivery
 from gpupolicy.report import FORMATS
 
@@ -23,13 +23,7 @@ if TYPE_CHECKING:
 )
 @options.policies
 @options.source
-@click.option(
-    "--only",
-    metavar="PATTERN",
-    multiple=True,
-    shell_complete=completion.rules,
-    help="Check only these rules, as in `boot.*` or `gpu.ecc,power.cap`.",
-)
+@options.only
 @click.option(
     "--smoke",
     is_flag=True,

@@ -260,6 +260,14 @@ extra_vars = click.option(
     multiple=True,
     help="Set role variables, as NAME=VALUE, JSON or @FILE. May be repeated.",
 )
+only = click.option(
+    "--only",
+    metavar="PATTERN",
+    multiple=True,
+    shell_complete=completion.rules,
+    help="Check only these rules, as in `boot.*` or `gpu.ecc,power.cap`.",
+)
+timeout = _SOURCE_OPTIONS["timeout"]
 as_of = click.option(
     "--as-of",
     type=click.DateTime(["%Y-%m-%d"]),

@@ -68,6 +68,16 @@ def kubernetes_names(node: Mapping[str, Any]) -> list[str]:
     return [name for name in names if name]
 
 
+def kubernetes_resources(node: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the evidence in a Kubernetes Node object: its extended resources, and the labels that explain them."""
+    labels = node["metadata"].get("labels", {})
+    allocatable = node.get("status", {}).get("allocatable", {})
+    return {
+        "allocatable": {name: value for name, value in allocatable.items() if "/" in name},
+        "replicas": {name: value for name, value in labels.items() if name.endswith(".replicas")},
+    }
+
+
 def _slurm_nodes(text: str) -> Iterator[_Node]:
     """Parse lines such as `NodeName=gpu01 Arch=x86_64 Gres=gpu:h100:8 NodeHostName=gpu01.site`."""
     for line in text.splitlines():
@@ -82,13 +92,7 @@ def _slurm_nodes(text: str) -> Iterator[_Node]:
 def _kubernetes_nodes(text: str) -> Iterator[_Node]:
     """Parse {"items": [{"metadata": {"name": "gpu01"}, "status": {"allocatable": {"nvidia.com/gpu": "8"}}}]}."""
     for node in answers.parse_json(text)["items"]:
-        labels = node["metadata"].get("labels", {})
-        allocatable = node.get("status", {}).get("allocatable", {})
-        resources = {
-            "allocatable": {name: value for name, value in allocatable.items() if "/" in name},
-            "replicas": {name: value for name, value in labels.items() if name.endswith(".replicas")},
-        }
-        yield _Node(node["metadata"]["name"], kubernetes_names(node), resources)
+        yield _Node(node["metadata"]["name"], kubernetes_names(node), kubernetes_resources(node))
 
 
 _QUERIES = {
@@ -127,10 +131,15 @@ def annotate(snapshots: Iterable[Snapshot], schedulers: Sequence[str]) -> Iterat
     """Yield each snapshot with what these schedulers say about its host."""
     clusters = {scheduler: _Cluster(scheduler) for scheduler in schedulers}
     for snapshot in snapshots:
-        if snapshot.error or not clusters:
-            yield snapshot
-            continue
-        extracts = dict(snapshot.evidence.get("extract", {}))
+        annotated = snapshot
         for scheduler, cluster in clusters.items():
-            extracts[f"scheduler {scheduler}"] = cluster.evidence_for(snapshot.host)
-        yield replace(snapshot, evidence={**snapshot.evidence, "extract": extracts})
+            annotated = with_evidence(annotated, scheduler, cluster.evidence_for(snapshot.host))
+        yield annotated
+
+
+def with_evidence(snapshot: Snapshot, scheduler: str, evidence: Mapping[str, Any]) -> Snapshot:
+    """Return the snapshot with what one scheduler says about its host."""
+    if snapshot.error:
+        return snapshot
+    extracts = {**snapshot.evidence.get("extract", {}), f"scheduler {scheduler}": evidence}
+    return replace(snapshot, evidence={**snapshot.evidence, "extract": extracts})

@@ -18,15 +18,15 @@ from gpupolicy.report.screen import escape_controls
 _SECONDS_IN_A_DAY = 86400
 
 
-class _Gauge:
+class Gauge:
     """The series of one metric."""
 
     def __init__(self, name: str, help_text: str) -> None:
         self.name = f"gpupolicy_{name}"
         self.help_text = help_text
-        self.values: dict[str, int] = {}  # by the text of the labels
+        self.values: dict[str, float] = {}  # by the text of the labels
 
-    def add(self, value: int, **labels: str | None) -> None:
+    def add(self, value: float, **labels: str | None) -> None:
         """Add a series. If its labels are already there, the lower value is kept."""
         key = ",".join(f'{name}="{_escape(text)}"' for name, text in labels.items())
         self.values[key] = min(value, self.values.get(key, value))
@@ -49,7 +49,7 @@ def render(report: Report) -> Iterator[str]:
         yield from gauge.lines()
 
 
-def _gauges(report: Report) -> Iterator[_Gauge]:
+def _gauges(report: Report) -> Iterator[Gauge]:
     yield from _audit_gauges(report)
     yield from _host_gauges(report)
     yield from _replay_gauges(report)
@@ -59,11 +59,11 @@ def _gauges(report: Report) -> Iterator[_Gauge]:
     yield _table_gauge(report)
 
 
-def _audit_gauges(report: Report) -> Iterator[_Gauge]:
+def _audit_gauges(report: Report) -> Iterator[Gauge]:
     as_of = None
     if summary.is_as_of_another_day(report):
         as_of = report.as_of
-    info = _Gauge("audit_info", "The tool and the scope of the audit.")
+    info = Gauge("audit_info", "The tool and the scope of the audit.")
     info.add(
         1,
         version=report.tool_version,
@@ -81,10 +81,10 @@ def _audit_gauges(report: Report) -> Iterator[_Gauge]:
     )
 
 
-def _host_gauges(report: Report) -> list[_Gauge]:
-    compliant = _Gauge("host_compliant", "1 if nothing failed and nothing is unknown, else 0.")
-    assessed = _Gauge("host_assessed", "0 if no rule was checked on the host.")
-    collected = _Gauge("host_collected_timestamp_seconds", "When the host's evidence was read.")
+def _host_gauges(report: Report) -> list[Gauge]:
+    compliant = Gauge("host_compliant", "1 if nothing failed and nothing is unknown, else 0.")
+    assessed = Gauge("host_assessed", "0 if no rule was checked on the host.")
+    collected = Gauge("host_collected_timestamp_seconds", "When the host's evidence was read.")
     for host in report.hosts:
         compliant.add(int(host.verdict == "compliant"), host=host.host, policy=host.policy)
         assessed.add(int(not summary.why_unassessed(host)), host=host.host)
@@ -93,7 +93,7 @@ def _host_gauges(report: Report) -> list[_Gauge]:
     return [compliant, assessed, collected]
 
 
-def _replay_gauges(report: Report) -> Iterator[_Gauge]:
+def _replay_gauges(report: Report) -> Iterator[Gauge]:
     """Yield the age and the kind of a replay's evidence, and the number of files not read."""
     age = evidence_age.of_report(report)
     if age is None:
@@ -111,23 +111,23 @@ def _replay_gauges(report: Report) -> Iterator[_Gauge]:
     )
     yield _single("files_not_read", "How many files were left out.", len(report.not_read))
 
-    origins = _Gauge("host_evidence_info", "The kind of file that the host's evidence came from.")
+    origins = Gauge("host_evidence_info", "The kind of file that the host's evidence came from.")
     for host in report.hosts:
         if host.inventory:
             origins.add(1, host=host.host, origin=evidence.kind_of(host))
     yield origins
 
 
-def _hardware_gauge(report: Report) -> _Gauge:
-    gauge = _Gauge("host_hardware", "1 for the state of the host's hardware.")
+def _hardware_gauge(report: Report) -> Gauge:
+    gauge = Gauge("host_hardware", "1 for the state of the host's hardware.")
     for host in report.hosts:
         gauge.add(1, host=host.host, state=hardware.state_of(host))
     return gauge
 
 
-def _rule_gauges(report: Report) -> list[_Gauge]:
-    host_rules = _Gauge("host_rules", "How many of the host's rules have this status.")
-    rule_status = _Gauge("rule_status", "1 for the rule's worst status on the host.")
+def _rule_gauges(report: Report) -> list[Gauge]:
+    host_rules = Gauge("host_rules", "How many of the host's rules have this status.")
+    rule_status = Gauge("rule_status", "1 for the rule's worst status on the host.")
     for host in report.parts:
         worst = results.worst_by_rule(host.results)
         for rule, result in worst.items():
@@ -145,8 +145,8 @@ def _rule_gauges(report: Report) -> list[_Gauge]:
     return [host_rules, rule_status]
 
 
-def _waiver_gauge(report: Report) -> _Gauge:
-    gauge = _Gauge("waiver_expiry_timestamp_seconds", "When a waiver expires.")
+def _waiver_gauge(report: Report) -> Gauge:
+    gauge = Gauge("waiver_expiry_timestamp_seconds", "When a waiver expires.")
     for waiver in report.waivers:
         if waiver.findings:
             gauge.add(
@@ -159,16 +159,16 @@ def _waiver_gauge(report: Report) -> _Gauge:
     return gauge
 
 
-def _table_gauge(report: Report) -> _Gauge:
-    gauge = _Gauge("table_timestamp_seconds", "The day up to which a knowledge table is known.")
+def _table_gauge(report: Report) -> Gauge:
+    gauge = Gauge("table_timestamp_seconds", "The day up to which a knowledge table is known.")
     for name, day in report.knowledge.items():
         gauge.add(_epoch_s(day), table=name)
     return gauge
 
 
-def _single(name: str, help_text: str, value: int) -> _Gauge:
+def _single(name: str, help_text: str, value: int) -> Gauge:
     """Return a gauge that has one series and no labels."""
-    gauge = _Gauge(name, help_text)
+    gauge = Gauge(name, help_text)
     gauge.add(value)
     return gauge
 
