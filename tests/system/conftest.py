@@ -11,6 +11,7 @@ from gpupolicy.collector.source import Source
 from gpupolicy.rollout import remote_calls
 from tests.support.helpers import cli, require
 from tests.support.lab import ROOT, standins
+from tests.support.lab.cluster import Cluster
 from tests.support.lab.container import Container
 from tests.support.lab.fleet import Site
 
@@ -73,6 +74,16 @@ def site(tmp_path):
     yield site
     for server in site.servers:
         server.down()
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A Kubernetes control plane. The test adds the nodes."""
+    cluster = Cluster(tmp_path / "cluster")
+    try:
+        yield cluster.up()
+    finally:
+        cluster.down()
 
 
 def pytest_addoption(parser):

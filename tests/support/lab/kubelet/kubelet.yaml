@@ -1,0 +1,26 @@
+---
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+
+# The node may change no cgroup, sysctl or firewall. So a pod's limits are accepted, but not enforced.
+featureGates: {KubeletInUserNamespace: true}
+cgroupDriver: cgroupfs
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+makeIPTablesUtilChains: false
+oomScoreAdj: 0
+
+# The state of the machine that runs the tests must not evict a pod or remove an image.
+failSwapOn: false
+localStorageCapacityIsolation: false
+evictionHard: {memory.available: 1Mi}
+imageGCHighThresholdPercent: 100
+
+# Only the cluster's own network reaches the kubelet. No DNS server runs there.
+authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
+authorization: {mode: AlwaysAllow}
+clusterDNS: [10.96.0.10]
+resolvConf: ""
+
+syncFrequency: 3s  # how soon a changed ConfigMap shows in a pod
+nodeStatusUpdateFrequency: 2s
