@@ -20,7 +20,7 @@ _FILE_MARKS = "\ufeff\x1a"  # a second byte-order mark, and the Ctrl-Z with whic
 
 
 def shipped_folder(name: str) -> Path:
-    """Return the folder `policies`, `roles` or `schemas`.
+    """Return the folder `monitoring`, `policies`, `roles` or `schemas`.
 
     It is inside the package when the package is installed, and beside the package in a checkout.
     """
