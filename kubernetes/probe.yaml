@@ -1,7 +1,8 @@
-# Runs the standalone probe once on every node; its log is the snapshot. docs/fleets.md has the commands.
+# Runs the standalone probe once on every node; its log is the snapshot. It is for sites that cannot use
+# `--transport kubernetes`. docs/fleets.md has the commands.
 #
-# It is privileged, because it must see the node's devices, processes and kernel log. The node's files are mounted
-# read-only, and it gets no service account token.
+# It is privileged and has hostPID, because it enters the node's namespaces to see its mounts, network, devices,
+# processes and kernel log. It gets no service account token.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -22,7 +23,7 @@ spec:
         - name: probe
           image: python:3.12-slim
           command: [sh, -c]
-          args: ['python3 -I -S -B /probe/probe.py --chroot /host --name "$NODE" && touch /tmp/done; exec sleep infinity']
+          args: ['python3 -I -S -B /probe/probe.py --enter-host --name "$NODE" && touch /tmp/done; exec sleep infinity']
           env:
             - name: NODE
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
@@ -31,10 +32,8 @@ spec:
             periodSeconds: 2
           resources:
             requests: {cpu: 10m, memory: 64Mi}
-          securityContext: {privileged: true}
+          securityContext: {privileged: true, runAsUser: 0, runAsGroup: 0}
           volumeMounts:
-            - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
             - {name: probe, mountPath: /probe, readOnly: true}
       volumes:
-        - {name: host, hostPath: {path: /}}
         - {name: probe, configMap: {name: gpupolicy-probe}}

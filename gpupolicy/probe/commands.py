@@ -5,10 +5,9 @@ import os
 import selectors
 import signal
 import subprocess
-import tempfile
 import threading
 import time
-from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Set, Tuple
+from typing import IO, Any, Callable, Dict, Iterator, List, Optional, Sequence, Set, Tuple
 
 from . import processes
 from .node import Node, ReadError
@@ -22,7 +21,7 @@ _STDERR_LIMIT = 2000
 # Each signal, and how long to wait after it. TERM lets a tool release the driver. After KILL the
 # wait is short, because the tool may be in uninterruptible sleep.
 _STOP_SIGNALS = ((signal.SIGTERM, KILL_GRACE_S), (signal.SIGKILL, 0.2))
-_SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+SYSTEM_FOLDERS = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 
 _running: Set["subprocess.Popen[bytes]"] = set()
 _starting: Set[int] = set()  # threads whose process may exist, and not yet be in _running
@@ -34,7 +33,7 @@ def find(node: Node, tool: str, more_folders: Sequence[str] = ()) -> Optional[st
 
     System folders come before PATH, so that the answer does not depend on who asks.
     """
-    folders = [*_SYSTEM_FOLDERS, *more_folders]
+    folders = [*SYSTEM_FOLDERS, *more_folders]
     if node.live and not node.root:
         search_path = os.environ.get("PATH", "").split(":")
         folders += [folder for folder in search_path if folder.startswith("/")]
@@ -107,10 +106,12 @@ def execute(
     environment: Environment = None,
     stdin: bytes = b"",
     timeout_s: Optional[float] = None,
+    before_exec: Optional[Callable[[], None]] = None,
 ) -> Result:
     """Run a program and return its result, without recording it. Raise if the deadline passes.
 
     `argv[0]` is a path on the machine that runs this code. `timeout_s` can bring the deadline forward.
+    `before_exec` is as in `start`.
     """
     deadline = node.deadline
     if timeout_s is None or timeout_s > node.timeout:
@@ -119,7 +120,7 @@ def execute(
         deadline = min(deadline, time.monotonic() + timeout_s)
     if time.monotonic() >= node.deadline:
         raise ReadError("not_collected", "the deadline had already passed")
-    process = _start_with_input(argv, environment, stdin)
+    process = _start_with_input(argv, environment, stdin, before_exec)
     assert process.stdout and process.stderr
     stdout = bytearray()
     stderr = bytearray()
@@ -144,13 +145,19 @@ def _start_with_input(
     argv: Sequence[str],
     environment: Environment,
     stdin: bytes,
+    before_exec: Optional[Callable[[], None]],
 ) -> "subprocess.Popen[bytes]":
+    """Start a program, and give it its input through a pipe. The node may have no folder that can be written to."""
     if not stdin:
-        return start(argv, environment)
-    with tempfile.TemporaryFile() as file:
-        file.write(stdin)
-        file.seek(0)
-        return start(argv, environment, file)
+        return start(argv, environment, before_exec=before_exec)
+    process = start(argv, environment, subprocess.PIPE, before_exec=before_exec)
+    threading.Thread(target=_write_and_close, args=(process.stdin, stdin), daemon=True).start()
+    return process
+
+
+def _write_and_close(pipe: IO[bytes], data: bytes) -> None:
+    with contextlib.suppress(OSError), pipe:
+        pipe.write(data)
 
 
 def start(
@@ -158,11 +165,15 @@ def start(
     environment: Environment = None,
     stdin: Any = subprocess.DEVNULL,
     stderr: int = subprocess.PIPE,
+    before_exec: Optional[Callable[[], None]] = None,
 ) -> "subprocess.Popen[bytes]":
     """Start a program in a session of its own, and note it for `stop_all`.
 
     Do not call this in the main thread. A signal's handler would interrupt the call there, and
     could not wait for the process to be noted.
+
+    `before_exec` is called in the new process. It may only make system calls, because another
+    thread may have held a lock at the fork.
     """
     _starting.add(threading.get_ident())
     try:
@@ -176,6 +187,7 @@ def start(
             cwd="/",
             env={**os.environ, "LC_ALL": "C", **(environment or {})},
             start_new_session=True,
+            preexec_fn=before_exec,  # noqa: PLW1509
         )
         _running.add(process)
         return process

@@ -11,6 +11,7 @@ from . import (
     boot,
     commands,
     containers,
+    enter_host,
     exposure,
     frame,
     hardware_errors,
@@ -33,8 +34,7 @@ REVISION = 3  # of the evidence. model/snapshot.py says what each revision adds
 # How long a thread may take after the deadline, to stop its tool and to record the timeout.
 _THREAD_GRACE_S = commands.KILL_GRACE_S + 1.0
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# Modules that are imported late. After --chroot, the container's Python library is out of reach.
-_LATE_IMPORTS = ("ctypes", "ssl", "encodings.utf_8_sig")
+_USAGE = "usage: probe.py [--enter-host | --chroot DIR] [--name NAME]"
 
 
 def collect(request: Request) -> Dict[str, Any]:
@@ -152,20 +152,32 @@ def _driver_modules(node: Node, table: VendorTable, functions: List[pci.Function
 def _apply_arguments(request: Request, arguments: List[str]) -> Request:
     """Act on the script's options, and return the request with the node's name.
 
-    The options are for a probe in a container: `--chroot DIR` enters the host's file system, and
-    `--name NAME` names the node.
+    The options are for a probe in a container: `--enter-host` joins the host's namespaces,
+    `--chroot DIR` enters only its file system, and `--name NAME` names the node.
     """
-    options = dict(zip(arguments[::2], arguments[1::2]))
-    unknown = set(options) - {"--chroot", "--name"}
-    if unknown or len(arguments) % 2:
-        sys.exit("usage: probe.py [--chroot DIR] [--name NAME]")
-    if "--chroot" in options:
-        for module in _LATE_IMPORTS:
-            with contextlib.suppress(ImportError):
-                __import__(module)
-        os.chroot(options["--chroot"])
-        os.chdir("/")
+    options = _parse_options(arguments)
+    if "--enter-host" in options:
+        enter_host.enter_namespaces()
+    elif "--chroot" in options:
+        enter_host.enter_folder(options["--chroot"])
     return {**request, "name": options.get("--name")}
+
+
+def _parse_options(arguments: List[str]) -> Dict[str, str]:
+    """Return the value of each option in a list such as `--enter-host --name gpu01`. A flag's value is empty."""
+    options = {}
+    remaining = list(arguments)
+    while remaining:
+        option = remaining.pop(0)
+        if option == "--enter-host":
+            options[option] = ""
+        elif option in ("--chroot", "--name") and remaining:
+            options[option] = remaining.pop(0)
+        else:
+            sys.exit(_USAGE)
+    if "--enter-host" in options and "--chroot" in options:
+        sys.exit(_USAGE)
+    return options
 
 
 def _continue_in_a_child() -> int:

@@ -135,17 +135,12 @@ def test_kubernetes(tmp_path):
     assert {name: labels[f"gpupolicy.feature.node.kubernetes.io/{name}"] for name in wanted} == wanted
 
 
-def test_the_manifests_command_gives_a_log_that_replays(tmp_path):
+def test_the_logs_of_several_pods_replay(tmp_path):
     need_root()
-    (container,) = yaml.safe_load((ROOT / "kubernetes/probe.yaml").read_text())["spec"]["template"]["spec"][
-        "containers"
-    ]
     amd().write(tmp_path / "host")
     cli("probe", "-o", tmp_path / "probe.py")
-    line = (
-        container["args"][0].partition(" &&")[0].replace("/probe/", f"{tmp_path}/").replace("/host", f"{tmp_path}/host")
-    )
-    logs = [subprocess.check_output(["sh", "-c", f"NODE={name}; {line}"], text=True) for name in ("k1", "k2")]
+    command = [sys.executable, "-I", "-S", "-B", "probe.py", "--chroot", "host", "--name"]
+    logs = [subprocess.check_output([*command, name], cwd=tmp_path, text=True) for name in ("k1", "k2")]
     prefixed = (
         f"[pod/p{n}/probe] {text}" for n, log in enumerate([*logs, logs[0][:500]]) for text in log.splitlines(True)
     )

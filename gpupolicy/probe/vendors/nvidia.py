@@ -12,7 +12,7 @@ import sys
 import zlib
 from typing import Any, Dict, List, Mapping, Optional
 
-from .. import commands, pci, redact
+from .. import commands, enter_host, pci, redact
 from ..commands import Environment
 from ..node import Node, ReadError
 from ..vendor_table import VendorTable
@@ -28,7 +28,8 @@ _PROC = "/proc/driver/nvidia"
 # The GPU Operator's driver container, and GKE's installer.
 _DRIVER_ROOTS = ("/run/nvidia/driver", "/home/kubernetes/bin/nvidia")
 _LIBRARY_FOLDERS = ("/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib", "/lib64")
-_LIBRARIES = ("libnvidia-ml.so.1", "libcuda.so.1")
+_NVML = "libnvidia-ml.so.1"
+_LIBRARIES = (_NVML, "libcuda.so.1")
 _QUERY = ("nvidia-smi", "-q", "-x")
 _SLURM_SETTINGS = ("/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf")
 
@@ -216,10 +217,22 @@ def _run_with_nvml(
     """
     if not pynvml:
         raise ReadError("absent", "nvidia-ml-py could not be sent to the node")
-    spec: Any = importlib.util.find_spec(module, __package__)
-    argv = [sys.executable, "-I", "-S", "-c", spec.loader.get_source(spec.name), *arguments]
-    result = commands.execute(node, argv, environment, zlib.decompress(base64.b64decode(pynvml)))
+    python = [sys.executable, "-I", "-S", "-c"]
+    program = [_source_of(module), *arguments]
+    bindings = zlib.decompress(base64.b64decode(pynvml))
+    container = enter_host.container_left()
+    if container is None:
+        result = commands.execute(node, [*python, *program], environment, bindings)
+    else:
+        library = (environment or {}).get("LD_PRELOAD", _NVML)
+        argv = [*python, _source_of(".nvml_launcher"), library, *program]
+        result = commands.execute(node, argv, container.environment, bindings, before_exec=container.return_to)
     if result["status"]:
         raise ReadError("failed", f"the NVML reader ended with status {result['status']}")
     last_line = result["stdout"].strip().rpartition(os.linesep)[2]
     return json.loads(last_line)
+
+
+def _source_of(module: str) -> str:
+    spec: Any = importlib.util.find_spec(module, __package__)
+    return str(spec.loader.get_source(spec.name))
