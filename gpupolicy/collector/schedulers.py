@@ -78,6 +78,11 @@ def kubernetes_resources(node: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def failure(cause: str) -> dict[str, Any]:
+    """Return the evidence of a scheduler that could not be asked."""
+    return {"error": "failed", "detail": cause}
+
+
 def _slurm_nodes(text: str) -> Iterator[_Node]:
     """Parse lines such as `NodeName=gpu01 Arch=x86_64 Gres=gpu:h100:8 NodeHostName=gpu01.site`."""
     for line in text.splitlines():
@@ -97,7 +102,7 @@ def _kubernetes_nodes(text: str) -> Iterator[_Node]:
 
 _QUERIES = {
     "slurm": (["scontrol", "--all", "--oneliner", "show", "nodes"], _slurm_nodes),
-    "kubernetes": (["kubectl", "get", "nodes", "--output=json", "--request-timeout=30s"], _kubernetes_nodes),
+    "kubernetes": (["kubectl", "get", "nodes", "--output=json"], _kubernetes_nodes),
 }
 
 
@@ -120,7 +125,7 @@ class _Cluster:
     def evidence_for(self, host: str) -> dict[str, Any]:
         """Return the host's resources, the query's failure, or nothing if the scheduler does not know the host."""
         if self._error:
-            return {"error": "failed", "detail": self._error}
+            return failure(self._error)
         name = find(host, self._aliases)
         if name is None:
             return {}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gpupolicy import audit
+from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.report import Report
 from gpupolicy.model.snapshot import Snapshot
@@ -23,14 +24,38 @@ class NodeAudit:
     only: Sequence[str] = ()
     timeout_s: float | None = None
 
+    def check_usable_under(self, scheduler: str) -> None:
+        """Raise InputError for what a policy asks and a node cannot know, so that no audit would ever be complete."""
+        audit.check_selection(self._node_policies(), self.only)
+        problems = []
+        for policy in self.policies:
+            if policy.match and policy.match.groups:
+                problems.append(
+                    f"{policy.origin_of('match.groups') or policy.path}: match.groups: a node that audits itself "
+                    "has no inventory, and so no groups; match by hosts or by models"
+                )
+            rule_ids = {rule.id for rule in audit.rules_of(policy, self.only)}
+            asks_scheduler = "scheduler.gpus" in rule_ids and policy.rules.get("scheduler.gpus") != "off"
+            if asks_scheduler and set(policy.scheduler) != {scheduler}:
+                problems.append(
+                    f"{policy.origin_of('scheduler') or policy.path}: scheduler: this check can ask only {scheduler}; "
+                    "name only that one, or leave the rule out with --only"
+                )
+        if problems:
+            raise InputError(*problems)
+
     def request(self) -> dict[str, Any]:
         """Return what the probe must read."""
-        return {**audit.probe_request(self.policies, self.only), "timeout": self.timeout_s}
+        return {**audit.probe_request(self._node_policies(), self.only), "timeout": self.timeout_s}
 
     def judge(self, snapshot: Snapshot, node_name: str) -> Report:
         """Return the report of one node. Waivers and `match.hosts` see the name that its scheduler has for it."""
         named = replace(snapshot, host=node_name)
-        return audit.evaluate([named], self.policies, only=self.only, waivers=self.waivers)
+        return audit.evaluate([named], self._node_policies(), only=self.only, waivers=self.waivers)
+
+    def _node_policies(self) -> list[Policy]:
+        """Return the policies without their rack's budget, which only an audit of the whole rack can check."""
+        return [replace(policy, power=replace(policy.power, rack_budget=None)) for policy in self.policies]
 
 
 def summary_line(report: Report) -> str:

@@ -17,14 +17,18 @@ def need_root():
         lacking("root, for namespaces")
 
 
-def inside(lab, script, folder, tools):
-    """Runs a shell script beside the lab's servers, in `folder`. They end when it does."""
+def command_inside(lab, script, tools):
+    """Returns the command and the environment that run a shell script beside the lab's servers."""
     need_root()
     folders = [os.path.dirname(require(tool)) for tool in (*tools, "ip")]
     path = os.pathsep.join([str(ROOT / ".venv/bin"), *folders, os.environ["PATH"]])
     namespaces = [require("unshare"), "--net", "--pid", "--mount", "--uts", "--fork", "--kill-child", "--mount-proc"]
     command = [*namespaces, "bash", "-eu", "-c", f'ip link set lo up; . "$0"; {script}', Path(__file__).with_name(lab)]
-    run = subprocess.run(
-        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True, check=False, timeout=300
-    )
+    return command, os.environ | {"PATH": path}
+
+
+def inside(lab, script, folder, tools):
+    """Runs a shell script beside the lab's servers, in `folder`. They end when it does."""
+    command, environment = command_inside(lab, script, tools)
+    run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False, timeout=300)
     assert run.returncode == 0, run.stdout + run.stderr

@@ -5,7 +5,7 @@ echo "$token,admin,admin,system:masters" >tokens.csv
 etcd --data-dir etcd >etcd.log 2>&1 &
 kube-apiserver --etcd-servers http://127.0.0.1:2379 --cert-dir certs --bind-address 127.0.0.1 \
     --advertise-address 127.0.0.1 --endpoint-reconciler-type none --service-cluster-ip-range 10.96.0.0/24 \
-    --token-auth-file tokens.csv --allow-privileged --service-account-issuer https://localhost \
+    --token-auth-file tokens.csv --authorization-mode RBAC --allow-privileged --service-account-issuer https://localhost \
     --service-account-key-file account.key --service-account-signing-key-file account.key >api.log 2>&1 &
 export KUBECONFIG=$PWD/kubeconfig KUBECACHEDIR=$PWD/cache
 kubectl config set-cluster test --server https://127.0.0.1:6443 --certificate-authority "$PWD/certs/apiserver.crt"
