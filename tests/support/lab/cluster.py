@@ -3,14 +3,15 @@
     node = cluster.add_node("gpu1", taints=["gpupolicy/startup:NoSchedule"])
     cluster.apply({"apiVersion": "v1", "kind": "Pod", ...})  # with `IMAGE`
     cluster.wait_for(lambda: cluster.get("pod", "a")["status"]["phase"] == "Running", "the pod to run")
-    node.disable_ecc()
+    node.add_ecc_error()
 
 RBAC, service accounts, admission policies, the scheduler and the usual controllers work. Pods have addresses, and
 reach the API server. There is no DNS and no kube-proxy. There are no cgroups either: a pod's limits are not
 enforced, and the end of a container with hostPID ends only its first process.
 
 To an audit in its mount namespace, a node is the server `Nvidia()` of tests/support/nodes, with two H100. Its
-processes, memory and CPUs are real. `HEALTHY_RULES` are the patterns for `--only` that pass there.
+processes, memory and CPUs are real, and it has no RDMA. The policy `baseline` passes there. `HEALTHY_RULES` is a
+pattern for `--only` that is quick, and that does not depend on the machine that runs the tests.
 """
 
 import itertools
@@ -42,6 +43,7 @@ class Cluster:
 
     def __init__(self, folder):
         self.folder = Path(folder)
+        self.images = self.folder / "images"  # the archives that each node imports
         self.nodes = {}  # by name
         self._numbers = itertools.count(1)
         self._process = None
@@ -66,7 +68,7 @@ class Cluster:
         command = ["unshare", "--net", "--pid", "--fork", "--kill-child", "bash", FOLDER / "control-plane.sh"]
         command += [GATEWAY, _SERVICE_ADDRESS]
         self._process, self._pid = start_in_namespaces(command, self.folder, "control-plane.log", self._variables)
-        images.write_images(self.folder / "images", use_containerfile)
+        images.write_images(self.images, use_containerfile)
         self.wait_for(lambda: self.kubectl("get", "serviceaccount/default", "configmap/kube-root-ca.crt"), "its start")
         return self
 
@@ -78,13 +80,13 @@ class Cluster:
             process.stdin.close()
             process.wait()
         self._process = None
-        run("rm", "-rf", self.folder / "images", self.folder / "etcd")  # pytest keeps the folders of earlier runs
+        run("rm", "-rf", self.images, self.folder / "etcd")  # pytest keeps the folders of earlier runs
 
     def add_node(self, name, taints=(), labels=None):
         """Start a node, and return it when it is ready. It registers with taints such as `key=value:NoSchedule`."""
         node = self.nodes[name] = Node(name, next(self._numbers), self.folder / "nodes" / name)
         kubeconfig = self._authority.kubeconfig(_SERVER, f"system:node:{name}", "system:nodes")
-        node.up(self._pid, self.folder / "images", kubeconfig, taints, labels or {})
+        node.up(self._pid, self.images, kubeconfig, self.folder / "ca.crt", taints, labels or {})
         self.run("ip", "route", "add", node.pod_network, "via", node.address)
         self.wait_for(lambda: _is_ready(self.get("node", name)), f"{name} to be ready")
         return node

@@ -20,6 +20,7 @@ kube-apiserver --etcd-servers http://127.0.0.1:2379 --secure-port 443 --advertis
     --endpoint-reconciler-type none --service-cluster-ip-range "${service%.1}.0/24" \
     --service-account-issuer https://kubernetes.default.svc \
     --service-account-key-file accounts.key --service-account-signing-key-file accounts.key \
+    --kubelet-client-certificate admin.crt --kubelet-client-key admin.key \
     --kubelet-preferred-address-types InternalIP >kube-apiserver.log 2>&1 &
 
 controllers=daemonset,replicaset,deployment,job,ttl-after-finished,garbagecollector,podgc,namespace,serviceaccount

@@ -16,10 +16,9 @@ localStorageCapacityIsolation: false
 evictionHard: {memory.available: 1Mi}
 imageGCHighThresholdPercent: 100
 
-# Only the cluster's own network reaches the kubelet. No DNS server runs there.
-authentication: {anonymous: {enabled: true}, webhook: {enabled: false}}
-authorization: {mode: AlwaysAllow}
-clusterDNS: [10.96.0.10]
+authentication: {anonymous: {enabled: false}, webhook: {enabled: true}, x509: {clientCAFile: /lab/ca.crt}}
+authorization: {mode: Webhook}
+clusterDNS: [10.96.0.10]  # nothing answers there
 resolvConf: ""
 
 syncFrequency: 3s  # how soon a changed ConfigMap shows in a pod

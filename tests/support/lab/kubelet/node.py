@@ -18,6 +18,15 @@ _PATH = "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _KEPT_FROM_DEBIAN = ("/etc/passwd", "/etc/group", "/usr/bin/stat", "/usr/bin/readlink")
 # The kubelet sets these if they differ. It is shown copies, so that it leaves the real kernel alone.
 _KUBELET_SYSCTLS = {"vm/overcommit_memory": 1, "kernel/panic": 10, "kernel/panic_on_oops": 1}
+# Only an audit reads this. The containerd that runs has containerd.toml.
+_NVIDIA_RUNTIME = """version = 2
+[plugins."io.containerd.grpc.v1.cri".containerd]
+default_runtime_name = "nvidia"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.nvidia]
+runtime_type = "io.containerd.runc.v2"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.nvidia.options]
+BinaryName = "/usr/bin/nvidia-container-runtime"
+"""
 
 
 class Node:
@@ -31,12 +40,13 @@ class Node:
         self.process = None
         self.pid = None  # of its first process
 
-    def up(self, cluster_pid, image_folder, kubeconfig, taints, labels):
+    def up(self, cluster_pid, image_folder, kubeconfig, authority_file, taints, labels):
         """Start it inside the cluster's PID namespace, with which it ends."""
         if not shutil.which("ptp", path=_CNI_PLUGINS):
             lacking("containernetworking-plugins")
         (self.folder / "cni").mkdir(parents=True)
         (self.folder / "kubeconfig").write_text(kubeconfig)
+        shutil.copy(authority_file, self.folder / "ca.crt")
         settings = yaml.safe_load((FOLDER / "kubelet.yaml").read_text())
         settings["registerWithTaints"] = [_parse_taint(taint) for taint in taints]
         (self.folder / "kubelet.json").write_text(json.dumps(settings))
@@ -56,6 +66,8 @@ class Node:
         machine = Nvidia(name=self.name)
         machine.put(dict.fromkeys(_KEPT_FROM_DEBIAN))
         machine.put({f"/proc/sys/{name}": value for name, value in _KUBELET_SYSCTLS.items()})
+        machine.put({"/etc/containerd/config.toml": _NVIDIA_RUNTIME})
+        machine.remove("/sys/class/infiniband/")  # with these, `rdma.memlock` would judge the real machine's limit
         return machine
 
     def command(self, *argv):
@@ -73,10 +85,19 @@ class Node:
         run(*self.command("sh", "-ec", script, path, mode), input=text)
 
     def disable_ecc(self):
-        """Make `gpu.ecc` fail on the first GPU."""
+        """Turn ECC off on the first GPU. `gpu.ecc` then fails if the policy says `gpus: {ecc: enabled}`."""
         machine = self._machine()
         machine.tag("ecc_mode/current_ecc", "Disabled", only=0)
         machine.tag("ecc_mode/pending_ecc", "Disabled", only=0)
+        self._show_gpus(machine)
+
+    def add_ecc_error(self):
+        """Give the first GPU an uncorrectable memory error. `gpu.ecc` then fails with any policy."""
+        machine = self._machine()
+        machine.tag("ecc_errors/volatile/dram_uncorrectable", "1", only=0)
+        self._show_gpus(machine)
+
+    def _show_gpus(self, machine):
         self.write("/etc/lab/smi.xml", machine.xml())
         self._replace_smi(f'[ "$*" = "-q -x" ] && exec cat /etc/lab/smi.xml\nexec /lab/machine{SMI} "$@"')
 
@@ -89,7 +110,7 @@ class Node:
         self._replace_smi("exec sleep 3600")
 
     def mend(self):
-        """Undo `disable_ecc`, `garble_smi` and `hang_smi`."""
+        """Undo any of the faults above."""
         self._replace_smi(f'exec /lab/machine{SMI} "$@"')
 
     def _replace_smi(self, script):
