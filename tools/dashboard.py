@@ -61,7 +61,7 @@ def _rule_count(status: str) -> str:
     return f"{hosts} or {racks}"
 
 
-FAULTY = _per_host('gpupolicy_host_hardware{state="faulty"} or 0 * gpupolicy_host_hardware')
+FAULTY = _per_host('gpupolicy_host_hardware{state="faulty"} or 0 * gpupolicy_host_hardware{state!="not_checked"}')
 HELD_BACK = _per_host("gpupolicy_node_held_back")
 LIMIT_REACHED = _per_host("gpupolicy_node_hold_limit_reached")
 
@@ -124,6 +124,9 @@ def _tile(title: str, description: str, expression: str, colour: str) -> Json:
             "justifyMode": "auto",
             "orientation": "auto",
             "textMode": "value",
+            "wideLayout": True,
+            "showPercentChange": False,
+            "percentChangeColorMode": "standard",
         },
     }
 
@@ -144,13 +147,14 @@ def _table(
         "indexByName": {field: index for index, field in enumerate(names)},
         "renameByName": names,
     }
+    style = {"align": "auto", "filterable": True, "inspect": False}
     return panel | {
         "transformations": [{"id": "merge", "options": {}}, {"id": "organize", "options": organize}],
         "fieldConfig": {
-            "defaults": {"color": {"mode": "fixed", "fixedColor": "text"}, "custom": {"filterable": True}},
+            "defaults": {"color": {"mode": "fixed", "fixedColor": "text"}, "custom": style},
             "overrides": [_override(heading, properties) for heading, properties in looks.items()],
         },
-        "options": {"showHeader": True, "cellHeight": "sm"},
+        "options": {"frameIndex": 0, "showHeader": True, "cellHeight": "sm"},
     }
 
 

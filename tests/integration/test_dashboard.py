@@ -35,6 +35,7 @@ VIEWS = {
     "all": (NOW, {}),
     "two hosts": (NOW, {"host": "(held|ok)"}),
     "one policy": (NOW, {"policy": "other"}),
+    "unreachable": (NOW, {"host": "down"}),
     "patient": (NOW, {"stale_hours": "24"}),
     "central only": (CENTRAL_ONLY, {}),
     "nothing": (NOTHING, {}),
@@ -172,6 +173,7 @@ def test_the_tiles_count_each_host_once(answers):
     [
         ("two hosts", [1, 1, 0, 0, 2, 0, 1, 0]),
         ("one policy", [1, 0, 2, 0, 2, 0, 1, 0]),  # the unreachable host is among them
+        ("unreachable", [0, 0, 1, 0, 2, None, None, None]),
         ("patient", [5, 3, 2, 1, 2, 1, 2, 1]),  # the agent's own interval still applies
         ("central only", [2, 0, 0, 0, 0, 0, None, None]),
     ],
