@@ -9,11 +9,11 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from gpupolicy.collector.schedulers import find, with_aliases
+from gpupolicy.collector.schedulers import find
 from gpupolicy.rollout.drains.tool import run_tool
-from gpupolicy.rollout.ports import Claim, DrainProgress, DrainState, SchedulerError
+from gpupolicy.rollout.ports import Claim, DrainProgress, DrainState
+from gpupolicy.rollout.slurm_nodes import Node, aliases_of, parse_nodes, state_flags
 
-Node = dict[str, str]
 _OUT_OF_SERVICE = {"DRAIN", "DOWN", "FAIL", "FUTURE", "REBOOT_REQUESTED", "REBOOT_ISSUED"}
 _BUSY = {"ALLOCATED", "MIXED", "COMPLETING"}
 _UNREADY = {"NOT_RESPONDING", "INVALID_REG"}
@@ -22,8 +22,6 @@ _UNREADY = {"NOT_RESPONDING", "INVALID_REG"}
 _REGISTRATION_FAULT = re.compile(
     r"gres/\S+ (count (too low|reported lower)|type \(\S+ reported but)|Low (RealMemory|CPUs|TmpDisk|socket\*)"
 )
-# "   Reason=bad DIMM [root@2026-12-25T06:00:00]". A long reason goes on in lines that are indented further.
-_REASON = re.compile(r"(?m)^ *Reason=(.*?)(?: \[[^\[\]]*@[^\[\]]*\])?$((?:\n {7,}.*)*)")
 
 
 class Slurm:
@@ -64,7 +62,7 @@ class Slurm:
         if node is None:
             return DrainState("other", "Slurm does not know it")
         reason = node.get("Reason", "")
-        flags = set(re.findall("[A-Z_]+", node["State"].replace("*", "+NOT_RESPONDING")))
+        flags = state_flags(node)
         busy = bool(flags & _BUSY)
         description = f"Slurm has it as {node['State']}"
         unready = None
@@ -90,7 +88,7 @@ class Slurm:
 
     def _nodes(self, hosts: Sequence[str]) -> dict[str, Node | None]:
         by_name = _show_nodes()
-        aliases = with_aliases({name: [node.get("NodeHostName", name)] for name, node in by_name.items()})
+        aliases = aliases_of(by_name)
         for host in hosts:
             name = find(host, aliases)
             if name:
@@ -133,25 +131,3 @@ def _safe_reason(reason: str) -> str:
     """Return a short reason in printable ASCII, without the round brackets that end our mark."""
     text = re.sub(r"[^ -~]|[\"|]", " ", reason).replace("(", "[").replace(")", "]")
     return " ".join(text.split())[:200]
-
-
-def parse_nodes(text: str) -> dict[str, Node]:
-    """Return the name, host name, state and reason of each node in the output of `scontrol show node`:
-
-    NodeName=n1 Arch=x86_64
-       NodeAddr=n1 NodeHostName=n1.example
-       State=IDLE+DRAIN Weight=1
-       Reason=bad DIMM [root@2026-12-25T06:00:00]
-    """
-    nodes = {}
-    for block in re.split(r"(?m)^(?=NodeName=)", text)[1:]:
-        node: Node = {}
-        for key, value in re.findall(r"(?:^|\s)(NodeName|NodeHostName|State)=(\S+)", block):
-            node.setdefault(key, value)  # the first counts, because free text comes last
-        if "State" not in node or "NodeName" not in node:
-            raise SchedulerError("scontrol: its output is cut short or damaged")
-        reason = _REASON.search(block)
-        if reason:
-            node["Reason"] = " ".join((reason[1] + reason[2]).split())
-        nodes[node["NodeName"]] = node
-    return nodes

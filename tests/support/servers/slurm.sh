@@ -1,4 +1,4 @@
-# A Slurm with one running node, n1, and two that never answer.
+# A Slurm with one running node, n1, and two that never answer. MORE_SLURM_CONF has further lines for slurm.conf.
 hostname n1
 # Slurm resolves no address on a machine that has only 127.0.0.1.
 ip address add 192.0.2.1/32 dev lo
@@ -25,6 +25,7 @@ SlurmdParameters=config_overrides
 NodeName=n1 NodeAddr=127.0.0.1 CPUs=1 Gres=gpu:h100:2
 NodeName=n2 NodeAddr=127.0.0.2 Port=1 CPUs=1 Gres=gpu:8 State=DOWN
 NodeName=n3 NodeAddr=127.0.0.3 Port=1 CPUs=1
+${MORE_SLURM_CONF:-}
 PartitionName=gpu Nodes=ALL Default=YES State=UP
 CONF
 slurmctld -D >slurmctld.log 2>&1 &
