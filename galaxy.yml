@@ -13,6 +13,7 @@ build_ignore:
   - ".*"
   - ARCHITECTURE.md
   - CONTRIBUTING.md
+  - Containerfile
   - README.md
   - SECURITY.md
   - "*.tar.gz"
@@ -23,6 +24,7 @@ build_ignore:
   - inventories
   - kubernetes
   - molecule
+  - monitoring
   - policies
   - pyproject.toml
   - reports

@@ -1,4 +1,4 @@
-"""Writes monitoring/dashboard.json, the Grafana dashboard. Run it with `python -m tools.dashboard`.
+"""Writes monitoring/dashboard.json, the Grafana dashboard.
 
 The queries read only raw metrics, so the dashboard works without the alert rules. A count is a sum of ones and zeros.
 So it is 0 if there are metrics, and it has no value if there are none.
@@ -349,7 +349,3 @@ def text() -> str:
         "panels": _laid_out([*_tiles(), _attention_table(), *_rule_tables(), *_graphs(), *_upkeep_tables()]),
     }
     return json.dumps(dashboard, indent=2) + "\n"
-
-
-if __name__ == "__main__":
-    PATH.write_text(text())

@@ -15,7 +15,7 @@ from gpupolicy.policy.keys import json_schema, policy_shape
 from gpupolicy.rules import RULES
 from gpupolicy.rules.base import VENDORS, Rule
 from gpupolicy.yamlschema.shapes import Many, Section
-from tools import role_defaults, role_private_keys, role_readmes, schemas
+from tools import dashboard, role_defaults, role_private_keys, role_readmes, schemas
 from tools.demo_fleet import fleet
 
 ROOT = Path(__file__).parent.parent
@@ -170,6 +170,7 @@ def texts() -> dict[Path, str]:
         ROOT / "docs/rules.md": rules_page(),
         ROOT / "docs/policy-keys.md": policy_keys_page(),
         ROOT / "docs/security.md": security_page(),
+        dashboard.PATH: dashboard.text(),
         **role_defaults.texts(),
         **role_private_keys.texts(),
         **role_readmes.texts(),

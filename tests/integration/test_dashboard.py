@@ -241,4 +241,4 @@ def test_the_targets_that_are_not_reporting(answers):
 
 
 def test_the_printed_dashboard_is_current():
-    assert invoke("monitoring", "dashboard").stdout == dashboard.text(), "run `python -m tools.dashboard`"
+    assert invoke("monitoring", "dashboard").stdout == dashboard.text(), "run `make generate`"

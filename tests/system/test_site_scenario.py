@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from tests.support.lab import ROOT, built, run, standins
-from tests.support.lab.container import _debian_image
+from tests.support.lab.container import debian_image
 
 # The lab's machines may have hybrid cgroups, which crun refuses, and lower limits than podman asks for.
 CONTAINERS_CONF = """
@@ -128,7 +128,7 @@ def stock_debian():
 
 def test_a_site_builds_its_image_and_keeps_it(site):
     (site.repository / POLICY_FILE).write_text(POLICY.replace("595.91.07", "580.178.04"))
-    site.run("gpupolicy", "molecule", "-p", site.repository / POLICY_FILE, "--image", _debian_image())
+    site.run("gpupolicy", "molecule", "-p", site.repository / POLICY_FILE, "--image", debian_image())
     (site.repository / POLICY_FILE).write_text(POLICY)
     (site.repository / "mirror").symlink_to(standins.repository())
     site.edit("vars/settings.yml", volumes=["mirror:/mnt/standins"], root_device="LABEL=root")

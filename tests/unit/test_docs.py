@@ -43,7 +43,8 @@ def test_the_readme_lists_every_command():
 
 def test_the_help_of_every_command_has_an_example():
     commands = manual.cli_commands()
-    assert [path for path in commands if not manual.invocations(commands[path].help)] == []
+    shown = [path for path in commands if not commands[path].hidden]
+    assert [path for path in shown if not manual.invocations(commands[path].help)] == []
 
 
 def test_generated_files_are_current():

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 
-@click.command("agent", short_help="The pod's agent container. The manifest starts it.")
+@click.command("agent", hidden=True)
 @click.option("--node", envvar="NODE_NAME", required=True, show_envvar=True, help="The node that the pod runs on.")
 @click.option("--namespace", envvar="POD_NAMESPACE", required=True, show_envvar=True, help="The pod's namespace.")
 def agent(node: str, namespace: str) -> None:
@@ -22,7 +22,7 @@ def agent(node: str, namespace: str) -> None:
         agent.run(NodeCheck(server, node, namespace, loaded, node_audit), node, loaded, note)
 
 
-@click.command("probe", short_help="The pod's probe container. The manifest starts it.")
+@click.command("probe", hidden=True)
 def probe() -> None:
     """Read the node whenever the agent asks. This runs only in the manifest's pod."""
     from gpupolicy import audit

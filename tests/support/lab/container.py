@@ -15,9 +15,14 @@ from tests.support.lab.distributions import AptDistribution
 _PACKAGES = ("grub2-common", "gpg", "gpg-agent", "rpm", "dnf", "dnf-plugins-core", "containerd", "python3-venv")
 
 
-def _debian_image():
-    folder = built("rootfs", lambda folder: debian(folder / "rootfs.tar", _PACKAGES), _PACKAGES)
-    return _imported(folder / "rootfs.tar")
+def debian_archive():
+    """Return the tar file of the lab's Debian."""
+    return built("rootfs", lambda folder: debian(folder / "rootfs.tar", _PACKAGES), _PACKAGES) / "rootfs.tar"
+
+
+def debian_image():
+    """Return podman's name for the lab's Debian."""
+    return _imported(debian_archive())
 
 
 def _imported(archive):
@@ -31,7 +36,7 @@ def _imported(archive):
 
 def _image_name(image):
     if not image:
-        return _debian_image()
+        return debian_image()
     if Path(image).is_file():
         return _imported(image)
     return image

@@ -15,7 +15,7 @@ import uuid
 from importlib import metadata
 from pathlib import Path
 
-from tests.support.lab import ROOT, built, container, debian, run
+from tests.support.lab import ROOT, built, container, run
 
 IMAGE = "localhost/gpupolicy:lab"
 PAUSE_IMAGE = "localhost/pause:lab"  # containerd.toml names it
@@ -29,6 +29,7 @@ SETTINGS = {
 
 _PYTHON = "python3.11"  # Debian 12's
 _PROGRAMS = ("python3", _PYTHON, "sh", "dash", "sleep", "cat", "env", "false", "id", "ls", "test", "touch", "true")
+_WHEELS_LIBRARIES = ("libgcc_s.so.1", "libpthread.so.0")
 # An audit needs no Ansible, so the assembled image cannot run `enforce` or `rollout`.
 _DISTRIBUTIONS = ("click", "jinja2", "markupsafe", "msgspec", "nvidia-ml-py", "pyyaml", "tzdata")
 _SITE_PACKAGES = f"{VENV}/lib/{_PYTHON}/site-packages"
@@ -36,8 +37,7 @@ _SITE_PACKAGES = f"{VENV}/lib/{_PYTHON}/site-packages"
 
 def debian_root():
     """Return the lab's Debian as a folder, which nothing may change. It has containerd, runc and Python."""
-    packages = container._PACKAGES
-    archive = built("rootfs", lambda folder: debian(folder / "rootfs.tar", packages), packages) / "rootfs.tar"
+    archive = container.debian_archive()
 
     def unpack(folder):
         (folder / "root").mkdir()
@@ -54,7 +54,8 @@ def _python_layer():
         programs = [f"/usr/bin/{name}" for name in _PROGRAMS]
         linked = run("chroot", root, "sh", "-c", f"ldd {' '.join(programs)} /usr/lib/{_PYTHON}/lib-dynload/*.so")
         libraries = set(re.findall(r"(/lib\S+) \(0x", linked))  # libz.so.1 => /lib/x86_64-linux-gnu/libz.so.1 (0x7f)
-        libraries.update(str(path).removeprefix(f"{root}/usr") for path in root.glob("usr/lib/*/libgcc_s.so.1"))
+        for name in _WHEELS_LIBRARIES:
+            libraries.update(str(path).removeprefix(f"{root}/usr") for path in root.glob(f"usr/lib/*/{name}"))
         with tarfile.open(folder / "layer.tar", "w") as layer:
             for path in ("/bin", "/lib", "/lib64", "/tmp", "/etc/passwd", "/etc/group", *programs):
                 if os.path.lexists(f"{root}{path}"):
@@ -65,7 +66,7 @@ def _python_layer():
             for path in (f"/usr/lib/{_PYTHON}", f"/etc/{_PYTHON}"):
                 layer.add(f"{root}{path}", path)
 
-    return built("python-layer", pack, root, _PROGRAMS) / "layer.tar"
+    return built("python-layer", pack, root, _PROGRAMS, _WHEELS_LIBRARIES) / "layer.tar"
 
 
 def _add_bytes(archive, name, content, mode=0o644):
@@ -149,7 +150,7 @@ def _pip_options():
 def build_containerfile(name):
     """Build the Containerfile on the lab's Debian, as podman's image `name`. The caller removes it."""
     options = [
-        f"--build-arg=BASE={container._debian_image()}",
+        f"--build-arg=BASE={container.debian_image()}",
         "--pull=never",
         "--layers=false",
         "--isolation=chroot",  # which makes no cgroup
