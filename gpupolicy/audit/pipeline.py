@@ -129,7 +129,7 @@ def _assess_source(source: Source, criteria: Criteria, smoke: bool) -> Iterable[
 
 
 def _scope_of_source(source: Source, only: Sequence[str], label: str | None) -> Scope:
-    scope = Scope(source.kind, tuple(only) or None, source.limit, source.over, source.target)
+    scope = Scope(source.kind, tuple(only) or None, source.limited_to, source.over, source.target)
     if label:
         return replace(scope, source=label, target=None)
     return scope

@@ -88,8 +88,8 @@ def _read_logs(
         columns = given.columns.split(",")
     decimal_mark = DECIMAL_MARKS.get(given.decimal_mark or "")
     history = logs.read(given.csv, settings, columns, given.dates, given.time_format, decimal_mark)
-    observed = pipeline.of_history(history, named, policies, is_limited=source.limit is not None)
-    return observed, Scope("csv", limit=source.limit, target=", ".join(given.csv))
+    observed = pipeline.of_history(history, named, policies, is_limited=source.limited_to is not None)
+    return observed, Scope("csv", limit=source.limited_to, target=", ".join(given.csv))
 
 
 def _read_prometheus(
@@ -111,7 +111,7 @@ def _read_prometheus(
     observation = history.read(server, settings, given.label, host_names, given.step)
     observed = pipeline.of_history(observation, named, policies)
     target = " ".join([server.url, *given.label])
-    return observed, Scope("prometheus", limit=source.limit, target=target)
+    return observed, Scope("prometheus", limit=source.limited_to, target=target)
 
 
 def _read_hosts(
@@ -125,7 +125,7 @@ def _read_hosts(
     from gpupolicy.energy import pipeline
     from gpupolicy.model.report import Scope
 
-    scope = Scope(source.kind, limit=source.limit, transport=source.over, target=source.target)
+    scope = Scope(source.kind, limit=source.limited_to, transport=source.over, target=source.target)
     if source.snapshots:
         return pipeline.between_snapshots(source, policies), scope
     seconds = given.duration or DEFAULT_DURATION_S

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from gpupolicy.model.waiver import Waiver
 
 
-@options.hiding(*options.OF_IMAGES, "snapshots", "transport")
+@options.hiding(*options.OF_IMAGES, *options.OF_KUBERNETES, "snapshots", "transport")
 @click.command("enforce", short_help="Bring hosts to a policy with the Ansible roles, then audit them.")
 @options.required_policies
 @options.source

@@ -22,7 +22,8 @@ PATH = click.Path(readable=False)
 
 _MOST_FILES_NOTED = 20
 OF_IMAGES = ("image", "kernel", "kernel_args")
-_NOT_FOR_A_FLEET = (*OF_IMAGES, "snapshots", "transport")
+OF_KUBERNETES = ("node_selector", "namespace", "container_image")
+_NOT_FOR_A_FLEET = (*OF_IMAGES, *OF_KUBERNETES, "snapshots", "transport")
 _POLICY_HELP = "A policy file, a folder of them, or the name of a shipped policy. May be repeated."
 
 
@@ -124,8 +125,24 @@ _SOURCE_OPTIONS = {
     ),
     "transport": click.option(
         "--transport",
-        type=click.Choice(["ansible", "ssh", "slurm"], case_sensitive=False),
-        help="How to reach the hosts.  [default: ansible]",
+        type=click.Choice(["ansible", "ssh", "slurm", "kubernetes"], case_sensitive=False),
+        help="How to reach the hosts. kubernetes runs a privileged pod on each, through kubectl. "
+        "It reads every Node unless -i or --hosts names some.  [default: ansible]",
+    ),
+    "node_selector": click.option(
+        "--node-selector",
+        metavar="LABELS",
+        help="With --transport kubernetes: use only the Nodes with these labels, as in 'pool=gpu,zone!=a'.",
+    ),
+    "namespace": click.option(
+        "--namespace",
+        metavar="NAME",
+        help="With --transport kubernetes: the namespace for the pods.  [default: your kubeconfig's]",
+    ),
+    "container_image": click.option(
+        "--container-image",
+        metavar="NAME",
+        help="With --transport kubernetes: the image for the pods. It needs python3.  [default: python:3.12-slim]",
     ),
     "forks": click.option(
         "--forks",
@@ -195,11 +212,12 @@ def _with_source(names: Sequence[str], command: Command) -> Command:
 
     @functools.wraps(command)
     def with_source(**arguments: Any) -> None:
+        from gpupolicy.cli.output import note
         from gpupolicy.cli.progress import with_progress
         from gpupolicy.collector.source import Source
 
         values = {name: arguments.pop(name) for name in names}
-        source = with_progress(Source(**values))
+        source = with_progress(Source(**values, note=note))
         try:
             command(source=source, **arguments)
         except SystemExit:

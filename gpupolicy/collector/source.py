@@ -14,6 +14,7 @@ from gpupolicy.collector.inventory import Host
 from gpupolicy.collector.request import request_for
 from gpupolicy.collector.transports import fleet, local, payload
 from gpupolicy.knowledge import exposure
+from gpupolicy.model import kubernetes_syntax
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Policy, Smoke
 from gpupolicy.model.report import NotRead
@@ -22,10 +23,18 @@ from gpupolicy.model.snapshot import Snapshot
 T = TypeVar("T")
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
 _SMOKE_STOP_S = 2  # the time that it takes to stop one smoke command that runs too long
+_LONGEST_SELECTOR = 4096
 
 
 def _no_progress(items: Iterable[Any], total: int) -> Iterable[Any]:
     return items
+
+
+def _check_selector(text: str) -> str:
+    """Refuse a label selector that is empty, and so would select every Node. The API server checks the rest."""
+    if not text.strip() or not text.isprintable() or len(text) > _LONGEST_SELECTOR:
+        raise ValueError(f"'{text}' is not a label selector, such as pool=gpu")
+    return text
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,7 @@ class Source:
     """What to read, as the SOURCE options of a command give it.
 
     With `snapshots`, an inventory or a host list says which hosts must be among them. No host is contacted.
+    With the Kubernetes transport and neither of them, the hosts are the cluster's Nodes.
     """
 
     inventories: tuple[str, ...] = ()
@@ -54,6 +64,10 @@ class Source:
     stop: Event = field(default_factory=Event)  # set it to end the run and keep what was gathered
     progress: Progress = _no_progress
     not_read: list[NotRead] = field(default_factory=list, compare=False)  # a replay adds what it leaves out
+    node_selector: str | None = None
+    namespace: str | None = None
+    container_image: str | None = None
+    note: Callable[[str], None] = fleet.print_note  # tells the user of trouble that is not one host's
 
     def __post_init__(self) -> None:
         problems = []
@@ -69,14 +83,34 @@ class Source:
             problems.append("--rack-var needs -i")
         if self.limit is not None and not self.limit.strip():
             problems.append("--limit is empty, and so selects no host")
-        if self.transport and not self.over:
+        if self.transport == "kubernetes" and not self.over:
+            problems.append("--transport kubernetes does not go with --snapshots or --image")
+        elif self.transport and not self.over:
             problems.append("--transport needs -i or --hosts, and does not go with --snapshots")
+        problems += self._kubernetes_problems()
         if problems:
             raise InputError(*problems)
 
+    def _kubernetes_problems(self) -> Iterator[str]:
+        options = (
+            ("--node-selector", self.node_selector, _check_selector),
+            ("--namespace", self.namespace, kubernetes_syntax.namespace),
+            ("--container-image", self.container_image, kubernetes_syntax.image),
+        )
+        for option, value, check in options:
+            if value is None:
+                continue
+            if self.transport != "kubernetes":
+                yield f"{option} needs --transport kubernetes"
+                continue
+            try:
+                check(value)
+            except ValueError as error:
+                yield f"{option}: {error}"
+
     @property
     def kind(self) -> str:
-        """One of image, snapshots, inventory, hosts and local."""
+        """One of image, snapshots, inventory, hosts, cluster and local."""
         if self.image is not None:
             return "image"
         if self.snapshots:
@@ -85,6 +119,8 @@ class Source:
             return "inventory"
         if self.hosts is not None:
             return "hosts"
+        if self.transport == "kubernetes":
+            return "cluster"
         return "local"
 
     @property
@@ -93,9 +129,14 @@ class Source:
         return self.image or ", ".join(self.snapshots or self.inventories) or self.hosts
 
     @property
+    def limited_to(self) -> str | None:
+        """The Ansible pattern and the label selector that leave hosts out, for a report's scope."""
+        return " and ".join(text for text in (self.limit, self.node_selector) if text) or None
+
+    @property
     def over(self) -> str | None:
         """The transport that reaches the hosts, or None if no remote host is contacted."""
-        if self.kind not in ("inventory", "hosts"):
+        if self.kind not in ("inventory", "hosts", "cluster"):
             return None
         return self.transport or "ansible"
 
@@ -129,6 +170,8 @@ def each_host(source: Source, policies: Sequence[Policy], work: Callable[[Snapsh
         return
 
     scheduler_names: set[str] = set()
+    if source.over == "kubernetes":  # always, so that a replay can check a policy that asks for it
+        scheduler_names.add("kubernetes")
     for policy in policies:
         scheduler_names.update(policy.scheduler)
     for snapshot in schedulers.annotate(_live(source, hosts, request), sorted(scheduler_names)):
@@ -164,9 +207,22 @@ def numbering() -> Callable[[str], str]:
 
 
 def named_hosts(source: Source) -> list[Host]:
-    """Return the hosts that the inventory or the host list names. Without either, there are none."""
+    """Return the hosts that the inventory, the host list or the cluster names. Any other source has none."""
     if source.chosen is not None:
         return list(source.chosen)
+    if source.over != "kubernetes":
+        return _listed_hosts(source)
+    from gpupolicy.collector.transports.kubernetes import nodes
+
+    if source.kind == "cluster":
+        return nodes.all_hosts(source.node_selector, source.stop)
+    if source.node_selector:
+        return nodes.selected_hosts(_listed_hosts(source), source.node_selector, source.stop)
+    return _listed_hosts(source)
+
+
+def _listed_hosts(source: Source) -> list[Host]:
+    """Return the hosts of the inventory or of the host list."""
     if source.inventories:
         return inventory.from_inventory(source.inventories, source.limit, source.rack_variable or "rack")
     if source.hosts is not None:
@@ -180,6 +236,16 @@ def _live(source: Source, hosts: list[Host], request: dict[str, Any]) -> Iterato
         yield local.collect(request, become=source.become)
         return
     forks = source.forks or fleet.DEFAULT_FORKS
-    run = fleet.Fleet(hosts, request, source.inventories, forks, source.become, source.stop)
+    run = fleet.Fleet(
+        hosts,
+        request,
+        source.inventories,
+        forks,
+        source.become,
+        source.stop,
+        namespace=source.namespace,
+        container_image=source.container_image or fleet.DEFAULT_CONTAINER_IMAGE,
+        note=source.note,
+    )
     transport = import_module(f"gpupolicy.collector.transports.{source.over}").run
     yield from source.progress(fleet.collect(run, transport), len(hosts))

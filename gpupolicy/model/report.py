@@ -170,7 +170,7 @@ class PolicyRef:
 class Scope:
     """Which hosts and rules an audit covered, and how it reached the hosts."""
 
-    source: str  # local, inventory, hosts, image, snapshots or demo
+    source: str  # local, inventory, hosts, cluster, image, snapshots or demo
     only: tuple[str, ...] | None = None
     limit: str | None = None
     transport: str | None = None

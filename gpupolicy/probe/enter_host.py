@@ -53,8 +53,10 @@ def enter_namespaces() -> None:
     """Join the namespaces and the root folder of process 1, with root's usual environment. Exit if that fails."""
     try:
         root = os.open("/proc/1/root", os.O_RDONLY)
-        if _is_shared("mnt") or _is_sandbox_of_pod(root):
+        if _is_shared("mnt") or _is_sandbox_of_pod():
             sys.exit(f"--enter-host: process 1 is this container's or this pod's, and not the host's. {_NEEDS}")
+        if not _has_os_release(root):
+            sys.exit(f"--enter-host: process 1 has no os-release file, so it is not the host's. {_NEEDS}")
         _leave_container()
         # This stays open. Otherwise the container's mounts, such as its /dev, go when its last process leaves.
         os.open("/proc/self/ns/mnt", os.O_RDONLY)
@@ -84,16 +86,18 @@ def _is_shared(kind: str) -> bool:
     return os.readlink(f"/proc/1/ns/{kind}") == os.readlink(f"/proc/self/ns/{kind}")
 
 
-def _is_sandbox_of_pod(root: int) -> bool:
+def _is_sandbox_of_pod() -> bool:
     """Say whether process 1 only holds a pod's namespaces, as it does with shareProcessNamespace."""
     with open("/proc/1/comm", "rb") as file:
-        if file.read().strip() == b"pause":
-            return True
+        return file.read().strip() == b"pause"
+
+
+def _has_os_release(root: int) -> bool:
     for path in _OS_RELEASE_FILES:
         with contextlib.suppress(FileNotFoundError):
             os.lstat(path, dir_fd=root)
-            return False
-    return True
+            return True
+    return False
 
 
 def _join(kind: str) -> None:

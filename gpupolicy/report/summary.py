@@ -28,6 +28,7 @@ LIVE_SOURCES = {
     "local": "this machine, live",
     "inventory": "the inventory's hosts, live",
     "hosts": "the hosts named, live",
+    "cluster": "the cluster's Nodes, live",
 }
 _SOURCES = {
     **LIVE_SOURCES,

@@ -1,1 +1,1 @@
-"""The ways to run the probe: on this machine, over ssh, Ansible or Slurm, or on an image."""
+"""The ways to run the probe: on this machine, over ssh, Ansible, Slurm or Kubernetes, or on an image."""

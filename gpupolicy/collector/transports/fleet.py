@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from threading import Event
@@ -14,6 +15,12 @@ from gpupolicy.storage import answers
 from gpupolicy.storage.answers import Answer
 
 DEFAULT_FORKS = 32
+DEFAULT_CONTAINER_IMAGE = "python:3.12-slim"
+
+
+def print_note(text: str) -> None:
+    """Print a line on standard error."""
+    print(text, file=sys.stderr)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,9 @@ class Fleet:
     become: bool = False
     stop: Event = field(default_factory=Event)  # set it to end the run and keep what was gathered
     script: bytes | None = None  # to run through Ansible in place of the probe
+    namespace: str | None = None  # of the pods on Kubernetes. By default it is the kubeconfig's
+    container_image: str = DEFAULT_CONTAINER_IMAGE
+    note: Callable[[str], None] = print_note  # tells the user of trouble that is not one host's
 
     @property
     def seconds(self) -> float:
