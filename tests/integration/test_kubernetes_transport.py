@@ -10,10 +10,9 @@ import time
 import pytest
 
 from tests.support import manual
-from tests.support.helpers import require, validator
+from tests.support.helpers import ROOT, require, validator
 from tests.support.kubernetes_transport import (
     NAMESPACE,
-    PAGE,
     USER,
     documented_rights,
     errors_by_host,
@@ -140,7 +139,7 @@ def test_named_hosts_are_matched_to_nodes_and_a_selector_narrows_them(lab):
 
 
 def test_the_manuals_examples_run(lab):
-    [block] = manual.blocks("shell", [PAGE])
+    [block] = manual.blocks("shell", [ROOT / "docs/fleets.md"])
     examples = [
         example for example in manual.invocations(block) if "--node-selector" in example or "--hosts" in example
     ]

@@ -4,18 +4,15 @@ import json
 
 import yaml
 
-from tests.support import manual
 from tests.support.helpers import ROOT, require
 
 NAMESPACE = "audit"
 USER = "auditor"
-PAGE = ROOT / "docs/fleets.md"
 
 
 def documented_rights():
     """Return the manual's namespace and roles, and their bindings to `USER`."""
-    [text] = [block for block in manual.blocks("yaml", [PAGE]) if "kind: ClusterRole" in block]
-    objects = list(yaml.safe_load_all(text))
+    objects = list(yaml.safe_load_all((ROOT / "kubernetes/transport-rights.yaml").read_text()))
     for role in [each for each in objects if each["kind"].endswith("Role")]:
         binding = {
             "apiVersion": role["apiVersion"],
