@@ -109,6 +109,8 @@ def _load(
 
     check_timeout(timeout)
     node_audit = nodecheck_options.load_node_audit(names, waivers, only, timeout)
+    # The check runs before slurmd has started, and a node without slurmd gets no jobs anyway.
+    node_audit = node_audit.without_service("slurmd")
     output.refuse_overwrite(metrics_file, *waivers, *[policy.path for policy in node_audit.policies])
     node_audit.check_usable_under("slurm")
     return node_audit

@@ -44,6 +44,14 @@ class NodeAudit:
         if problems:
             raise InputError(*problems)
 
+    def without_service(self, name: str) -> NodeAudit:
+        """Return this audit without one of the policies' `host.services`."""
+        policies = []
+        for policy in self.policies:
+            services = tuple(unit for unit in policy.host.services if unit.removesuffix(".service") != name)
+            policies.append(replace(policy, host=replace(policy.host, services=services)))
+        return replace(self, policies=policies)
+
     def request(self) -> dict[str, Any]:
         """Return what the probe must read."""
         return {**audit.probe_request(self._node_policies(), self.only), "timeout": self.timeout_s}

@@ -57,7 +57,7 @@ def examples():
 
 def can_run_here(example):
     """Say whether an example neither changes hosts nor asks a server. tests/system and test_prometheus.py run those."""
-    return not example.startswith(("enforce", "rollout")) and "--prometheus" not in example
+    return not example.startswith(("enforce", "rollout", "slurm check")) and "--prometheus" not in example
 
 
 def expected_exit_code(example):

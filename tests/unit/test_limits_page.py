@@ -9,6 +9,7 @@ from gpupolicy.collector.transports.image import limits as image_limits
 from gpupolicy.energy.sources.power_log import devices, lines, table
 from gpupolicy.energy.sources.prometheus import api
 from gpupolicy.model import hostlist, units, window
+from gpupolicy.nodecheck.kubernetes import manifest
 from gpupolicy.policy import host_values, layers, rollout_values
 from gpupolicy.policy.expressions import limits as expression_limits
 from gpupolicy.policy.expressions import sandbox, validation
@@ -60,6 +61,7 @@ LIMITS = {
     "The files of an image": [image_limits.COPIED_LIMIT],
     "A power log": [lines.LINE_LIMIT, table.COLUMN_LIMIT, devices.DEVICE_LIMIT],
     "One answer from Prometheus": [api.REPLY_LIMIT],
+    "The policies, waivers and tables in one": [manifest.CONFIG_LIMIT],
     "`--max-age`": [units.MAX_AGE_LIMIT_DAYS],
     "The output of one command": [commands.OUTPUT_LIMIT],
     "Its length": [validation.LENGTH_LIMIT, sandbox.PART_LIMIT],

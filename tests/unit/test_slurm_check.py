@@ -198,6 +198,13 @@ def test_a_passing_node_asks_only_about_itself_and_logs_nothing(node, cluster):
     assert node.log == []
 
 
+@pytest.mark.parametrize(("services", "exit_code"), [("slurmd", 0), ("slurmd.service", 0), ("slurmd, lnet", 3)])
+def test_a_booting_node_does_not_wait_for_slurmd_or_for_its_racks_budget(node, tmp_path, services, exit_code):
+    (tmp_path / "site.yaml").write_text(f"host: {{services: [{services}]}}\npower: {{rack_budget: 40 kW}}")
+    done = invoke("slurm", "check", "-p", "site.yaml", "--boot", "--node", "n1", cwd=tmp_path)
+    assert done.returncode == exit_code, done.stdout
+
+
 def test_the_nodes_gres_is_evidence(node, cluster):
     cluster.nodes["n1"]["Gres"] = "gpu:7"
     assert node.check("compliant").returncode == 1

@@ -1,11 +1,11 @@
-"""python -m tools.benchmark [node] [fleet] [replay] [page] [log] [bug-report] [image] [AUDIT-OPTIONS...]"""
+"""python -m tools.benchmark [PART...] [AUDIT-OPTIONS...]"""
 
 from __future__ import annotations
 
 import sys
 from itertools import takewhile
 
-from tools.benchmark import bug_report, fleet, image, log, node, page, replay
+from tools.benchmark import bug_report, fleet, image, kubernetes_check, log, node, page, replay, slurm_check
 
 PARTS = {
     "node": node.run,
@@ -15,6 +15,8 @@ PARTS = {
     "log": log.run,
     "bug-report": bug_report.run,
     "image": image.run,
+    "kubernetes-check": kubernetes_check.run,
+    "slurm-check": slurm_check.run,
 }
 
 chosen = list(takewhile(PARTS.__contains__, sys.argv[1:]))

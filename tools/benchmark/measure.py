@@ -66,14 +66,19 @@ def _resident_kb(pid: str) -> int:
     return 0
 
 
+def resident_megabytes(pid: str) -> float:
+    """Return the summed resident sets of a process and all its descendants."""
+    return _resident_kb(pid) * 1024 / 1e6
+
+
 def megabytes(command: Sequence[str], every: float = 0.002) -> float:
     """Return the peak of the summed resident sets of the whole process tree."""
     process = _start(command)
-    peak = 0
+    peak = 0.0
     while process.poll() is None:
-        peak = max(peak, _resident_kb(str(process.pid)))
+        peak = max(peak, resident_megabytes(str(process.pid)))
         time.sleep(every)
-    return peak * 1024 / 1e6
+    return peak
 
 
 def show(name: str, figure: float, most: float | None = None) -> bool:

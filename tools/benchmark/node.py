@@ -9,8 +9,13 @@ from tools.benchmark.measure import ANSIBLE, GPUPOLICY, medians, megabytes, show
 
 def run(arguments: list[str]) -> list[bool]:
     """Measure and print the figures. Return whether each meets its target."""
+    return beside_ansible(["audit"], arguments)
+
+
+def beside_ansible(command_words: list[str], arguments: list[str]) -> list[bool]:
+    """Measure a command of gpupolicy that audits this node."""
     commands = {
-        "gpupolicy audit": [GPUPOLICY, "audit", *arguments],
+        f"gpupolicy {' '.join(command_words)}": [GPUPOLICY, *command_words, *arguments],
         "ansible -m setup": [ANSIBLE, "localhost", "-m", "setup"],
     }
     ours, theirs = medians(commands, 9)
