@@ -26,6 +26,6 @@ def mounted(text, folder):
     """Write the ConfigMap's files into a folder. Return the settings and the audit that the pod would load."""
     folder.mkdir(exist_ok=True)
     for key, content in find(text, "ConfigMap")["data"].items():
-        (folder / key).write_text(content)
+        (folder / key).write_text(content, "utf-8")
     loaded = settings.load(str(folder))
     return loaded, settings.load_node_audit(loaded, str(folder))

@@ -65,7 +65,7 @@ class Check:
             try:
                 node = self._lock_and_read_node(stack)
             except SchedulerError as error:
-                report = self._judge(node_audit, snapshot, {"error": "failed", "detail": str(error)})
+                report = self._judge(node_audit, snapshot, schedulers.failure(str(error)))
                 return self._without_slurm(report, error)
 
             report = self._judge(node_audit, snapshot, {"gres": node.get("Gres", "")})
