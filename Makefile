@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 # One more than there are cores, since many tests wait for a server.
 WORKERS ?= $(shell echo $$(($$(nproc) < 8 ? $$(nproc) + 1 : 8)))
-PYTEST := pytest -n $(WORKERS) --dist worksteal
+# QUICK=1 leaves out the tests marked long.
+PYTEST := pytest -n $(WORKERS) --dist worksteal $(if $(QUICK),--quick)
 
-.PHONY: demo test test-unit test-integration test-lab test-dkms lint coverage generate picture bench lock
+.PHONY: demo test test-unit test-integration test-lab test-dkms lab-images lint coverage generate picture bench lock
 
 demo: .venv/.runtime
 	$(BIN)/gpupolicy demo --save html
@@ -18,6 +19,7 @@ test-unit: .venv/.dev
 
 test-integration: .venv/.dev
 	$(BIN)/$(PYTEST) tests/integration
+	$(if $(QUICK),@echo "Left out: the tests marked long.")
 
 # Lines and branches that the unit and integration tests run, also in the commands that they start.
 coverage: .venv/.dev
@@ -33,6 +35,10 @@ test-lab: .venv/.dev
 
 test-dkms: .venv/.dev
 	$(BIN)/pytest -m exhaustive tests/system/test_dkms.py
+
+# The first test of the lab builds these if they are missing, and the other tests then wait for it.
+lab-images: .venv/.dev
+	$(BIN)/python -m tests.support.lab.prebuild
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.cases import CASES
-from tests.support.cases.registry import evidence
 from tests.support.helpers import judge, results
 
 FINDINGS = [case for case in CASES if case.status in ("fail", "warn")]
@@ -33,10 +32,8 @@ def records(snapshot):
     return sorted(found)
 
 
-def records_of_the_fault(case):
+def records_of_the_fault(faulty, healthy):
     """Return the records in which the faulty node differs from the healthy one."""
-    faulty, _ = evidence(case)
-    healthy, _ = evidence(case, False)
     found = []
     for kind, name in records(faulty):
         if faulty.evidence[kind][name] != healthy.evidence[kind].get(name):
@@ -44,9 +41,8 @@ def records_of_the_fault(case):
     return found
 
 
-def assert_still_open(case, changes):
+def assert_still_open(case, snapshot, policy, changes):
     """Assert that the case's rule fails, warns or is unknown when these records are replaced."""
-    snapshot, policy = evidence(case)
     tables = {kind: dict(table) for kind, table in snapshot.evidence.items()}
     for (kind, name), value in changes.items():
         tables[kind][name] = value
@@ -77,29 +73,48 @@ def cut_short(kind, name, record, share):
     return start_of(record, share)
 
 
+def findings_for_random_losses():
+    """Return every finding. All but the first for each rule and status are marked long."""
+    seen = set()
+    cases = []
+    for case in FINDINGS:
+        marks = []
+        if (case.rule, case.status) in seen:
+            marks.append(pytest.mark.long)
+        seen.add((case.rule, case.status))
+        cases.append(pytest.param(case, marks=marks, id=str(case)))
+    return cases
+
+
 @pytest.mark.parametrize("case", FINDINGS, ids=str)
-def test_losing_any_records(case):
-    snapshot, _ = evidence(case)
+def test_losing_the_faults_own_records_or_all(case, probed):
+    snapshot, policy = probed.evidence(case)
     every = records(snapshot)
-    of_the_fault = records_of_the_fault(case)
+    of_the_fault = records_of_the_fault(snapshot, probed.before_the_change(case))
     for loss in (NOT_COLLECTED, DENIED):
         for record in of_the_fault[:12]:
-            assert_still_open(case, {record: loss})
-        assert_still_open(case, dict.fromkeys(of_the_fault, loss))
-        assert_still_open(case, dict.fromkeys(every, loss))
+            assert_still_open(case, snapshot, policy, {record: loss})
+        assert_still_open(case, snapshot, policy, dict.fromkeys(of_the_fault, loss))
+        assert_still_open(case, snapshot, policy, dict.fromkeys(every, loss))
+
+
+@pytest.mark.parametrize("case", findings_for_random_losses())
+def test_losing_any_records(case, probed):
+    snapshot, policy = probed.evidence(case)
+    every = records(snapshot)
 
     @settings(max_examples=10)
     @given(st.dictionaries(st.sampled_from(every), st.sampled_from(LOSSES), min_size=5, max_size=40))
     def check(changes):
-        assert_still_open(case, changes)
+        assert_still_open(case, snapshot, policy, changes)
 
     check()
 
 
 @pytest.mark.parametrize("case", FINDINGS, ids=str)
-def test_cutting_the_faults_own_evidence(case):
-    snapshot, _ = evidence(case)
-    of_the_fault = records_of_the_fault(case)
+def test_cutting_the_faults_own_evidence(case, probed):
+    snapshot, policy = probed.evidence(case)
+    of_the_fault = records_of_the_fault(snapshot, probed.before_the_change(case))
 
     @settings(max_examples=8)
     @given(st.floats(0, 1, exclude_max=True))
@@ -107,6 +122,6 @@ def test_cutting_the_faults_own_evidence(case):
         for kind, name in of_the_fault:
             record = cut_short(kind, name, snapshot.evidence[kind][name], share)
             if record is not None:
-                assert_still_open(case, {(kind, name): record})
+                assert_still_open(case, snapshot, policy, {(kind, name): record})
 
     check()

@@ -4,7 +4,6 @@ import pytest
 
 from gpupolicy.report import hardware
 from tests.support.cases import CASES
-from tests.support.cases.registry import evidence
 from tests.support.helpers import judge
 
 
@@ -18,10 +17,10 @@ TROUBLED_CASES = [case for case in HARDWARE_CASES if not is_harmless(case)]
 
 
 @pytest.mark.parametrize("case", HARMLESS_CASES, ids=str)
-def test_hardware_without_a_finding_is_not_faulty(case):
-    assert hardware.state_of(judge(*evidence(case))) != "faulty"
+def test_hardware_without_a_finding_is_not_faulty(case, probed):
+    assert hardware.state_of(judge(*probed.evidence(case))) != "faulty"
 
 
 @pytest.mark.parametrize("case", TROUBLED_CASES, ids=str)
-def test_hardware_with_a_finding_or_a_gap_is_not_sound(case):
-    assert hardware.state_of(judge(*evidence(case))) not in ("sound", "sound_so_far")
+def test_hardware_with_a_finding_or_a_gap_is_not_sound(case, probed):
+    assert hardware.state_of(judge(*probed.evidence(case))) not in ("sound", "sound_so_far")

@@ -128,11 +128,40 @@ def test_real_intel_sysfs():
     assert min(sensor.margin_c for sensor in gpu.sensors) == 42
 
 
-@pytest.mark.parametrize("scenarios", ["", "field.py"], ids=["usual", "from field reports"])
-def test_every_simulated_node_is_judged_right(monkeypatch, scenarios):
+def assert_judged_right(monkeypatch, scenarios, pattern):
+    """Audit the simulator's nodes whose names match. The simulator fails if there is none."""
     need_root()
     if scenarios:
         monkeypatch.setenv("SIMNODE_SCENARIOS", str(SHARED / "simnode" / scenarios))
-    command = [SHARED / "simnode/accept", Path(sys.executable).with_name("gpupolicy")]
+    command = [SHARED / "simnode/accept", Path(sys.executable).with_name("gpupolicy"), pattern]
     run = subprocess.run(command, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.parametrize(
+    ("scenarios", "name"),
+    [
+        ("", "h100"),
+        ("", "mi355x"),
+        ("", "b580"),
+        ("", "trn2"),
+        ("", "tpu-v6e"),
+        ("", "h100-library-mismatch"),
+        ("", "h100-off-the-bus"),
+        ("", "h100-acs"),
+        ("", "mi355x-uncorrectable"),
+        ("", "tpu-v6e-unbound"),
+        ("field.py", "g02-no-imex"),
+        ("field.py", "g06-next-kernel-no-lustre"),
+        ("field.py", "g17-neuron-hardware-error"),
+        ("field.py", "g18-vgpu-licensed"),
+    ],
+)
+def test_a_simulated_node_of_each_kind_is_judged_right(monkeypatch, scenarios, name):
+    assert_judged_right(monkeypatch, scenarios, name)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("scenarios", ["", "field.py"], ids=["usual", "from field reports"])
+def test_every_simulated_node_is_judged_right(monkeypatch, scenarios):
+    assert_judged_right(monkeypatch, scenarios, "*")

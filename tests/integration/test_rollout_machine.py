@@ -149,7 +149,7 @@ class Watched(World):
         return super().change(hosts, phase)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.long), pytest.param(2, marks=pytest.mark.long)])
 def test_ten_thousand_hosts_with_random_faults(seed):
     chance = random.Random(seed)
     weights = [9000, *[100] * len(HARMLESS), *[2] * len(ALL_HARMFUL)]

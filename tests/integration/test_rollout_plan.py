@@ -1,6 +1,7 @@
 """What the rollout commands refuse before they touch a host, and what they make of signals and damaged journals."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -27,20 +28,35 @@ from tests.support.helpers import invoke, validator
 from tests.support.simulated_fleet import HOOKS, World, plan_for
 
 
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    """A plan for a host whose connection fails without leaving this machine."""
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "base.yaml").write_text("power: {cap: 500}")
-    (tmp_path / "p.yaml").write_text("extends: base.yaml")
-    (tmp_path / "hosts.ini").write_text("n1 ansible_ssh_executable=/bin/false\n")
-    (tmp_path / "group_vars").mkdir()
-    (tmp_path / "group_vars/all.yml").write_text("nvidia_repository_url: '{{ mirror }}'\nmirror: a\nuptime: 1\n")
+def write_site(folder):
+    """Write a plan and its inputs. The folder must be the current one."""
+    (folder / "base.yaml").write_text("power: {cap: 500}")
+    (folder / "p.yaml").write_text("extends: base.yaml")
+    (folder / "hosts.ini").write_text("n1 ansible_ssh_executable=/bin/false\n")
+    (folder / "group_vars").mkdir()
+    (folder / "group_vars/all.yml").write_text("nvidia_repository_url: '{{ mirror }}'\nmirror: a\nuptime: 1\n")
     given = Inputs(policies=("p.yaml",), inventories=("hosts.ini",))
     texts = tuple(PolicyFile(*pair) for pair in audit.load_policy("p.yaml").texts)
     digests = inputs.digests(given, named_hosts(inputs.source_of(given)))
     plan = replace(plan_for(["n1"]), inputs=given, digests=digests, policies=(PlannedPolicy("p", "none", texts),))
-    (tmp_path / "plan.json").write_text(files.plan_text(plan))
+    (folder / "plan.json").write_text(files.plan_text(plan))
+
+
+@pytest.fixture(scope="module")
+def written_site(tmp_path_factory):
+    """The files of `site`. They are written once, since Ansible is slow to read an inventory."""
+    folder = tmp_path_factory.mktemp("site")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        write_site(folder)
+    return folder
+
+
+@pytest.fixture
+def site(written_site, tmp_path, monkeypatch):
+    """A plan for a host whose connection fails without leaving this machine."""
+    shutil.copytree(written_site, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
     return tmp_path
 
 

@@ -3,13 +3,12 @@
 import pytest
 
 from tests.support.cases import CASES
-from tests.support.cases.registry import evidence
 from tests.support.helpers import judge, results, worst
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
-def test_verdict(case):
-    host = judge(*evidence(case))
+def test_verdict(case, probed):
+    host = judge(*probed.evidence(case))
     found = worst(host, case.rule)
     assert found.status == case.status, found
 

@@ -12,7 +12,6 @@ from gpupolicy.collector.source import Source, each_host
 from gpupolicy.report import FORMATS, json_format
 from gpupolicy.rollout import files, inputs
 from tests.support.cases import CASES
-from tests.support.cases.registry import evidence
 from tests.support.helpers import ROOT, TODAY, invoke, validator
 from tests.support.nodes import Nvidia
 from tests.support.reports import hostile, mixed
@@ -45,8 +44,8 @@ def cases_to_validate():
 
 
 @pytest.mark.parametrize("case", cases_to_validate())
-def test_the_outputs_of_every_case_fit_their_schemas(case):
-    snapshot, policy = evidence(case)
+def test_the_outputs_of_every_case_fit_their_schemas(case, probed):
+    snapshot, policy = probed.evidence(case)
     assert_valid(snapshot, [policy])
 
 

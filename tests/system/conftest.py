@@ -86,15 +86,13 @@ def cluster(tmp_path):
         cluster.down()
 
 
-def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="leave out the long tests, and molecule's version changes")
+def pytest_collection_modifyitems(items):
+    """Start the longest tests first and end with the shortest, so that no core is idle at the end.
 
-
-def pytest_collection_modifyitems(config, items):
-    """Start the longest tests first. A worker gets two tests at once, so a short one follows the virtual machine."""
-    first = ("vm", "restore", "rollout", "rollout_site_stack", "enforce", "molecule")
-    order = {f"test_{name}.py": place for place, name in enumerate(first)}
-    items.sort(key=lambda item: order.get(item.path.name, len(order)))
-    if config.getoption("quick"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
-        items[:] = [item for item in items if not item.get_closest_marker("long")]
+    A worker gets two tests at once, so a short one follows the virtual machine.
+    """
+    first = ["vm", "restore", "rollout", "rollout_site_stack", "enforce", "molecule"]
+    first += ["site_scenario", "kubernetes_gate", "kubernetes_drain", "site_packages", "package_sources"]
+    last = ["survey", "guards"]
+    order = {f"test_{name}.py": place for place, name in enumerate([*first, "others", *last])}
+    items.sort(key=lambda item: order.get(item.path.name, len(first)))

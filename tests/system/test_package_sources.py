@@ -42,7 +42,7 @@ def cell(name, *values, quick=False):
         cell("ubuntu2204-both_different", JAMMY_LATER, FROM_EITHER, {}),
         cell("ubuntu2404-nvidia", UBUNTU_2404, WITHIN_R580, {}),
         cell("ubuntu2404-archive", NOBLE_EQUAL, FROM_UBUNTU, WITHOUT_NVIDIA),
-        cell("ubuntu2404-both_equal", NOBLE_EQUAL, FROM_NVIDIA, {}, quick=True),
+        cell("ubuntu2404-both_equal", NOBLE_EQUAL, FROM_NVIDIA, {}),
         cell("ubuntu2404-both_different", NOBLE_LATER, FROM_EITHER, {}, quick=True),
         cell("debian12-nvidia", DEBIAN_12, FROM_NVIDIA, {}),
         cell("debian12-archive", NON_FREE, FROM_DEBIAN, WITHOUT_NVIDIA | NO_FABRIC),

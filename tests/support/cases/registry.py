@@ -2,10 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
-from gpupolicy.collector.request import request_for
-from tests.support import helpers
 from tests.support.nodes import Nvidia
 
 CASES = []
@@ -28,16 +25,6 @@ class Case:
 
     def __str__(self):
         return f"{self.rule}: {self.name}"
-
-
-@cache
-def evidence(found, changed=True):
-    """Run the real probe on a case's node, and return the snapshot and the loaded policy."""
-    node = found.base()
-    policy = helpers.policy(found.policy)
-    if changed:
-        found.change(node)
-    return node.snapshot(**request_for([policy])), policy
 
 
 def case(rule, status, says="", policy="version: 1", base=Nvidia, also=""):

@@ -5,7 +5,6 @@ import shlex
 import struct
 import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 from gpupolicy.collector.request import request_for
 from gpupolicy.knowledge.thresholds import RDMA_COUNTERS
@@ -37,6 +36,16 @@ def resources(**windows_mib):
         row = (start, start + size - 1, 0x14220C) if size else (0, 0, 0)
         lines.append(" ".join(f"0x{value:016x}" for value in row))
     return "\n".join(lines)
+
+
+def folder_in_memory():
+    """Return /dev/shm if programs can run from there, or else None.
+
+    A node is hundreds of small files. On a disk, writing and deleting them takes longer than the probe does.
+    """
+    if os.access("/dev/shm", os.W_OK) and not os.statvfs("/dev/shm").f_flag & os.ST_NOEXEC:
+        return "/dev/shm"
+    return None
 
 
 class Machine:
@@ -271,21 +280,22 @@ class Machine:
                     spellings += "|" + shlex.quote(f"{arguments}.service")
                 cases.append(f'{spellings}) cat "$0.{number}"; exit {status};;')
             files[path] = '#!/bin/sh\ncase "$*" in\n' + "\n".join(cases) + "\nesac\nexit 2"
-        for path, value in (files | self.files).items():
-            if value is not None:
-                file = Path(f"{root}{path}")
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_bytes(value if isinstance(value, bytes) else f"{value}\n".encode())
-                file.chmod(self.modes.get(path, 0o755 if str(value).startswith("#!") else 0o660))
+        files = {path: value for path, value in (files | self.files).items() if value is not None}
+        for folder in sorted({os.path.dirname(path) for path in files}):
+            os.makedirs(f"{root}{folder}", exist_ok=True)
+        for path, value in files.items():
+            with open(f"{root}{path}", "wb") as file:
+                file.write(value if isinstance(value, bytes) else f"{value}\n".encode())
+                os.fchmod(file.fileno(), self.modes.get(path, 0o755 if str(value).startswith("#!") else 0o660))
         for path, target in self.links.items():
-            link = Path(f"{root}{path}")
-            link.parent.mkdir(parents=True, exist_ok=True)
+            folder = os.path.dirname(path)
+            os.makedirs(f"{root}{folder}", exist_ok=True)
             verbatim = target == "/dev/null" or path.startswith("/proc/")
-            link.symlink_to(target if verbatim else os.path.relpath(target, os.path.dirname(path)))
+            os.symlink(target if verbatim else os.path.relpath(target, folder), f"{root}{path}")
 
     def snapshot(self, **request):
         """Return what the real probe reads from the node."""
-        with tempfile.TemporaryDirectory() as root:
+        with tempfile.TemporaryDirectory(dir=folder_in_memory()) as root:
             self.write(root)
             document = collect({**request_for(()), "root": root, "timeout": 60, **request, "ask": []})
         # What belongs to the machine that runs the tests is replaced, so that results do not depend on it.
