@@ -31,7 +31,7 @@ coverage: .venv/.dev
 # Both need root, and the packages that .ci/run names.
 test-lab: .venv/.dev
 	$(BIN)/pytest -n $(WORKERS) --dist load --maxschedchunk 1 tests/system $(if $(QUICK),--quick)
-	$(if $(QUICK),@echo "Left out: the tests marked long (among them the virtual machine) and molecule's upgrades and downgrades.")
+	$(if $(QUICK),@echo "Left out: the tests marked long (among them the virtual machine) and some of molecule's steps.")
 
 test-dkms: .venv/.dev
 	$(BIN)/pytest -m exhaustive tests/system/test_dkms.py

@@ -15,7 +15,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--quick", action="store_true", help="leave out the long tests, and molecule's version changes")
+    parser.addoption("--quick", action="store_true", help="leave out the long tests, and some of molecule's steps")
 
 
 def pytest_collection_modifyitems(config, items):

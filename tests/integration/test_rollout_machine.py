@@ -76,10 +76,12 @@ class Mortal(World):
     ("traits", "back", "state", "drained", "reboots"),
     [
         (["", "", "no reboot", ""], False, "finished", set(), [1, 1, 0, 1]),
-        (["endless job", "", "admin", ""], False, "finished", set(), [0, 1, 0, 1]),
+        pytest.param(["endless job", "", "admin", ""], False, "finished", set(), [0, 1, 0, 1], marks=pytest.mark.long),
         (["", "late xid", "", ""], False, "halted", {"gpu00001"}, [1, 1, 1, 0]),
         (["", "smoke", "long job", ""], True, "finished", set(), [2, 2, 0, 0]),
-        (["", "before_reboot", "", ""], False, "halted", {"gpu00001"}, [1, 0, 1, 0]),
+        pytest.param(
+            ["", "before_reboot", "", ""], False, "halted", {"gpu00001"}, [1, 0, 1, 0], marks=pytest.mark.long
+        ),
     ],
 )
 def test_the_controller_is_killed_at_every_step_in_turn(tmp_path, traits, back, state, drained, reboots):

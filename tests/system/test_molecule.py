@@ -9,6 +9,8 @@ from tests.support.lab import ROOT
 
 SCENARIOS = sorted(path.parent.name for path in ROOT.glob("molecule/*/policy.yaml"))
 SHORT = "scenario: {test_sequence: [create, converge, idempotence, verify, destroy]}"
+SHORTEST = "scenario: {test_sequence: [create, converge, verify, destroy]}"
+WITHOUT_A_SECOND_RUN_IF_QUICK = ("intel", "neuron", "tpu")
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
@@ -16,7 +18,7 @@ def test_scenario(scenario, tmp_path, pytestconfig):
     sequence = "{}"
     expected_verifications = 2  # after the upgrade, and after the downgrade
     if pytestconfig.getoption("quick"):
-        sequence = SHORT
+        sequence = SHORTEST if scenario in WITHOUT_A_SECOND_RUN_IF_QUICK else SHORT
         expected_verifications = 1
     (tmp_path / "sequence.yml").write_text(sequence)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST")}
