@@ -14,7 +14,7 @@ groups:
             unless on (host) last_over_time(gpupolicy_node_held_back{why="new"}[5m]) == 1
           ) >= 5
           > 0.1 * count by (rule) (group by (rule, host) (last_over_time(gpupolicy_rule_status[5m])))
-        for: 10m
+        for: 12m
         labels:
           severity: critical
         annotations:
@@ -78,7 +78,7 @@ groups:
     rules:
       - alert: GPUPolicyHoldLimitReached
         expr: count(group by (host) (last_over_time(gpupolicy_node_hold_limit_reached[5m]) == 1))
-        for: 2m
+        for: 8m
         labels:
           severity: critical
         annotations:

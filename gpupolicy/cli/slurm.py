@@ -50,6 +50,8 @@ def _say(is_dry_run: bool, level: Level, text: str) -> None:
 
     if level != "routine" and not is_dry_run:
         _log(level, text)
+    if is_dry_run:
+        text = f"(dry run) {text}"
     output.write_lines([escape_controls(text)])
 
 
@@ -120,13 +122,13 @@ def _with_check(command: options.Command) -> options.Command:
     """Give the command a `Check`, which also holds a new node if its policy or tables cannot be loaded."""
 
     @functools.wraps(command)
-    def with_check(node: str | None, max_held: HoldLimit, boot: bool, **arguments: Any) -> None:
+    def with_check(node: str | None, max_held: HoldLimit, boot: bool, take_over: bool, **arguments: Any) -> None:
         from gpupolicy.nodecheck.slurm.check import Check
 
         if node is None:
             node = os.environ.get("SLURMD_NODENAME") or None
         is_dry_run = arguments["dry_run"]
-        node_check = Check(node, max_held, boot, is_dry_run, functools.partial(_say, is_dry_run))
+        node_check = Check(node, max_held, boot, is_dry_run, functools.partial(_say, is_dry_run), take_over)
         node_check.begin()
         try:
             command(node_check=node_check, **arguments)
@@ -141,6 +143,13 @@ def _with_check(command: options.Command) -> options.Command:
 @_shared_options
 @click.option("--boot", is_flag=True, help="The node is booting. If it has never been in service, it must pass first.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen. Change nothing in Slurm, and write no file.")
+@click.option(
+    "--take-over",
+    is_flag=True,
+    help="Replace an administrator's drain, as after a repair. The node is resumed when it passes.",
+)
+# slurmd logs any status but 0 as an error. Python itself exits with 1 if it cannot start gpupolicy.
+@click.option("--for-slurmd", is_flag=True, hidden=True, help="Exit with 0 for every verdict.")
 @_with_check
 @options.knowledge
 def check(
@@ -151,6 +160,7 @@ def check(
     timeout: float | None,
     metrics_file: str | None,
     dry_run: bool,
+    for_slurmd: bool,
 ) -> None:
     """Audit this node. Drain it if it fails, and resume it if it passes and this check had drained it. Jobs go on.
 
@@ -159,7 +169,7 @@ def check(
 
     \b
     Example:
-      sudo gpupolicy slurm check -p /etc/gpupolicy/node.yaml --dry-run
+      sudo gpupolicy slurm check -p h100.yaml --dry-run
     """
     from gpupolicy.cli import output
     from gpupolicy.model.report import EXIT_CODES
@@ -170,14 +180,13 @@ def check(
     exit_code = outcome.report.exit_code
     if outcome.scheduler_error and outcome.report.verdict == "compliant":
         exit_code = EXIT_CODES["incomplete"]
-    if dry_run:
-        output.write_lines(["This was a dry run. Nothing was changed."])
-    elif metrics_file:
+    if metrics_file and not dry_run:
         try:
             output.write(metrics.render(outcome, node_check.deadline.elapsed_s()), metrics_file)
         except InputError as error:  # the verdict stands, and has been acted on
             _say(dry_run, "error", _problem_of(error))
-    raise SystemExit(exit_code)
+    if not for_slurmd:
+        raise SystemExit(exit_code)
 
 
 @command.command("setup", short_help="Install the health check program, and a unit that runs it at boot.")
@@ -201,7 +210,11 @@ def setup(root: str | None, force: bool, dry_run: bool, **check_options: Any) ->
     if root == "":
         raise InputError("--root: is empty; give a folder")
     paths = setup_files.NodePaths(root)
-    files = setup_files.files(_check_arguments(paths, **check_options), paths)
+    arguments = _check_arguments(paths, **check_options)
+    metrics_file = None
+    if check_options["metrics_file"]:
+        metrics_file = paths.of_output(check_options["metrics_file"])
+    files = setup_files.files(arguments, paths, metrics_file)
     if dry_run:
         output.write("\n".join(f"==> {file.path} <==\n{file.text}" for file in files))
         return
@@ -218,7 +231,7 @@ def setup(root: str | None, force: bool, dry_run: bool, **check_options: Any) ->
         verb = "Replaced" if setup_files.is_foreign(file.path) else "Wrote"
         setup_files.install(file)
         output.write_lines([f"{verb} {file.path}"])
-    for path in paths.missing:
+    for path in dict.fromkeys(paths.missing):
         output.note(f"The node needs {path}, which is not in {root}")
     output.write(
         "\nPut these lines into slurm.conf, and run `scontrol reconfigure`:\n"
@@ -263,7 +276,6 @@ def _check_arguments(
         check_node_name(node)
         arguments.append(f"--node={node}")
     if metrics_file:
-        folder, file_name = os.path.split(os.path.abspath(metrics_file))
-        arguments.append(f"--metrics={os.path.join(paths.of(folder), file_name)}")
+        arguments.append(f"--metrics={paths.of_output(metrics_file)}")
     arguments.append(f"--max-held={max_held}")
     return arguments

@@ -14,7 +14,7 @@ _REASON = re.compile(r"(?m)^ *Reason=(.*?)(?: \[[^\[\]]*@([^\[\]]*)\])?$((?:\n {
 
 
 def parse_nodes(text: str) -> dict[str, Node]:
-    """Return the NodeName, NodeHostName, Gres, State, Reason and ReasonTime of each node in text such as:
+    """Return the NodeName, NodeHostName, Gres, State, NextState, Reason and ReasonTime of each node in text such as:
 
     NodeName=n1 Arch=x86_64
        Gres=gpu:h100:8(S:0-1)
@@ -25,7 +25,7 @@ def parse_nodes(text: str) -> dict[str, Node]:
     nodes = {}
     for block in re.split(r"(?m)^(?=NodeName=)", text)[1:]:
         node: Node = {}
-        for key, value in re.findall(r"(?:^|\s)(NodeName|NodeHostName|Gres|State)=(\S+)", block):
+        for key, value in re.findall(r"(?:^|\s)(NodeName|NodeHostName|Gres|State|NextState)=(\S+)", block):
             node.setdefault(key, value)  # the first counts, because free text comes last
         if "State" not in node or "NodeName" not in node:
             raise SchedulerError("scontrol: its output is cut short or damaged")

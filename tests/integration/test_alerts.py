@@ -158,7 +158,10 @@ def an_unknown_rule_and_an_unreachable_host():
 def the_hold_limit_pages_once():
     targets = [agent(audit(a="hot"), limit_reached=LIMIT), slurm(audit(b="hot"), limit_reached=LIMIT)]
     targets += [agent(audit(a="hot"), "twice", limit_reached=LIMIT), agent(audit(c="good"))]
-    return targets, {3: [alert("HoldLimitReached", "The hold limit is reached. Failing nodes that still get jobs: 2")]}
+    return targets, {
+        7: [],
+        9: [alert("HoldLimitReached", "The hold limit is reached. Failing nodes that still get jobs: 2")],
+    }
 
 
 @case

@@ -94,7 +94,11 @@ def test_the_manifests_command_sees_the_hosts_name_and_mounts_and_none_of_the_im
 
 def test_a_command_gets_the_hosts_namespaces_and_none_of_the_images_environment(tmp_path):
     show = "cd /proc/$p/ns; readlink cgroup ipc mnt net uts"
-    commands = {"own": f"p=self; {show}", "hosts": f"p=1; {show}", "environment": "cut -zd= -f1 /proc/$$/environ | xargs -0"}
+    commands = {
+        "own": f"p=self; {show}",
+        "hosts": f"p=1; {show}",
+        "environment": "cut -zd= -f1 /proc/$$/environ | xargs -0",
+    }
     smoke = [{"id": name, "run": ["sh", "-c", f"{line}; true"], "timeout": 60} for name, line in commands.items()]
 
     snapshot = snapshot_in(on_host(tmp_path, f"container {sys.executable} -I -S probe.py --enter-host", smoke=smoke))

@@ -12,7 +12,7 @@ import msgspec
 import pytest
 
 from gpupolicy.model.snapshot import Snapshot
-from gpupolicy.nodecheck.hold_limit import HoldLimit, LimitReached
+from gpupolicy.nodecheck.hold_limit import LimitReached
 from gpupolicy.nodecheck.kubernetes import api, claims, taints
 from gpupolicy.nodecheck.kubernetes.api import STRATEGIC_PATCH, ApiError
 from gpupolicy.nodecheck.kubernetes.node_check import NodeCheck
@@ -25,6 +25,7 @@ HOLD = {"key": "gpupolicy/noncompliant", "effect": "NoSchedule"}
 THEIRS = {"key": "example.com/repair", "value": "dimm", "effect": "NoExecute", "timeAdded": "2026-12-01T06:00:00Z"}
 POLICY = "gpus: {ecc: enabled}\nscheduler: kubernetes\npower: {node_budget: 4 kW, rack_budget: 40 kW}"
 UNREAD = Snapshot("any", error="it did not answer within 40 s")
+LEDGER = "/api/v1/namespaces/gpupolicy/configmaps/gpupolicy-claims"
 NUMBERS = itertools.count()
 
 
@@ -87,10 +88,13 @@ class Node:
 
     def restart(self, **settings):
         self.settings = msgspec.structs.replace(self.settings, **settings)
-        self.agent = NodeCheck(self.api, self.name, "gpupolicy", self.settings, self.server.node_audit)
+        self.agent = NodeCheck(self.api, self.name, "gpupolicy")
+
+    def run(self, snapshot):
+        return self.agent.run(snapshot, self.settings, self.server.node_audit)
 
     def check(self, snapshot):
-        outcome = self.agent.run(snapshot)
+        outcome = self.run(snapshot)
         assert outcome.scheduler_error is None
         return outcome
 
@@ -117,6 +121,7 @@ class Node:
 @pytest.fixture
 def add_node(server):
     pool = f"pool{next(NUMBERS)}"
+    server.admin.patch(LEDGER, {"data": None})
     return lambda *taints, **settings: Node(server, pool, taints, **settings)
 
 
@@ -241,19 +246,42 @@ def test_nodes_that_fail_all_at_once_stop_at_the_limit(add_node, monkeypatch):
 def test_the_claim_of_an_agent_that_died_counts_until_its_node_changes(add_node):
     dead, other = add_node(), add_node(max_held="1")
     claimed = dead.read()
-    assert claims.claim(dead.api, claimed, "gpupolicy", dead.settings, HoldLimit(1, False)) is None
+    assert claims.claim(dead.api, claimed, "gpupolicy", dead.settings) is None
     assert other.check(broken()).limit_reached == LimitReached(held=1, allowed=1)
 
     dead.server.admin.patch(dead.path, {"metadata": {"labels": {"any": "change"}}})
     assert other.check(broken()).standing == "held"
     with pytest.raises(api.ConflictError):
-        taints.add_hold(dead.api, claimed)
+        taints.add(dead.api, claimed, HOLD["key"])
+
+
+def test_a_held_node_that_an_autoscaler_removes_keeps_its_place_for_a_day(add_node, monkeypatch):
+    recovered, removed, other = (add_node(max_held="1") for _ in range(3))
+    recovered.check(broken())
+    recovered.check(healthy())
+    recovered.server.kubectl("delete", "node", recovered.name)
+    assert removed.check(broken()).standing == "held"
+
+    removed.server.kubectl("delete", "node", removed.name)
+    assert other.check(broken()).limit_reached == LimitReached(held=1, allowed=1)
+
+    monkeypatch.setattr(claims, "PLACE_KEPT_S", 0)
+    assert other.check(broken()).standing == "held"
+    assert list(other.server.admin.get(LEDGER)["data"]) == [other.name]
+
+
+def test_a_mistyped_start_up_taint_stays_and_is_named(add_node):
+    mistyped = STARTUP | {"key": "gpupolicy/start-up"}
+    node = add_node(mistyped, THEIRS)
+    node.check(healthy())
+    assert node.taints() == [mistyped, THEIRS]
+    assert node.condition()["message"].endswith("the manifest does not name the taint gpupolicy/start-up, so it stays")
 
 
 def test_a_node_is_not_held_back_if_the_limit_cannot_be_counted(add_node):
     node = add_node()
-    node.agent = NodeCheck(node.api, node.name, "default", node.settings, node.server.node_audit)
-    outcome = node.agent.run(broken())
+    node.agent = NodeCheck(node.api, node.name, "default")
+    outcome = node.run(broken())
     assert "403 configmaps" in outcome.scheduler_error
     assert (node.taints(), node.state()) == ([], ("True", "NonCompliant"))
 
@@ -262,7 +290,7 @@ def test_a_refused_token_is_an_error_and_no_crash(add_node):
     node = add_node(STARTUP)
     node.api = node.server.client("expired", "no-token")
     node.restart()
-    outcome = node.agent.run(healthy())
+    outcome = node.run(healthy())
     assert (outcome.standing, outcome.report.verdict) == (None, "incomplete")
     assert "401 Unauthorized" in outcome.scheduler_error
     assert node.taints() == [STARTUP]

@@ -62,6 +62,8 @@ def test_a_node_from_its_first_boot_to_an_administrators_drain(tmp_path):
         policy pass; {PROGRAM}; note theirs_passing
         scontrol update NodeName=n1 State=DRAIN Reason=repairs
         policy fail; {PROGRAM}; note theirs_failing
+        {PROGRAM} --take-over; note handed_over
+        policy pass; {PROGRAM}; await idle
     """
     notes = run(script, tmp_path, "systemd-analyze")
 
@@ -74,6 +76,7 @@ def test_a_node_from_its_first_boot_to_an_administrators_drain(tmp_path):
     assert notes["still_held"] == notes["held"]
     assert notes["theirs_passing"] == ("drained", f"{notes['held'][1]}, ask Kim")
     assert notes["theirs_failing"] == ("drained", "repairs")
+    assert re.fullmatch(rf"{FAILURE} \(new \w+\)", notes["handed_over"][1])
     assert re.search(r"gpupolicy\[\d+\]: \S*policy.yaml:1: .*kernl", (tmp_path / "syslog").read_text())
 
 

@@ -27,5 +27,5 @@ def mounted(text, folder):
     folder.mkdir(exist_ok=True)
     for key, content in find(text, "ConfigMap")["data"].items():
         (folder / key).write_text(content, "utf-8")
-    loaded = settings.load(str(folder))
-    return loaded, settings.load_node_audit(loaded, str(folder))
+    with settings.mounted(str(folder)) as loaded:
+        return loaded

@@ -11,6 +11,7 @@ from tests.support.manifests import manifest
 
 STARTUP = "gpupolicy/startup"
 HOLD = "gpupolicy/noncompliant"
+LINUX = {"kubernetes.io/os": "linux"}
 POLICY = "gpus: {count: 2, ecc: enabled}"
 
 
@@ -59,10 +60,11 @@ def events(cluster, name):
 
 
 def test_a_node_from_its_start_through_a_fault_to_its_recovery(cluster):
+    hold = "status-taint.cluster-autoscaler.kubernetes.io/gpupolicy"
     node = cluster.add_node("gpu1", taints=["site=a:NoSchedule", f"{STARTUP}:NoSchedule"])
     node.disable_ecc()
     start_job(cluster, "first")
-    install(cluster, "--taint")
+    install(cluster, "--taint", f"--hold-taint={hold}")
 
     wait_for_state(cluster, "gpu1", "NonCompliant", "site", STARTUP)
     assert_kept_off_by_a_taint(cluster, "first")
@@ -73,7 +75,7 @@ def test_a_node_from_its_start_through_a_fault_to_its_recovery(cluster):
     node.garble_smi()
     wait_for_state(cluster, "gpu1", "AuditIncomplete", "site")
     node.add_ecc_error()
-    wait_for_state(cluster, "gpu1", "NonCompliant", "site", HOLD)
+    wait_for_state(cluster, "gpu1", "NonCompliant", "site", hold)
     start_job(cluster, "second")
     assert_kept_off_by_a_taint(cluster, "second")
     assert "FAIL gpu.ecc 0000:" in cluster.kubectl("describe", "node", "gpu1")
@@ -117,12 +119,20 @@ def test_a_policy_that_fails_everywhere_stops_at_the_limit(cluster):
     start_job(cluster, "job")
     wait_until_running(cluster, "job")
     spared = cluster.get("pod", "job")["spec"]["nodeName"]
-    assert events(cluster, spared) == ["Compliant", "AgentStopped", "HoldLimitReached"]
+    assert events(cluster, spared) == ["Compliant", "HoldLimitReached"]
     assert f'gpupolicy_node_hold_limit_reached{{host="{spared}"}} 1' in metrics(cluster, spared)
     assert run_block_of_the_manual(cluster, "custom-columns").count("the limit is reached") == 2
 
+    # A node without a kubelet would block a rolling update.
+    cluster.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "dead", "labels": LINUX}})
     install(cluster, policy="gpus: {count: 8}")
     wait_for_states(*[("NonCompliant",)] * 3)
+    install(cluster)
+    wait_for_states(*[("Compliant",)] * 3)
+
+    cluster.kubectl("delete", "node", "dead")
+    cluster.kubectl("--namespace=gpupolicy", "delete", "daemonset", "gpupolicy", "--cascade=foreground")
+    wait_for_states(*[("AgentStopped",)] * 3)
 
     cluster.kubectl("taint", "node", "gpu2", f"{STARTUP}:NoSchedule")
     cluster.kubectl("taint", "node", "gpu3", f"{STARTUP}:NoSchedule")

@@ -3,6 +3,7 @@
 import itertools
 import socket
 import threading
+import time
 from dataclasses import replace
 
 import hypothesis
@@ -12,9 +13,11 @@ from hypothesis import strategies as st
 
 import gpupolicy
 from gpupolicy import audit
+from gpupolicy.collector.transports import payload
 from gpupolicy.nodecheck import decision, hold_limit
-from gpupolicy.nodecheck.kubernetes import agent, probe_server, settings
 from gpupolicy.nodecheck.kubernetes import manifest as rendering
+from gpupolicy.nodecheck.kubernetes import probe_socket, settings
+from gpupolicy.nodecheck.kubernetes.pace import Pace
 from gpupolicy.nodecheck.metrics import Outcome
 from tests.support.helpers import ROOT, invoke, policy
 from tests.support.manifests import find, manifest, mounted
@@ -56,10 +59,11 @@ def test_a_namespace_of_the_users_is_not_in_the_manifest_so_that_a_delete_leaves
     assert find(text, "DaemonSet")["spec"]["template"]["spec"]["imagePullSecrets"] == [{"name": "pull"}]
 
 
-def test_a_change_of_the_policy_or_of_an_option_restarts_the_pods(tmp_path):
-    texts = [manifest(tmp_path), manifest(tmp_path, policy="gpus: {count: 4}"), manifest(tmp_path, "--taint")]
-    assert manifest(tmp_path) == texts[0]
-    assert len({str(find(text, "DaemonSet")["spec"]["template"]["metadata"]) for text in texts}) == 3
+def test_a_change_of_the_policy_or_of_an_option_needs_no_rolling_update(tmp_path):
+    first = manifest(tmp_path)
+    second = manifest(tmp_path, "--taint", "--interval=1m", policy="gpus: {count: 4}")
+    assert find(first, "ConfigMap") != find(second, "ConfigMap")
+    assert find(first, "DaemonSet") == find(second, "DaemonSet")
 
 
 def test_the_pod_judges_as_an_audit_with_the_same_files_does(tmp_path):
@@ -78,9 +82,9 @@ def test_the_pod_judges_as_an_audit_with_the_same_files_does(tmp_path):
     done = invoke("kubernetes", "manifest", "--container-image", "x", *options, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
 
-    loaded, node_audit = mounted(done.stdout, tmp_path / "config")
+    mounted(done.stdout, tmp_path / "config")
     snapshot = Nvidia().snapshot()
-    with audit.site_tables(settings.table_paths(loaded, str(tmp_path / "config"))):
+    with settings.mounted(str(tmp_path / "config")) as (_, node_audit):
         report = node_audit.judge(snapshot, "gpu001")
     policies = audit.load_policies([str(tmp_path / "site")])
     waivers = gpupolicy.load_waivers(tmp_path / "settings.json")
@@ -114,7 +118,7 @@ def test_any_text_stays_text_in_the_config_map(text):
         ("--taint --max-held 0.5", "", "not a whole number"),
         ("--taint --max-held 101%", "", "more than 100%"),
         ("--startup-taint node.kubernetes.io/not-ready", "", "nobody else's taint"),
-        ("--startup-taint gpupolicy/noncompliant", "", "must not be"),
+        ("--startup-taint gpupolicy/noncompliant", "", "must differ"),
         ("--startup-taint gpupolicy/a']", "", "is not the key"),
         ("--namespace GPU", "", "is not a namespace's name"),
         ("--node-selector a!=b", "", "is not a label with its value"),
@@ -154,20 +158,22 @@ def test_outside_a_pod_the_agent_says_where_it_belongs():
     assert "runs only in the pod" in done.stderr
 
 
-def test_a_probe_container_that_is_missing_or_dies_makes_the_audit_incomplete(tmp_path, monkeypatch):
+def test_a_probe_container_that_is_missing_makes_the_audit_incomplete(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(probe_server, "_START_TIMEOUT_S", 0)
-    assert "does not answer" in probe_server.ask("probe.sock", "gpu001", None).error
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind("probe.sock")
-        listener.listen()
+    monkeypatch.setattr(payload, "STARTUP_TIMEOUT_S", 0)
+    assert "does not answer" in probe_socket.ask("probe.sock", "gpu001", 0.01).error
 
-        def hang_up():
-            connection, _ = listener.accept()
-            connection.close()
 
-        threading.Thread(target=hang_up).start()
-        assert "ended before it answered" in probe_server.ask("probe.sock", "gpu001", None).error
+def test_a_probe_container_that_dies_makes_the_audit_incomplete(tmp_path, monkeypatch):
+    def hang_up():
+        with socket.socket(socket.AF_UNIX) as connection:
+            while connection.connect_ex("probe.sock"):
+                time.sleep(0.01)
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "probe.sock").touch()  # as an earlier check leaves it
+    threading.Thread(target=hang_up, daemon=True).start()
+    assert "ended before it answered" in probe_socket.ask("probe.sock", "gpu001", None).error
 
 
 def test_what_each_verdict_does():
@@ -201,10 +207,19 @@ def test_a_limit_is_refused_or_survives_the_settings_file(text):
     assert hold_limit.parse(str(limit)) == limit
 
 
-def test_a_node_that_is_not_settled_is_checked_again_soon_and_then_ever_more_seldom():
-    passed = gpupolicy.evaluate([Nvidia().snapshot()], [policy()], only="gpu.ecc")
+def test_the_wait_after_each_check():
+    passed = gpupolicy.evaluate([Nvidia().snapshot()], [policy()], only="gpu.count")
+    failed = gpupolicy.evaluate([Nvidia().snapshot()], [policy("gpus: {count: 8}")], only="gpu.count")
     unread = gpupolicy.evaluate([gpupolicy.Snapshot("a", error="no answer")])
-    assert agent.is_settled(Outcome(passed, "in_service"))
-    for outcome in (Outcome(unread, "in_service"), Outcome(passed, "new"), Outcome(passed, None, scheduler_error="x")):
-        assert not agent.is_settled(outcome)
-    assert [agent.retry_wait_s(waited_s, 600) for waited_s in (0, 240, 86400)] == [10, 60, 600]
+    checks = [
+        (0, Outcome(failed, "new"), 10),
+        (240, Outcome(failed, "new"), 60),
+        (86400, Outcome(failed, "new"), 600),
+        (87000, Outcome(passed, "in_service"), 600),
+        (87600, Outcome(failed, "in_service"), 60),
+        (87660, Outcome(failed, "in_service"), 600),
+        (88260, Outcome(unread, "in_service"), 10),
+        (88340, Outcome(passed, None, scheduler_error="no answer"), 20),
+    ]
+    pace = Pace()
+    assert [pace.wait_s(outcome, now, 600) for now, outcome, _ in checks] == [wait_s for _, _, wait_s in checks]

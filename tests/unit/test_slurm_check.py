@@ -255,6 +255,47 @@ def test_a_state_file_from_an_image_or_a_damaged_one_does_not_count(node, cluste
     assert cluster.drained() == ["n1"]
 
 
+def test_a_new_node_stays_new_when_it_gets_its_name(node, cluster):
+    node.state_file.parent.mkdir()
+    node.state_file.write_text(json.dumps({"host": "localhost", "history": "new"}))
+    node.check("incomplete")
+    assert "(new " in cluster.shown("n1")[1]
+
+
+def test_the_check_at_boot_waits_for_a_late_controller(node, cluster, monkeypatch):
+    cluster.is_up = False
+    monkeypatch.setattr(Deadline, "sleep", lambda *_: setattr(cluster, "is_up", True))
+    node.check("incomplete", "--boot")
+    assert "(new " in cluster.shown("n1")[1]
+
+
+def test_the_check_at_boot_waits_for_a_device_that_comes_late(node, cluster, monkeypatch):
+    snapshots = iter([Nvidia(2).snapshot(), healthy()])
+    monkeypatch.setattr(local, "collect", lambda _: next(snapshots))
+    assert node.check("compliant", "--boot").returncode == 0
+    assert not [command for command in cluster.commands if command.startswith("update")]
+
+
+@pytest.mark.parametrize("verdict", [*VERDICTS, "bad input"])
+def test_a_repaired_node_that_is_handed_over_must_pass_whatever_the_limit(node, cluster, verdict):
+    cluster.set("n1", "IDLE+DRAIN", "RMA 1234")
+    node.check(verdict, "--take-over", "--max-held=0")
+    assert bool(cluster.drained()) is (verdict != "compliant")
+    node.check("compliant")
+    assert bool(cluster.drained()) is (verdict == "bad input")
+
+
+def test_a_pass_leaves_the_drain_of_a_node_that_is_to_be_powered_down(cluster):
+    cluster.set("n1", "ALLOCATED+DRAIN+POWER_DOWN", HELD)
+    assert place(cluster, "compliant") == ("ALLOCATED+DRAIN+POWER_DOWN", HELD)
+
+
+def test_a_reboot_that_is_to_end_in_down_keeps_its_reason(cluster):
+    before = ("DOWN+REBOOT_ISSUED\n   NextState=DOWN", "swap GPU 3 : reboot issued")
+    cluster.set("n1", *before)
+    assert place(cluster, "noncompliant", is_boot=True) == before
+
+
 def test_a_node_that_was_checked_while_it_ran_is_not_new_after_a_reboot(node, cluster):
     node.check("incomplete")
     node.check("incomplete", "--boot")

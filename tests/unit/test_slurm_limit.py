@@ -136,7 +136,17 @@ def test_without_the_wait_the_limit_would_be_exceeded(monkeypatch):
     ],
 )
 def test_a_percentage_is_of_the_nodes_with_accelerators(resources, counted):
-    assert limit.counted_nodes({str(number): {"Gres": gres} for number, gres in enumerate(resources)}) == counted
+    assert (
+        limit.counted_nodes({str(number): {"Gres": gres, "State": "IDLE"} for number, gres in enumerate(resources)})
+        == counted
+    )
+
+
+def test_cloud_nodes_that_do_not_run_and_new_nodes_do_not_raise_the_limit():
+    states = ["IDLE", "MIXED+CLOUD", "IDLE+CLOUD+POWERED_DOWN", "ALLOCATED+CLOUD+POWERING_UP", "FUTURE"]
+    nodes = {state: {"Gres": "gpu:8", "State": state} for state in states}
+    nodes["new"] = {"Gres": "gpu:8", "State": "IDLE+DRAIN", "Reason": reasons.write("new", "no driver")}
+    assert limit.counted_nodes(nodes) == 2
 
 
 def test_only_nodes_that_the_check_took_out_of_service_count():

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from gpupolicy.nodecheck.slurm import state
 from gpupolicy.nodecheck.slurm.setup_files import PROGRAM, UNIT
 from tests.support.helpers import ROOT, invoke
 
@@ -50,16 +51,28 @@ def test_the_program_passes_on_every_option_with_absolute_paths(tmp_path, python
     assert path.startswith(f"{folder}:/usr/local/sbin:")
     assert slurm_conf == f"{folder}/slurm.conf"
     assert arguments == [
-        *["-m", "gpupolicy", "slurm", "check", f"--policy={folder}/p.yaml", "--policy=nvidia-h100"],
+        *["-m", "gpupolicy", "slurm", "check", "--for-slurmd"],
+        *[f"--policy={folder}/p.yaml", "--policy=nvidia-h100"],
         *[f"--waivers={folder}/w.yaml", f"--knowledge={folder}/tables", "--only=gpu.*", "--timeout=20", "--node=n1"],
         *[f"--metrics={folder}/m.prom", "--max-held=3", "--boot"],
     ]
 
 
-def test_slurmd_gets_an_error_only_if_there_was_no_verdict(tmp_path, python):
-    setup(tmp_path, "-p", "baseline")
-    statuses = [subprocess.call(written(tmp_path), env={"STATUS": status}) for status in ("0", "1", "2", "3", "70")]
-    assert statuses == [0, 0, 2, 0, 70]
+def test_a_broken_installation_is_no_pass(tmp_path, python, monkeypatch):
+    monkeypatch.setattr(state, "STATE_FILE", str(tmp_path / "lib/state.json"))
+    for tool in ("scontrol", "logger"):
+        (tmp_path / tool).write_text(f'#!/bin/sh\necho "$*" >>{tmp_path}/log')
+        (tmp_path / tool).chmod(0o755)
+    setup(tmp_path, "-p", "baseline", "--metrics=m.prom", env={"PATH": str(tmp_path)})
+    (tmp_path / "m.prom").write_text("an old pass")
+
+    assert subprocess.call([written(tmp_path), "--boot"], env={"STATUS": "0"}) == 0
+    assert subprocess.call([written(tmp_path), "--boot", "--dry-run"], env={"STATUS": "1"}) == 1
+    assert ((tmp_path / "m.prom").read_text(), state.read()) == ("an old pass", None)
+
+    assert subprocess.call([written(tmp_path), "--boot"], env={"STATUS": "1"}) == 1
+    assert ((tmp_path / "m.prom").read_text(), state.read()) == ("", "new")
+    assert "no verdict" in (tmp_path / "log").read_text()
 
 
 def test_a_policy_in_the_image_is_named_as_the_node_will_see_it(tmp_path):

@@ -26,11 +26,9 @@ def _parse_interval(text: str) -> float:
     return seconds
 
 
-def _parse_startup_taint(text: str) -> str:
-    if NAME not in kubernetes_syntax.key(text) or text == HOLD_TAINT:
-        raise ValueError(
-            f"the key must contain '{NAME}', so that nobody else's taint is removed, and must not be {HOLD_TAINT}"
-        )
+def _parse_taint(text: str) -> str:
+    if NAME not in kubernetes_syntax.key(text):
+        raise ValueError(f"the key must contain '{NAME}', so that nobody else's taint is touched")
     return text
 
 
@@ -80,7 +78,15 @@ def _checked(parse: Callable[[Any], Any]) -> Callable[..., Any]:
     "--taint",
     "taint_failing",
     is_flag=True,
-    help=f"Keep new pods off a node that fails after it was in service, with the taint {HOLD_TAINT}.",
+    help="Keep new pods off a node that fails after it was in service.",
+)
+@click.option(
+    "--hold-taint",
+    metavar="KEY",
+    default=HOLD_TAINT,
+    show_default=True,
+    callback=_checked(_parse_taint),
+    help="The taint that --taint gives such a node.",
 )
 @nodecheck_options.max_held
 @click.option(
@@ -88,7 +94,7 @@ def _checked(parse: Callable[[Any], Any]) -> Callable[..., Any]:
     metavar="KEY",
     default=STARTUP_TAINT,
     show_default=True,
-    callback=_checked(_parse_startup_taint),
+    callback=_checked(_parse_taint),
     help="The taint that your new nodes register with. It is removed when the node passes.",
 )
 @click.option(
@@ -126,6 +132,7 @@ def command(
     image: str,
     node_selector: dict[str, str],
     taint_failing: bool,
+    hold_taint: str,
     max_held: HoldLimit,
     startup_taint: str,
     interval_s: float,
@@ -153,6 +160,8 @@ def command(
     has_limit = click.get_current_context().get_parameter_source("max_held") is ParameterSource.COMMANDLINE
     if has_limit and not taint_failing:
         raise InputError("--max-held needs --taint; without it, no node that is in service is held back")
+    if hold_taint == startup_taint:
+        raise InputError("--hold-taint and --startup-taint must differ")
     node_audit = nodecheck_options.load_node_audit(names, waivers, only, timeout)
     node_audit.check_usable_under("kubernetes")
     tables = [table.ref.path for table in knowledge.additions()]
@@ -166,6 +175,7 @@ def command(
         timeout_s=timeout,
         interval_s=interval_s,
         startup_taint=startup_taint,
+        hold_taint=hold_taint,
         taint_failing=taint_failing,
         max_held=str(max_held),
         node_selector=node_selector,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 
@@ -10,25 +12,21 @@ import click
 @click.option("--namespace", envvar="POD_NAMESPACE", required=True, show_envvar=True, help="The pod's namespace.")
 def agent(node: str, namespace: str) -> None:
     """Audit the node at an interval, and set its condition and taints. This runs only in the manifest's pod."""
-    from gpupolicy import audit
     from gpupolicy.cli.output import note
-    from gpupolicy.nodecheck.kubernetes import agent, api, names, settings
+    from gpupolicy.nodecheck.kubernetes import agent, api
     from gpupolicy.nodecheck.kubernetes.node_check import NodeCheck
 
-    server = api.in_cluster()
-    loaded = settings.load(names.CONFIG_FOLDER)
-    with audit.site_tables(settings.table_paths(loaded, names.CONFIG_FOLDER)):
-        node_audit = settings.load_node_audit(loaded, names.CONFIG_FOLDER)
-        agent.run(NodeCheck(server, node, namespace, loaded, node_audit), node, loaded, note)
+    agent.run(NodeCheck(api.in_cluster(), node, namespace), note)
 
 
 @click.command("probe", hidden=True)
 def probe() -> None:
     """Read the node whenever the agent asks. This runs only in the manifest's pod."""
-    from gpupolicy import audit
-    from gpupolicy.nodecheck.kubernetes import names, probe_server, settings
+    from gpupolicy.nodecheck.kubernetes import names, probe_socket, settings
 
-    loaded = settings.load(names.CONFIG_FOLDER)
-    with audit.site_tables(settings.table_paths(loaded, names.CONFIG_FOLDER)):
-        request = settings.load_node_audit(loaded, names.CONFIG_FOLDER).request()
-    probe_server.serve(names.PROBE_SOCKET, request)
+    def current_request() -> dict[str, Any]:
+        with settings.mounted(names.CONFIG_FOLDER) as (_, node_audit):
+            return node_audit.request()
+
+    current_request()  # outside the pod, this ends the command
+    probe_socket.serve(names.PROBE_SOCKET, current_request)

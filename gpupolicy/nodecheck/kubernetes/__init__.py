@@ -1,1 +1,1 @@
-"""The node check on Kubernetes. `manifest.py` prints the DaemonSet, whose pod runs `probe_server.py` and `agent.py`."""
+"""The node check on Kubernetes. `manifest.py` prints the DaemonSet, whose pod runs `probe_socket.py` and `agent.py`."""

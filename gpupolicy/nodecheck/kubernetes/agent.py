@@ -1,4 +1,7 @@
-"""The pod's unprivileged half: checks the node at its start and at an interval, and serves the last metrics."""
+"""The pod's unprivileged half: checks the node at its start, at an interval, and when its ConfigMap changes.
+
+A new policy does not wait for a rolling update, which a few dead nodes can block. So a wrong one can always be undone.
+"""
 
 from __future__ import annotations
 
@@ -9,14 +12,14 @@ from typing import NoReturn
 
 from gpupolicy.model.units import timestamp
 from gpupolicy.nodecheck import metrics
-from gpupolicy.nodecheck.kubernetes import condition, names, probe_server
+from gpupolicy.nodecheck.kubernetes import condition, names, probe_socket, settings
 from gpupolicy.nodecheck.kubernetes.api import ApiError
 from gpupolicy.nodecheck.kubernetes.metrics_server import MetricsServer
 from gpupolicy.nodecheck.kubernetes.node_check import NodeCheck
-from gpupolicy.nodecheck.kubernetes.settings import Settings
+from gpupolicy.nodecheck.kubernetes.pace import Pace
 from gpupolicy.nodecheck.metrics import Outcome
 
-_SHORTEST_WAIT_S = 10
+_CONFIG_POLL_S = 2
 _STANDING_WORDS = {
     "new": "new, waiting for a pass",
     "in_service": "in service",
@@ -25,27 +28,26 @@ _STANDING_WORDS = {
 }
 
 
-def run(check: NodeCheck, node_name: str, settings: Settings, log: Callable[[str], None]) -> NoReturn:
-    """Check the node until a signal ends the process."""
+def run(check: NodeCheck, log: Callable[[str], None]) -> NoReturn:
+    """Check the node until a signal ends the process. Raises InputError for a ConfigMap that cannot be loaded."""
     server = MetricsServer(names.METRICS_PORT)
     server.start()
-    settled_at = time.monotonic()
+    pace = Pace()
     try:
         while True:
             started = time.monotonic()
-            outcome = check.run(probe_server.ask(names.PROBE_SOCKET, node_name, settings.timeout_s))
-            now = time.monotonic()
-            server.metrics = metrics.render(outcome, now - started, settings.interval_s)
-            if outcome.scheduler_error is None and outcome.report.hosts[0].inventory is not None:
-                server.is_ready = True
-            log(describe(outcome))
+            revision = settings.revision(names.CONFIG_FOLDER)
+            with settings.mounted(names.CONFIG_FOLDER) as (chosen, node_audit):
+                snapshot = probe_socket.ask(names.PROBE_SOCKET, check.node_name, chosen.timeout_s)
+                outcome = check.run(snapshot, chosen, node_audit)
+            ended = time.monotonic()
 
-            if is_settled(outcome):
-                wait_s = settings.interval_s
-                settled_at = now + wait_s
-            else:
-                wait_s = retry_wait_s(now - settled_at, settings.interval_s)
-            time.sleep(wait_s * random.uniform(0.9, 1))  # nodes that started together come apart
+            server.metrics = metrics.render(outcome, ended - started, chosen.interval_s)
+            if outcome.scheduler_error is None and snapshot.error is None:
+                server.is_ready = True
+            log(_describe(outcome))
+            spread = random.uniform(0.9, 1)  # nodes that started together come apart
+            _wait_for_next_check(ended + spread * pace.wait_s(outcome, ended, chosen.interval_s), revision)
     finally:
         try:
             check.withdraw_pass()
@@ -53,22 +55,15 @@ def run(check: NodeCheck, node_name: str, settings: Settings, log: Callable[[str
             log(f"The condition stays as it is: {error}")
 
 
-def is_settled(outcome: Outcome) -> bool:
-    """Say whether the next check can wait for the whole interval: the node is in service, and its verdict is known."""
-    if outcome.scheduler_error or outcome.standing != "in_service":
-        return False
-    return outcome.report.verdict != "incomplete"
+def _wait_for_next_check(due: float, revision: str) -> None:
+    while settings.revision(names.CONFIG_FOLDER) == revision:
+        remaining_s = due - time.monotonic()
+        if remaining_s <= 0:
+            return
+        time.sleep(min(remaining_s, _CONFIG_POLL_S))
 
 
-def retry_wait_s(unsettled_s: float, interval_s: float) -> float:
-    """Return the wait before the next check of a node that has been unsettled for so long.
-
-    A node whose driver is still loading is admitted soon, and a node that stays broken is not asked all the time.
-    """
-    return min(interval_s, max(_SHORTEST_WAIT_S, unsettled_s / 4))
-
-
-def describe(outcome: Outcome) -> str:
+def _describe(outcome: Outcome) -> str:
     """Return a check's line for the log: `2026-12-01T06:00:00Z held back: FAIL gpu.ecc 0000:23:00.0: ...`."""
     message = condition.of_report(outcome.report, outcome.limit_reached).message
     line = f"{timestamp(time.time())} {_STANDING_WORDS[outcome.standing]}: {message}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpupolicy.model.report import Report
@@ -35,10 +36,12 @@ _STATUS_AND_REASON = {
 }
 
 
-def of_report(report: Report, limit_reached: LimitReached | None) -> Condition:
+def of_report(report: Report, limit_reached: LimitReached | None, stray_taints: Sequence[str] = ()) -> Condition:
     """Return the condition for an audit, with its worst finding as the message."""
     status, reason = _STATUS_AND_REASON[report.verdict]
     message = summary_line(report).removeprefix("gpupolicy: ")
+    if stray_taints:
+        message += f"; the manifest does not name the taint {stray_taints[0]}, so it stays"
     if limit_reached:
         return Condition(status, "HoldLimitReached", f"{message}; {limit_reached}")
     return Condition(status, reason, message)

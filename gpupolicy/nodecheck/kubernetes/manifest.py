@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -58,7 +56,6 @@ def render(
         pull_secrets=pull_secrets,
         guarded_fields=guarded_fields,
         config_yaml=_as_yaml(config),
-        config_sha256=hashlib.sha256(json.dumps(config).encode()).hexdigest(),
     )
     return text
 

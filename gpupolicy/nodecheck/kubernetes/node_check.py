@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from gpupolicy.collector import schedulers
 from gpupolicy.model.report import Report, Verdict
 from gpupolicy.model.snapshot import Snapshot
-from gpupolicy.nodecheck import decision, hold_limit
+from gpupolicy.nodecheck import decision
 from gpupolicy.nodecheck.hold_limit import LimitReached
-from gpupolicy.nodecheck.kubernetes import claims, condition, names, taints
+from gpupolicy.nodecheck.kubernetes import claims, condition, taints
 from gpupolicy.nodecheck.kubernetes.api import Api, ApiError, ConflictError, Json
 from gpupolicy.nodecheck.kubernetes.condition import Condition
 from gpupolicy.nodecheck.kubernetes.settings import Settings
@@ -26,36 +26,36 @@ _PAUSES_S = (0, 0.2, 0.5, 1, 2, 4, 8, 15)
 class NodeCheck:
     """The checks of one node."""
 
-    def __init__(self, api: Api, node_name: str, namespace: str, settings: Settings, node_audit: NodeAudit) -> None:
+    def __init__(self, api: Api, node_name: str, namespace: str) -> None:
+        self.node_name = node_name
         self._api = api
-        self._node_name = node_name
         self._namespace = namespace
-        self._settings = settings
-        self._node_audit = node_audit
         self._announced: object = None  # what the last event about the condition stood for
 
-    def run(self, snapshot: Snapshot) -> Outcome:
+    def run(self, snapshot: Snapshot, settings: Settings, node_audit: NodeAudit) -> Outcome:
         """Judge a new snapshot of the node, and act on the verdict. A step that fails does not stop the next."""
         try:
-            node = self._read_node()
+            before = self._read_node()
         except ApiError as error:
-            report = self._judge(snapshot, schedulers.failure(str(error)))
+            report = self._judge(node_audit, snapshot, schedulers.failure(str(error)))
             return Outcome(report, None, scheduler_error=str(error))
-        report = self._judge(snapshot, schedulers.kubernetes_resources(node))
+        report = self._judge(node_audit, snapshot, schedulers.kubernetes_resources(before))
 
         errors: list[str] = []
-        tainted, limit_reached = node, None
+        after, limit_reached = before, None
         with _noting(errors):
-            tainted, limit_reached = self._set_taints_with_retries(node, report.verdict)
-        new_condition = condition.of_report(report, limit_reached)
+            after, limit_reached = self._set_taints_with_retries(before, report.verdict, settings)
+        new_condition = condition.of_report(report, limit_reached, taints.stray_keys(after, settings))
         with _noting(errors):
-            condition.publish(self._api, node, new_condition)
+            condition.publish(self._api, before, new_condition)
         with _noting(errors):
-            self._announce_condition(node, new_condition, report)
+            self._announce_condition(before, new_condition, report)
         with _noting(errors):
-            self._announce_taints(node, tainted, new_condition)
-        standing = taints.standing_of(tainted, self._settings.startup_taint)
-        return Outcome(report, standing, limit_reached, "; ".join(errors) or None)
+            self._announce_taints(before, after, new_condition, settings)
+        if settings.taint_failing and settings.hold_taint in taints.keys_of(before) - taints.keys_of(after):
+            with _noting(errors):
+                claims.give_up(self._api, self.node_name, self._namespace)
+        return Outcome(report, taints.standing_of(after, settings), limit_reached, "; ".join(errors) or None)
 
     def withdraw_pass(self) -> None:
         """Make a passing condition Unknown, because nothing will keep it true. Taints and failures stay."""
@@ -67,39 +67,39 @@ class NodeCheck:
             condition.record_event(self._api, node, stopped.reason, stopped.message, is_warning=False)
 
     def _read_node(self) -> Json:
-        return self._api.get(f"{taints.NODES}/{self._node_name}")
+        return self._api.get(f"{taints.NODES}/{self.node_name}")
 
-    def _judge(self, snapshot: Snapshot, resources: Json) -> Report:
-        return self._node_audit.judge(schedulers.with_evidence(snapshot, "kubernetes", resources), self._node_name)
+    def _judge(self, node_audit: NodeAudit, snapshot: Snapshot, resources: Json) -> Report:
+        return node_audit.judge(schedulers.with_evidence(snapshot, "kubernetes", resources), self.node_name)
 
-    def _set_taints_with_retries(self, node: Json, verdict: Verdict) -> tuple[Json, LimitReached | None]:
+    def _set_taints_with_retries(
+        self, node: Json, verdict: Verdict, settings: Settings
+    ) -> tuple[Json, LimitReached | None]:
         for pause_s in _PAUSES_S:
             if pause_s:
                 time.sleep(random.uniform(0, pause_s))
                 node = self._read_node()
             try:
-                return self._set_taints(node, verdict)
+                return self._set_taints(node, verdict, settings)
             except ConflictError:
                 continue
         raise ApiError(f"the taints were not changed: somebody else wrote first, in each of {len(_PAUSES_S)} tries")
 
-    def _set_taints(self, node: Json, verdict: Verdict) -> tuple[Json, LimitReached | None]:
+    def _set_taints(self, node: Json, verdict: Verdict, settings: Settings) -> tuple[Json, LimitReached | None]:
         """Return the node with the taints that it should have, and the limit if that kept it in service."""
-        settings = self._settings
-        standing = taints.standing_of(node, settings.startup_taint)
+        standing = taints.standing_of(node, settings)
         wanted = decision.wanted_standing(standing, verdict)
         if standing == "in_service" and wanted == "held" and settings.taint_failing:
-            limit = hold_limit.parse(settings.max_held)
-            limit_reached = claims.claim(self._api, node, self._namespace, settings, limit)
+            limit_reached = claims.claim(self._api, node, self._namespace, settings)
             if limit_reached:
                 return node, limit_reached
-            return taints.add_hold(self._api, node), None
+            return taints.add(self._api, node, settings.hold_taint), None
 
         unwanted = set()
         if wanted == "in_service":
-            unwanted = {settings.startup_taint, names.HOLD_TAINT}
+            unwanted = {settings.startup_taint, settings.hold_taint}
         elif not settings.taint_failing:  # turning the option off gives the nodes back
-            unwanted = {names.HOLD_TAINT}
+            unwanted = {settings.hold_taint}
         if unwanted & taints.keys_of(node):
             return taints.remove(self._api, node, unwanted), None
         return node, None
@@ -116,13 +116,13 @@ class NodeCheck:
             condition.record_event(self._api, node, new.reason, new.message, is_warning=not new.passes)
         self._announced = state
 
-    def _announce_taints(self, before: Json, after: Json, new: Condition) -> None:
+    def _announce_taints(self, before: Json, after: Json, new: Condition, settings: Settings) -> None:
         added = taints.keys_of(after) - taints.keys_of(before)
         removed = taints.keys_of(before) - taints.keys_of(after)
-        if names.HOLD_TAINT in added:
-            message = f"Added the taint {names.HOLD_TAINT}. Running pods stay. {new.message}"
+        if settings.hold_taint in added:
+            message = f"Added the taint {settings.hold_taint}. Running pods stay. {new.message}"
             condition.record_event(self._api, after, "NodeHeldBack", message, is_warning=True)
-        for reason, key in (("NodeAdmitted", self._settings.startup_taint), ("NodeReleased", names.HOLD_TAINT)):
+        for reason, key in (("NodeAdmitted", settings.startup_taint), ("NodeReleased", settings.hold_taint)):
             if key in removed:
                 condition.record_event(self._api, after, reason, f"Removed the taint {key}", is_warning=False)
 

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -47,6 +48,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     timeout_s: float | None = None
     interval_s: float
     startup_taint: str = names.STARTUP_TAINT
+    hold_taint: str = names.HOLD_TAINT
     taint_failing: bool = False
     max_held: str = hold_limit.DEFAULT
     node_selector: dict[str, str] = {}
@@ -96,30 +98,32 @@ def read_text(path: str) -> str:
     return decode(read_limited(path, SIZE_LIMIT), path)
 
 
-def load(folder: str) -> Settings:
-    """Return the settings in a mounted ConfigMap. Raises InputError."""
-    path = os.path.join(folder, SETTINGS_FILE)
+def revision(folder: str) -> str:
+    """Return a text that changes whenever a mounted ConfigMap does. The kubelet links each state from a new folder."""
+    return os.path.realpath(os.path.join(folder, SETTINGS_FILE))
+
+
+@contextmanager
+def mounted(folder: str) -> Iterator[tuple[Settings, NodeAudit]]:
+    """Load a mounted ConfigMap, and use its tables inside the `with`. Raises InputError."""
+    settings = _load_settings(os.path.join(folder, SETTINGS_FILE))
+    with audit.site_tables([os.path.join(folder, key) for key in settings.tables]):
+        policies = [_load_policy(files, folder) for files in settings.policies]
+        waivers = audit.load_waivers([os.path.join(folder, key) for key in settings.waivers])
+        yield settings, NodeAudit(policies, waivers, settings.only, settings.timeout_s)
+
+
+def _load_settings(path: str) -> Settings:
     try:
         settings = msgspec.json.decode(read_text(path), type=Settings)
         hold_limit.parse(settings.max_held)
     except (msgspec.DecodeError, ValueError) as error:
-        raise InputError(
-            f"{path}: {error}. Make the manifest with the release of gpupolicy that the image has"
-        ) from None
+        advice = "Make the manifest with the release of gpupolicy that the image has"
+        raise InputError(f"{path}: {error}. {advice}") from None
     return settings
 
 
-def table_paths(settings: Settings, folder: str) -> list[str]:
-    """Return the files of the site's tables in a mounted ConfigMap."""
-    return [os.path.join(folder, key) for key in settings.tables]
-
-
-def load_node_audit(settings: Settings, folder: str) -> NodeAudit:
-    """Load the policies and waivers in a mounted ConfigMap. The site's tables must be in use. Raises InputError."""
-    policies = []
-    for files in settings.policies:
-        paths = [os.path.join(folder, key) for key in files.layers]
-        policy = loader.from_texts([(path, read_text(path)) for path in paths], RULES)
-        policies.append(replace(policy, name=files.name))
-    waivers = audit.load_waivers([os.path.join(folder, key) for key in settings.waivers])
-    return NodeAudit(policies, waivers, settings.only, settings.timeout_s)
+def _load_policy(files: PolicyFiles, folder: str) -> Policy:
+    paths = [os.path.join(folder, key) for key in files.layers]
+    policy = loader.from_texts([(path, read_text(path)) for path in paths], RULES)
+    return replace(policy, name=files.name)

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from gpupolicy.nodecheck.decision import Standing
 from gpupolicy.nodecheck.kubernetes import names
 from gpupolicy.nodecheck.kubernetes.api import Api, Json
+from gpupolicy.nodecheck.kubernetes.settings import Settings
 
 NODES = "/api/v1/nodes"
 
@@ -16,23 +17,29 @@ def keys_of(node: Json) -> set[str]:
     return {taint["key"] for taint in _taints_of(node)}
 
 
-def standing_of(node: Json, startup_taint: str) -> Standing:
+def standing_of(node: Json, settings: Settings) -> Standing:
     """Return a node's standing, as its taints show it."""
     keys = keys_of(node)
-    if startup_taint in keys:
+    if settings.startup_taint in keys:
         return "new"
-    if names.HOLD_TAINT in keys:
+    if settings.hold_taint in keys:
         return "held"
     return "in_service"
 
 
-def add_hold(api: Api, node: Json) -> Json:
+def stray_keys(node: Json, settings: Settings) -> list[str]:
+    """Return the taints that look like ours but are not, such as a mistyped one or one of earlier settings."""
+    others = keys_of(node) - {settings.startup_taint, settings.hold_taint}
+    return sorted(key for key in others if names.NAME in key)
+
+
+def add(api: Api, node: Json, key: str) -> Json:
     """Keep new pods off a node, and return the node. Raises ConflictError if it has changed since it was read."""
-    return _replace(api, node, [*_taints_of(node), {"key": names.HOLD_TAINT, "effect": names.HOLD_EFFECT}])
+    return _replace(api, node, [*_taints_of(node), {"key": key, "effect": names.HOLD_EFFECT}])
 
 
 def remove(api: Api, node: Json, keys: Collection[str]) -> Json:
-    """Remove the taints with these keys, and return the node. Raises ConflictError as `add_hold` does."""
+    """Remove the taints with these keys, and return the node. Raises ConflictError as `add` does."""
     return _replace(api, node, [taint for taint in _taints_of(node) if taint["key"] not in keys])
 
 

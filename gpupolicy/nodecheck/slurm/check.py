@@ -15,15 +15,18 @@ from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.nodecheck.hold_limit import HoldLimit
 from gpupolicy.nodecheck.metrics import Outcome
 from gpupolicy.nodecheck.node_audit import NodeAudit, summary_line
-from gpupolicy.nodecheck.slurm import state
-from gpupolicy.nodecheck.slurm.deadline import Deadline
+from gpupolicy.nodecheck.slurm import reasons, state
+from gpupolicy.nodecheck.slurm.deadline import CHECK_S, Deadline
 from gpupolicy.nodecheck.slurm.placement import STAYS_IN_SERVICE, Placement, Placer
 from gpupolicy.nodecheck.slurm.scontrol import Scontrol, check_node_name
 from gpupolicy.rollout.ports import SchedulerError
-from gpupolicy.rollout.slurm_nodes import Node
+from gpupolicy.rollout.slurm_nodes import Node, state_flags
 
 # routine: a node passes, and nothing changes.
 Level = Literal["routine", "notice", "warning", "error"]
+
+_BOOT_RETRIES = 6
+_BOOT_RETRY_S = 10
 
 
 class Check:
@@ -36,14 +39,16 @@ class Check:
         is_boot: bool,
         is_dry_run: bool,
         say: Callable[[Level, str], None],
+        takes_over: bool = False,
     ) -> None:
         if node_name is not None:
             check_node_name(node_name)
-        self.deadline = Deadline()
+        self.deadline = Deadline(is_boot)
         self._slurm = Scontrol(self.deadline, is_dry_run)
         self._node_name = node_name
         self._max_held = max_held
         self._is_boot = is_boot
+        self._takes_over = takes_over
         self._say = say
         self._is_new = False
 
@@ -57,8 +62,9 @@ class Check:
 
     def run(self, node_audit: NodeAudit) -> Outcome:
         """Audit this node, and drain or undrain it."""
-        timeout_s = self.deadline.tool_timeout_s(node_audit.timeout_s)
-        snapshot = local.collect(replace(node_audit, timeout_s=timeout_s).request())
+        snapshot = self._collect(node_audit)
+        if self._is_boot:
+            snapshot = self._wait_for_slow_services(node_audit, snapshot)
 
         # Slurm is asked only now, so that a drain that somebody made during the audit is seen.
         with ExitStack() as stack:
@@ -88,7 +94,23 @@ class Check:
         except SchedulerError as error:
             self._say_scheduler_error(error)
 
+    def _collect(self, node_audit: NodeAudit) -> Snapshot:
+        timeout_s = self.deadline.tool_timeout_s(node_audit.timeout_s)
+        return local.collect(replace(node_audit, timeout_s=timeout_s).request())
+
+    def _wait_for_slow_services(self, node_audit: NodeAudit, snapshot: Snapshot) -> Snapshot:
+        """Read a booting node again while it fails, because a service or a link may still be coming up."""
+        for _ in range(_BOOT_RETRIES):
+            has_time = self.deadline.remaining_s() > _BOOT_RETRY_S + CHECK_S
+            if not has_time or node_audit.judge(snapshot, self._name()).verdict != "noncompliant":
+                break
+            self.deadline.sleep(_BOOT_RETRY_S)
+            snapshot = self._collect(node_audit)
+        return snapshot
+
     def _lock_and_read_node(self, stack: ExitStack) -> Node:
+        if self._is_boot:
+            self._slurm.wait_for_controller()
         if self._node_name is None:
             self._node_name = self._slurm.name_of_this_host()
         if not self._slurm.is_dry_run:
@@ -104,6 +126,11 @@ class Check:
         return report
 
     def _place(self, node: Node, verdict: Verdict, finding: str) -> Placement:
+        if self._takes_over and reasons.is_held_by_another(node) and state_flags(node) & {"DRAIN", "DOWN"}:
+            self._say("notice", f"{self._name()}: took over the reason: {node.get('Reason', '')}")
+            reason = reasons.write("new", finding)
+            self._slurm.drain(node, reason)
+            node = {**node, "State": f"{node['State']}+DRAIN", "Reason": reason}
         placement = Placer(self._slurm, self._max_held, self._is_new, self._is_boot).place(node, verdict, finding)
         level: Level = "notice"
         if placement.limit_reached:

@@ -8,6 +8,7 @@ from gpupolicy.collector.transports import payload
 from gpupolicy.model.errors import InputError
 
 CHECK_S = 55.0  # the rest of the minute is for starting Python, and for ending a program that hangs
+BOOT_CHECK_S = 175.0  # systemd starts the check at boot, so Slurm's minute does not apply
 _FOR_SLURM_S = 10.0  # kept for Slurm, however long the probe takes
 _BESIDE_THE_TOOLS_S = payload.STARTUP_TIMEOUT_S + _FOR_SLURM_S
 
@@ -25,7 +26,8 @@ def check_timeout(timeout_s: float | None) -> None:
 class Deadline:
     """The end of the check that starts now."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_boot: bool = False) -> None:
+        self._total_s = BOOT_CHECK_S if is_boot else CHECK_S
         self._started = time.monotonic()
 
     def elapsed_s(self) -> float:
@@ -34,7 +36,7 @@ class Deadline:
 
     def remaining_s(self) -> float:
         """Return how long the check may still run."""
-        return max(0.0, CHECK_S - self.elapsed_s())
+        return max(0.0, self._total_s - self.elapsed_s())
 
     def tool_timeout_s(self, timeout_s: float | None) -> float:
         """Return the time for the probe's tools. It is less than `timeout_s` if the check started slowly."""

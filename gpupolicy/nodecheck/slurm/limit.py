@@ -24,7 +24,7 @@ from gpupolicy.nodecheck.hold_limit import HoldLimit, LimitReached
 from gpupolicy.nodecheck.slurm import reasons
 from gpupolicy.nodecheck.slurm.scontrol import Scontrol
 from gpupolicy.rollout.ports import SchedulerError
-from gpupolicy.rollout.slurm_nodes import Node
+from gpupolicy.rollout.slurm_nodes import Node, state_flags
 
 _WAIT_S = 1.2  # longer than the second to which Slurm rounds the time of a reason
 _LEAST_TIME_S = 4.0  # with less, a check would probably leave its node pending
@@ -37,14 +37,23 @@ class ChangedMeanwhile(Exception):
 
 
 def counted_nodes(nodes: Mapping[str, Node]) -> int:
-    """Return what a percentage is of: the nodes with an accelerator in their Gres, or all nodes if none has one."""
+    """Return what a percentage is of: the running nodes with an accelerator in their Gres, or all if none has one."""
     accelerators = {entry.slurm_gres for entry in vendors.entries()}
+    running = [node for node in nodes.values() if _is_running(node)]
     count = 0
-    for node in nodes.values():
+    for node in running:
         resources = {gres.partition(":")[0] for gres in node.get("Gres", "").split(",")}
         if resources & accelerators:
             count += 1
-    return count or len(nodes)
+    return count or len(running)
+
+
+def _is_running(node: Node) -> bool:
+    """Say whether a node exists and has been in service. Most nodes of a cloud cluster are only names."""
+    ours = reasons.our_drain(node)
+    if ours is not None and ours.kind == "new":
+        return False
+    return not state_flags(node) & {"FUTURE", "POWERED_DOWN", "POWERING_DOWN", "POWERING_UP"}
 
 
 def limit_reached(nodes: Mapping[str, Node], name: str, limit: HoldLimit) -> LimitReached | None:

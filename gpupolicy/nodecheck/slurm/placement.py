@@ -63,8 +63,8 @@ class Placer:
 
     def _release(self, node: Node, ours: reasons.OurReason) -> Placement:
         flags = state_flags(node)
-        # Slurm refuses to undrain a node whose registration is invalid. `scontrol reboot ASAP` relies on the drain.
-        if flags & {"INVALID_REG", "REBOOT_REQUESTED"}:
+        # Slurm refuses to undrain a node whose registration is invalid. A reboot or power-down ASAP needs the drain.
+        if flags & {"INVALID_REG", "REBOOT_REQUESTED", "POWER_DOWN"}:
             return Placement(self._standing(ours), f"stays drained while Slurm has it as {node['State']}")
         self.slurm.undrain(node)
         if "DOWN" in flags:

@@ -69,7 +69,7 @@ def is_held_by_another(node: Node) -> bool:
     """
     flags = state_flags(node)
     reason = node.get("Reason", "")
-    if flags & {"FAIL", "FUTURE"}:
+    if flags & {"FAIL", "FUTURE"} or node.get("NextState") == "DOWN":
         return True
     if _read(reason):
         return False

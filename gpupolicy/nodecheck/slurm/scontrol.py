@@ -15,6 +15,10 @@ from gpupolicy.rollout.ports import SchedulerError
 from gpupolicy.rollout.slurm_nodes import Node, aliases_of, parse_nodes, state_flags
 
 _OUTPUT_LIMIT = 128 << 20
+_NO_CONTROLLER = re.compile("Unable to contact slurm controller|Socket timed out")
+_PINGS = 30
+_PING_PAUSE_S = 5
+_AFTER_WAITING_S = 35
 _NODE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}")
 
 
@@ -30,6 +34,17 @@ class Scontrol:
     def __init__(self, deadline: Deadline, is_dry_run: bool = False) -> None:
         self.deadline = deadline
         self.is_dry_run = is_dry_run
+
+    def wait_for_controller(self) -> None:
+        """Wait while slurmctld does not answer, as after a power cut, but leave time to ask it."""
+        for _ in range(_PINGS):
+            try:
+                self._run("--all", "show", "partition")
+                return
+            except SchedulerError as error:
+                if not _NO_CONTROLLER.search(str(error)) or self.deadline.remaining_s() < _AFTER_WAITING_S:
+                    return  # the next command says what is wrong
+            self.deadline.sleep(_PING_PAUSE_S)
 
     def name_of_this_host(self) -> str:
         """Return the name of this host's node: from slurm.conf, or from the controller for a cloud or dynamic node."""

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from gpupolicy.files import write_atomically
 from gpupolicy.model.errors import InputError
+from gpupolicy.nodecheck.slurm import state
+from gpupolicy.nodecheck.slurm.deadline import BOOT_CHECK_S
 
 PROGRAM = "/usr/local/sbin/gpupolicy-health"
 UNIT_NAME = "gpupolicy-slurm-boot.service"
@@ -25,10 +27,15 @@ _PROGRAM_TEXT = """\
 # slurmd gives its HealthCheckProgram no arguments, and no environment but SLURMD_NODENAME.
 {exports}
 cd /
-{command} "$@"
+{command} "$@" && exit 0
 status=$?
-# slurmd logs any status but 0 as an error, with the output. A verdict is no error of this program.
-case $status in 1 | 3) exit 0 ;; esac
+
+# There is no verdict, and perhaps no working gpupolicy.
+logger -t gpupolicy -p daemon.err "no verdict: $0 ended with status $status"
+case " $* " in *" --dry-run "*) exit $status ;; esac
+{forget_metrics}case " $* " in *" --boot "*)
+    [ -e {state_file} ] || {{ mkdir -p {state_folder} && echo '{{"history": "new"}}' >{state_file}; }} ;;
+esac
 exit $status
 """
 
@@ -48,7 +55,8 @@ Type=oneshot
 RemainAfterExit=yes
 ExecCondition=/bin/sh -c '! systemctl is-active --quiet slurmd.service'
 ExecStart={PROGRAM} --boot
-TimeoutStartSec=90
+TimeoutStartSec={BOOT_CHECK_S + 15:.0f}
+TimeoutStopSec=5
 # The check writes to syslog itself.
 StandardOutput=null
 StandardError=journal
@@ -90,6 +98,11 @@ class NodePaths:
             raise InputError(f"{path}: must be a file or a folder, because each check reads it again")
         return self.of(path)
 
+    def of_output(self, path: str) -> str:
+        """Return the node's path for a file that each check writes."""
+        folder, file_name = os.path.split(os.path.abspath(path))
+        return os.path.join(self.of(folder), file_name)
+
     def in_root(self, node_path: str) -> str:
         """Return where a path of the node is on this machine."""
         return str(self._root / node_path.lstrip("/"))
@@ -100,13 +113,24 @@ class NodePaths:
             raise InputError(f"{path}: a symbolic link leads out of {self._root}")
 
 
-def files(check_arguments: Sequence[str], paths: NodePaths) -> list[File]:
+def files(check_arguments: Sequence[str], paths: NodePaths, metrics_file: str | None) -> list[File]:
     """Return the program, which runs this installation's `slurm check` with these arguments, and the unit."""
     exports = [f"export {name}={shlex.quote(value)}" for name, value in _environment(paths).items()]
-    lines = [f"{shlex.quote(paths.of(sys.executable))} -m gpupolicy slurm check"]
+    lines = [f"{shlex.quote(paths.of(sys.executable))} -m gpupolicy slurm check --for-slurmd"]
     for argument in check_arguments:
         lines.append(shlex.quote(argument))
-    program = _PROGRAM_TEXT.format(mark=_MARK, exports="\n".join(exports), command=" \\\n    ".join(lines))
+    forget_metrics = ""
+    if metrics_file:
+        quoted = shlex.quote(metrics_file)
+        forget_metrics = f"[ ! -f {quoted} ] || : >{quoted}  # an old pass must not stay on show\n"
+    program = _PROGRAM_TEXT.format(
+        mark=_MARK,
+        exports="\n".join(exports),
+        command=" \\\n    ".join(lines),
+        forget_metrics=forget_metrics,
+        state_file=state.STATE_FILE,
+        state_folder=os.path.dirname(state.STATE_FILE),
+    )
     return [File(paths.in_root(PROGRAM), program, 0o755), File(paths.in_root(UNIT), _UNIT_TEXT, 0o644)]
 
 

@@ -29,17 +29,18 @@ def _host() -> str:
 def read() -> History | None:
     """Return the history in `{"host": "gpu01", "history": "new"}`.
 
-    It is None if the file is missing or damaged, or if it names another host, as a file from an image does.
+    It is None if the file is missing or damaged, or if another host was in service, as in a file from an image. `new`
+    counts for any host, because a host may get its name only after the check at boot.
     """
     try:
         stored = json.loads(read_limited(STATE_FILE, _SIZE_LIMIT))
     except (InputError, ValueError, RecursionError):
         return None
-    if not isinstance(stored, dict) or stored.get("host") != _host():
+    if not isinstance(stored, dict):
         return None
     if stored.get("history") == "new":
         return "new"
-    if stored.get("history") == "in_service":
+    if stored.get("history") == "in_service" and stored.get("host") == _host():
         return "in_service"
     return None
 

@@ -43,20 +43,20 @@ spec:
         variables.oldConditions.all(c, c in variables.conditions || c.type == 'GPUPolicyViolated')
     - message: gpupolicy may change nothing but taints and a condition
       expression: >-
-        object.metadata.?labels == oldObject.metadata.?labels &&
-        object.metadata.?annotations == oldObject.metadata.?annotations &&
-        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
-        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
-        object.spec.?unschedulable == oldObject.spec.?unschedulable &&
-        object.spec.?providerID == oldObject.spec.?providerID &&
-        object.spec.?podCIDRs == oldObject.spec.?podCIDRs &&
-        object.status.?allocatable == oldObject.status.?allocatable &&
-        object.status.?capacity == oldObject.status.?capacity &&
-        object.status.?addresses == oldObject.status.?addresses &&
-        object.status.?daemonEndpoints == oldObject.status.?daemonEndpoints &&
-        object.status.?nodeInfo == oldObject.status.?nodeInfo &&
-        object.status.?volumesAttached == oldObject.status.?volumesAttached &&
-        object.status.?volumesInUse == oldObject.status.?volumesInUse
+        dyn(object.metadata).?labels == dyn(oldObject.metadata).?labels &&
+        dyn(object.metadata).?annotations == dyn(oldObject.metadata).?annotations &&
+        dyn(object.metadata).?finalizers == dyn(oldObject.metadata).?finalizers &&
+        dyn(object.metadata).?ownerReferences == dyn(oldObject.metadata).?ownerReferences &&
+        dyn(object.spec).?unschedulable == dyn(oldObject.spec).?unschedulable &&
+        dyn(object.spec).?providerID == dyn(oldObject.spec).?providerID &&
+        dyn(object.spec).?podCIDRs == dyn(oldObject.spec).?podCIDRs &&
+        dyn(object.status).?allocatable == dyn(oldObject.status).?allocatable &&
+        dyn(object.status).?capacity == dyn(oldObject.status).?capacity &&
+        dyn(object.status).?addresses == dyn(oldObject.status).?addresses &&
+        dyn(object.status).?daemonEndpoints == dyn(oldObject.status).?daemonEndpoints &&
+        dyn(object.status).?nodeInfo == dyn(oldObject.status).?nodeInfo &&
+        dyn(object.status).?volumesAttached == dyn(oldObject.status).?volumesAttached &&
+        dyn(object.status).?volumesInUse == dyn(oldObject.status).?volumesInUse
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -142,6 +142,7 @@ data:
       "timeout_s": null,
       "interval_s": 300.0,
       "startup_taint": "gpupolicy/startup",
+      "hold_taint": "gpupolicy/noncompliant",
       "taint_failing": true,
       "max_held": "5",
       "node_selector": {
@@ -205,7 +206,6 @@ spec:
       labels: {app.kubernetes.io/name: gpupolicy}
       annotations:
         kubectl.kubernetes.io/default-container: agent
-        gpupolicy/config-sha256: "238b4dabd037168cb6b6441c21bdd5fba4852630b0aa9c04ac1bb4d70268efd9"  # a new policy restarts the pods
     spec:
       serviceAccountName: gpupolicy
       automountServiceAccountToken: false
@@ -220,7 +220,7 @@ spec:
           image: "team/gpupolicy:1"
           command: [gpupolicy, kubernetes, probe]
           resources:
-            requests: {cpu: 10m, memory: 128Mi}  # no limit, because a vendor's tool that is killed looks like a fault
+            requests: {cpu: 100m, memory: 128Mi}  # no limit, because a vendor's tool that is killed looks like a fault
           securityContext:
             # nvidia-smi and amd-smi must open the devices' files, and no capability allows that to a container.
             privileged: true
@@ -229,7 +229,7 @@ spec:
             readOnlyRootFilesystem: true
           volumeMounts:
             - {name: config, mountPath: /etc/gpupolicy, readOnly: true}
-            - {name: socket, mountPath: /run/gpupolicy}
+            - {name: socket, mountPath: /run/gpupolicy, readOnly: true}
         # Applies the policy, talks to the API server and serves the metrics.
         - name: agent
           image: "team/gpupolicy:1"
@@ -254,7 +254,7 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: config, mountPath: /etc/gpupolicy, readOnly: true}
-            - {name: socket, mountPath: /run/gpupolicy, readOnly: true}
+            - {name: socket, mountPath: /run/gpupolicy}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
       volumes:
         - {name: config, configMap: {name: gpupolicy}}
