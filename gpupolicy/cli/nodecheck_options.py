@@ -14,19 +14,12 @@ if TYPE_CHECKING:
     from gpupolicy.nodecheck.node_audit import NodeAudit
 
 
-def _parse_limit(ctx: click.Context, param: click.Parameter, text: str) -> hold_limit.HoldLimit:
-    try:
-        return hold_limit.parse(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
-
-
 max_held = click.option(
     "--max-held",
     metavar="COUNT|PERCENT",
     default=hold_limit.DEFAULT,
     show_default=True,
-    callback=_parse_limit,
+    callback=options.checked_by(hold_limit.parse),
     help="How many nodes may be held back after they were in service. Further failing nodes stay in service.",
 )
 
@@ -34,11 +27,9 @@ max_held = click.option(
 def load_node_audit(
     names: Sequence[str], waivers: Sequence[str], only: Sequence[str], timeout_s: float | None
 ) -> NodeAudit:
-    """Load what -p, --waivers and --only name. Raises InputError, also if `--only` selects no rule."""
+    """Load what -p, --waivers and --only name. Raises InputError."""
     from gpupolicy import audit
     from gpupolicy.nodecheck.node_audit import NodeAudit
 
     policies = audit.load_policies(names)
-    patterns = options.split_at_commas(only)
-    audit.check_selection(policies, patterns)
-    return NodeAudit(policies, audit.load_waivers(waivers), patterns, timeout_s)
+    return NodeAudit(policies, audit.load_waivers(waivers), options.split_at_commas(only), timeout_s)

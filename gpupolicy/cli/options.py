@@ -36,6 +36,20 @@ def split_at_commas(texts: Iterable[str]) -> list[str]:
     return values
 
 
+def checked_by(parse: Callable[[Any], Any]) -> Callable[..., Any]:
+    """Return a click callback that parses an option's value, if it has one. A ValueError becomes a usage error."""
+
+    def callback(ctx: click.Context, param: click.Parameter, value: Any) -> Any:
+        if value is None:
+            return None
+        try:
+            return parse(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
 def parsed_with(
     parse: Callable[[str], float],
     lowest: float = -math.inf,
@@ -43,18 +57,13 @@ def parsed_with(
 ) -> Callable[..., float | None]:
     """Return a click callback that parses an option's text into a number, and checks its range."""
 
-    def callback(ctx: click.Context, param: click.Parameter, text: str | None) -> float | None:
-        if text is None:
-            return None
-        try:
-            value = parse(text)
-        except ValueError as error:
-            raise click.BadParameter(str(error)) from None
+    def parse_in_range(text: str) -> float:
+        value = parse(text)
         if not lowest <= value <= highest:
-            raise click.BadParameter(f"'{text}' is not from {lowest:g} to {highest:g}")
+            raise ValueError(f"'{text}' is not from {lowest:g} to {highest:g}")
         return value
 
-    return callback
+    return checked_by(parse_in_range)
 
 
 def _parse_timeout(text: str) -> float:

@@ -68,6 +68,11 @@ def kubernetes_names(node: Mapping[str, Any]) -> list[str]:
     return [name for name in names if name]
 
 
+def kubernetes_aliases(nodes: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """Return the table for `find`, from Kubernetes' Node objects by name."""
+    return with_aliases({name: kubernetes_names(node) for name, node in nodes.items()})
+
+
 def kubernetes_resources(node: Mapping[str, Any]) -> dict[str, Any]:
     """Return the evidence in a Kubernetes Node object: its extended resources, and the labels that explain them."""
     labels = node["metadata"].get("labels", {})

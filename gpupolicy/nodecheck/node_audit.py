@@ -25,7 +25,7 @@ class NodeAudit:
     timeout_s: float | None = None
 
     def check_usable_under(self, scheduler: str) -> None:
-        """Raise InputError for what a policy asks and a node cannot know, so that no audit would ever be complete."""
+        """Raise InputError if `only` selects no rule, or if a policy asks for something that a node cannot know."""
         audit.check_selection(self._node_policies(), self.only)
         problems = []
         for policy in self.policies:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
 import click
 from click.core import ParameterSource
@@ -45,18 +44,6 @@ def _parse_secrets(texts: Iterable[str]) -> list[str]:
     return [kubernetes_syntax.object_name(text) for text in texts]
 
 
-def _checked(parse: Callable[[Any], Any]) -> Callable[..., Any]:
-    """Return a click callback that turns a parser's ValueError into a usage error."""
-
-    def callback(ctx: click.Context, param: click.Parameter, value: Any) -> Any:
-        try:
-            return parse(value)
-        except ValueError as error:
-            raise click.BadParameter(str(error)) from None
-
-    return callback
-
-
 @click.command("manifest", short_help="Print the DaemonSet that audits each node, with all that it needs.")
 @options.required_policies
 @click.option(
@@ -64,14 +51,14 @@ def _checked(parse: Callable[[Any], Any]) -> Callable[..., Any]:
     "image",
     metavar="NAME",
     required=True,
-    callback=_checked(kubernetes_syntax.image),
+    callback=options.checked_by(kubernetes_syntax.image),
     help="The image that you built from gpupolicy's Containerfile.",
 )
 @click.option(
     "--node-selector",
     metavar="KEY=VALUE",
     multiple=True,
-    callback=_checked(_parse_selector),
+    callback=options.checked_by(_parse_selector),
     help="Audit only the nodes that have this label. May be repeated.  [default: every Linux node]",
 )
 @click.option(
@@ -85,7 +72,7 @@ def _checked(parse: Callable[[Any], Any]) -> Callable[..., Any]:
     metavar="KEY",
     default=HOLD_TAINT,
     show_default=True,
-    callback=_checked(_parse_taint),
+    callback=options.checked_by(_parse_taint),
     help="The taint that --taint gives such a node.",
 )
 @nodecheck_options.max_held
@@ -94,7 +81,7 @@ def _checked(parse: Callable[[Any], Any]) -> Callable[..., Any]:
     metavar="KEY",
     default=STARTUP_TAINT,
     show_default=True,
-    callback=_checked(_parse_taint),
+    callback=options.checked_by(_parse_taint),
     help="The taint that your new nodes register with. It is removed when the node passes.",
 )
 @click.option(
@@ -103,7 +90,7 @@ def _checked(parse: Callable[[Any], Any]) -> Callable[..., Any]:
     metavar="TIME",
     default="10m",
     show_default=True,
-    callback=_checked(_parse_interval),
+    callback=options.checked_by(_parse_interval),
     help="The time from one audit of a node to the next.",
 )
 @options.only
@@ -115,7 +102,7 @@ def _checked(parse: Callable[[Any], Any]) -> Callable[..., Any]:
     metavar="NAME",
     default=NAME,
     show_default=True,
-    callback=_checked(kubernetes_syntax.namespace),
+    callback=options.checked_by(kubernetes_syntax.namespace),
     help="The namespace of the pods. The manifest makes only the default one; any other must exist.",
 )
 @click.option(
@@ -123,7 +110,7 @@ def _checked(parse: Callable[[Any], Any]) -> Callable[..., Any]:
     "pull_secrets",
     metavar="NAME",
     multiple=True,
-    callback=_checked(_parse_secrets),
+    callback=options.checked_by(_parse_secrets),
     help="A Secret in that namespace, for a private registry. May be repeated.",
 )
 @options.output

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gpupolicy.collector.schedulers import find, kubernetes_names, with_aliases
+from gpupolicy.collector.schedulers import find, kubernetes_aliases
 from gpupolicy.knowledge import vendors
 from gpupolicy.rollout.drains.tool import run_tool
 from gpupolicy.rollout.ports import Claim, DrainProgress, DrainState, SchedulerError
@@ -55,7 +55,7 @@ class Kubernetes:
         else:
             listing = _get("nodes")
         by_name = {node["metadata"]["name"]: node for node in listing["items"]}
-        aliases = with_aliases({name: kubernetes_names(node) for name, node in by_name.items()})
+        aliases = kubernetes_aliases(by_name)
         nodes = {}
         for host in hosts:
             name = self._node_names.get(host) or find(host, aliases)

@@ -38,7 +38,7 @@ def all_hosts(selector: str | None, stop: Event) -> list[Host]:
 
 def selected_hosts(hosts: Sequence[Host], selector: str, stop: Event) -> list[Host]:
     """Return the hosts whose Node the selector selects. A host without a Node stays, so that it is reported."""
-    aliases = _aliases(list_nodes(stop))
+    aliases = schedulers.kubernetes_aliases(list_nodes(stop))
     selected = list_nodes(stop, selector)
     node_names = {host.name: schedulers.find(host.name, aliases) for host in hosts}
     if not any(name in selected for name in node_names.values()):
@@ -48,7 +48,7 @@ def selected_hosts(hosts: Sequence[Host], selector: str, stop: Event) -> list[Ho
 
 def assign(hosts: Sequence[Host], nodes: dict[str, Json]) -> tuple[dict[str, str], dict[str, str]]:
     """Return two tables by host: the name of each Node that can run the probe, and why each other host cannot."""
-    aliases = _aliases(nodes)
+    aliases = schedulers.kubernetes_aliases(nodes)
     hosts_by_node: dict[str, str] = {}
     obstacles = {}
     for host in hosts:
@@ -78,7 +78,3 @@ def why_unreachable(node: Json) -> str | None:
             cause = condition.get("message") or condition.get("reason") or "no cause is given"
             return f"its Node is NotReady: {kubectl.one_line(cause)}"
     return "its Node is NotReady: its kubelet has never reported"
-
-
-def _aliases(nodes: dict[str, Json]) -> dict[str, str]:
-    return schedulers.with_aliases({name: schedulers.kubernetes_names(node) for name, node in nodes.items()})
