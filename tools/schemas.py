@@ -98,7 +98,8 @@ def of_report() -> Schema:
     known["HostReport"]["properties"] |= {"age_s": known.of(int | None), "hardware": known.of(hardware.State)}
     known["HostReport"]["properties"]["inventory"] = known.of(Inventory | None)
     known["Result"]["properties"]["severity"] = known.of(report.Severity)
-    known["Result"]["required"].remove("predicted")  # the reports of earlier releases lack it
+    for name in ("predicted", "cves"):  # the reports of earlier releases lack them
+        known["Result"]["required"].remove(name)
     # Hosts share their bills, so the file lists each bill once.
     del known["HostReport"]["properties"]["bill"]
     known["HostReport"]["properties"]["bill_index"] = known.of(int)

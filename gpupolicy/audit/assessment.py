@@ -88,7 +88,8 @@ def assess_host(snapshot: Snapshot, criteria: Criteria) -> HostReport:
 
     if facts.guest is True:
         policy = policy.for_a_guest()
-    context = Context(facts, policy, criteria.today, snapshot_revision=snapshot.revision)
+    cve_waivers = waivers.cve_subjects(criteria.waivers, snapshot.host)
+    context = Context(facts, policy, criteria.today, snapshot_revision=snapshot.revision, cve_waivers=cve_waivers)
     # Smoke commands run later, on a second visit to the host.
     rules = [rule for rule in criteria.rules[policy.name] if not rule.id.startswith("smoke.")]
     results = engine.judge(rules, context)

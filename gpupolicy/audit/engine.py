@@ -238,6 +238,7 @@ def result_of(rule: Rule, finding: Finding, policy: Policy) -> Result:
         policy_file=policy_file,
         policy_line=policy_line,
         warning_only=warning_only,
+        cves=finding.cves,
     )
 
 

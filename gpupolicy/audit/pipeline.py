@@ -92,6 +92,7 @@ def evaluate(
         hosts=hosts,
         results=rack_results,
         knowledge=knowledge.dates(),
+        bulletins_until=knowledge.bulletins_until(),
         site_tables=tuple(addition.ref for addition in knowledge.additions()),
         controls=controls.titles(texts.values()),
         waivers=waiver_uses(waivers, hosts, rack_results, today),

@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
-from fnmatch import fnmatchcase
 from operator import attrgetter
 
 from gpupolicy.model.report import HostReport, Result
-from gpupolicy.model.waiver import Waiver, WaiverUse
+from gpupolicy.model.waiver import Waiver, WaiverUse, subject_fits
 from gpupolicy.policy.matching import host_fits
 
 
@@ -46,11 +45,17 @@ def _covers(waiver: Waiver, hosts: Sequence[str], result: Result) -> bool:
         return False
     if waiver.subject is None:
         return True
-    if result.subject is None:
-        return False
-    # Only * is a wildcard in a subject. Brackets belong to IPv6 addresses.
-    pattern = waiver.subject.replace("[", "[[]").replace("?", "[?]")
-    return fnmatchcase(result.subject, pattern)
+    return result.subject is not None and subject_fits(result.subject, waiver.subject)
+
+
+def cve_subjects(waivers: Sequence[Waiver], host: str) -> tuple[str, ...]:
+    """Return the subjects of a host's waivers that name CVEs. The waiver that lasts longest comes first."""
+    subjects = []
+    for waiver in sorted(waivers, key=attrgetter("expires"), reverse=True):
+        is_for_cves = waiver.rule == "security.advisories" and (waiver.subject or "").startswith("CVE-")
+        if waiver.subject and is_for_cves and _names_host(waiver, host):
+            subjects.append(waiver.subject)
+    return tuple(subjects)
 
 
 def _names_host(waiver: Waiver, host: str) -> bool:

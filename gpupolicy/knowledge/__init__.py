@@ -16,6 +16,7 @@ from gpupolicy.model.tables import SiteTable
 
 T = TypeVar("T")
 TABLES = ("devices", "kernel_errors", "lifecycles", "compatibility", "advisories", "services", "mining", "credentials")
+BULLETIN_VENDORS = ("nvidia", "amd")
 # The lists of plain text to which a site adds. Any other list of plain text is one value, and is replaced.
 _GROWING_LISTS = ("sources", "miners", "readers")
 
@@ -105,3 +106,13 @@ def derived(build: Callable[[], T]) -> Callable[[], T]:
 def dates() -> dict[str, str]:
     """Return the `as_of` date of each table in use."""
     return {name: table(name)["as_of"] for name in TABLES}
+
+
+def bulletins_until() -> dict[str, str]:
+    """Return the day up to which each vendor's bulletins are known. A site's table may be for one vendor only."""
+    until = dict.fromkeys(BULLETIN_VENDORS, shipped("advisories")["as_of"])
+    for addition in additions():
+        for vendor in BULLETIN_VENDORS:
+            if addition.ref.table == "advisories" and addition.content.get("vendor", vendor) == vendor:
+                until[vendor] = max(until[vendor], addition.ref.as_of)
+    return until

@@ -10,7 +10,8 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from gpupolicy.knowledge import shipped, vendors
+from gpupolicy.knowledge import BULLETIN_VENDORS, shipped, vendors
+from gpupolicy.model.cve import CVE_ID
 from gpupolicy.model.report import SEVERITIES
 from gpupolicy.yamlschema.scalars import DAY, NAME, PROSE, TEXT, VERBATIM, choice, matching
 from gpupolicy.yamlschema.shapes import Key, Many, Scalar, Section, Shape, Table, WordOrMapping
@@ -105,7 +106,40 @@ _DRIVER_ADVISORIES = _record(
         "vgpu_guest_unaffected": _list(TEXT),
     }
 )
+
+
+def _check_row(row: Mapping[str, Any]) -> None:
+    if ("fixed" in row) == ("unread" in row):
+        raise ValueError("needs either 'fixed', or 'unread' with the reason why the fix is not known")
+    if "fixed" in row and "cves" not in row:
+        raise ValueError("needs 'cves', as in {CVE-2026-24187: 8.8}")
+    if "fixed" in row and "branches" in row:
+        raise ValueError("'branches' goes only with 'unread'; a fixed version names its own branch")
+    if (row["component"] in ("rocm", "amdgpu")) != ("models" in row):
+        raise ValueError("needs 'models' if it is for rocm or amdgpu, and only then")
+
+
+_CVE = matching(CVE_ID.pattern, "a CVE, such as CVE-2026-24187")
+_SCORE = matching(r"\d(?:\.\d)?|10(?:\.0)?|unknown", "a CVSS score from 0 to 10, or unknown")
+_COMPONENT = choice("driver", "vgpu_guest", "vgpu_manager", "container_toolkit", "cuda", "dcgm", "rocm", "amdgpu")
+_ROW = _record(
+    required={"component": _COMPONENT},
+    optional={
+        "fixed": _list(_VERSION),
+        "unread": TEXT,
+        "branches": _list(_NUMBER),
+        "part": TEXT,
+        "cves": _table(_CVE, _SCORE),
+        **_MODELS,
+    },
+)
+_BULLETIN = _record(
+    required={"id": TEXT, "published": DAY, "rows": _list(_checked(_ROW, _check_row), may_be_empty=True)},
+    optional={"revision": _VERSION, "newest_branch": _NUMBER, "other_cves": _list(_CVE)},
+)
 _ADVISORIES: _Fields = {
+    "vendor": choice(*BULLETIN_VENDORS),
+    "bulletins": _list(_BULLETIN, unique="id", may_be_empty=True),
     "nvidia_driver": _checked(_DRIVER_ADVISORIES, _check_driver_advisories),
     "components": _record(
         optional={

@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 from gpupolicy.model.bill import Bill
 from gpupolicy.model.comparison import Change
+from gpupolicy.model.cve import Cve
 from gpupolicy.model.reading import Reason
 from gpupolicy.model.tables import TableRef
 from gpupolicy.model.waiver import Waiver, WaiverUse
@@ -50,6 +51,7 @@ class Result:
     warning_only: bool = False  # the rule only warns, so an unknown result of it changes no verdict
     waiver: Waiver | None = None  # on a failure or a warning, this is a waiver that has expired
     predicted: bool = False  # it is what an image's files say about the first boot, and was not seen on a node
+    cves: tuple[Cve, ...] = ()  # of security.advisories: every CVE that this result stands for, the worst first
 
     @property
     def leaves_gap(self) -> bool:
@@ -207,6 +209,7 @@ class Report:
     hosts: tuple[HostReport, ...]
     results: tuple[Result, ...] = ()  # results that span hosts, such as a rack's power budget
     knowledge: Mapping[str, str] = field(default_factory=dict)  # table: the date up to which it is known
+    bulletins_until: Mapping[str, str] = field(default_factory=dict)  # vendor: the day up to which all are known
     site_tables: tuple[TableRef, ...] = ()
     controls: Mapping[str, str] = field(default_factory=dict)  # control: its title, for those that `rules` name
     waivers: tuple[WaiverUse, ...] = ()

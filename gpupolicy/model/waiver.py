@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import date
+from fnmatch import fnmatchcase
 from typing import Literal
 
 FORMAT = "gpupolicy.waivers/1"
+
+
+def subject_fits(subject: str, pattern: str) -> bool:
+    """Say whether a waiver's `subject` names this one. Only * is a wildcard: brackets belong to IPv6 addresses."""
+    return fnmatchcase(subject, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
 @dataclass(frozen=True)

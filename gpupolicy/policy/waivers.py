@@ -17,10 +17,13 @@ from gpupolicy.yamlschema.shapes import Key, Many, Scalar, Section
 
 # 0000:3b:00.0 or 3B:00. It is loose, so that a mistyped address is refused and not taken for another subject.
 _LIKE_A_PCI_ADDRESS = re.compile(r"(?:[0-9a-f]{4,8}:)?\w\w:\w\w(?:\.\d)?", re.IGNORECASE)
+_LIKE_A_CVE = re.compile(r"cve-[\d*-]+", re.IGNORECASE)
 
 
 def _parse_subject(text: str) -> str:
-    """Return the subject, with a PCI address such as `3B:00.0` spelt as results spell it."""
+    """Return the subject, with a PCI address such as `3B:00.0` or a CVE spelt as results spell it."""
+    if _LIKE_A_CVE.fullmatch(text):
+        return text.upper()
     if _LIKE_A_PCI_ADDRESS.fullmatch(text):
         return units.pci_address(text)
     return text
@@ -37,7 +40,7 @@ def shape(rule_ids: Collection[str]) -> Section:
     keys = {
         "rule": Key(Scalar(parse_rule, JSON_STRING), "The id of one rule."),
         "hosts": Key(Many(HOST_PATTERN), 'Host names or patterns, such as `gpu[001-064]`. `"*"` is every host.'),
-        "subject": Key(Scalar(_parse_subject, JSON_SCALAR), "One device, listener or file, as the finding names it."),
+        "subject": Key(Scalar(_parse_subject, JSON_SCALAR), "One device, listener, file or CVE, as the finding names it."),
         "owner": Key(TEXT, "Who is responsible for the waiver."),
         "reason": Key(TEXT, "Why the finding is accepted."),
         "ticket": Key(TEXT, "The ticket that tracks the finding."),

@@ -43,6 +43,8 @@ class Context:
     # The engine puts here the host's vendors that the rule does not cover, each with the reason.
     hidden_vendors: Mapping[str, Unread] = field(default_factory=dict)
     snapshot_revision: int = REVISION
+    # The subjects of the host's waivers that name CVEs. Each gets a finding of its own, which its waiver then covers.
+    cve_waivers: tuple[str, ...] = ()
 
     @cached_property
     def job(self) -> node_job.NodeJob:

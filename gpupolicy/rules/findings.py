@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, 
 from dataclasses import dataclass, replace
 from typing import ParamSpec, TypeVar
 
+from gpupolicy.model.cve import Cve
 from gpupolicy.model.gpu import Gpu
 from gpupolicy.model.reading import MissingError, Reason, Unread
 from gpupolicy.model.report import Evidence, Status
@@ -37,6 +38,7 @@ class Finding:
     causes: tuple[str, ...] = ()  # rules that explain this finding, if they failed
     key: str | None = None  # the policy key behind it, where the rule has several
     severity: str | None = None  # where it is not the rule's
+    cves: tuple[Cve, ...] = ()
 
 
 def ok(message: str, observed: str | None = None, source: str | None = None) -> Finding:

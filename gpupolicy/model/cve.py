@@ -1,0 +1,38 @@
+"""A CVE as it concerns one component of one host."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+CVE_ID = re.compile(r"CVE-\d{4}-\d{4,19}")
+CveState = Literal["affected", "unknown", "fixed", "not_applicable"]
+STATES_WORST_FIRST: tuple[CveState, ...] = ("affected", "unknown", "fixed", "not_applicable")
+
+
+@dataclass(frozen=True)
+class Cve:
+    """What one bulletin means for one installed version. A result lists those that are affected or unknown."""
+
+    id: str
+    state: CveState
+    score: float | None  # the CVSS base score that the vendor gives
+    severity: str | None  # of the score
+    bulletin: str  # such as "NVIDIA 5821"
+    component: str  # such as driver, vgpu_guest or container_toolkit
+    fixed: str | None  # the first version of the host's branch that has the fix, if there is one
+    note: str | None = None  # why the state is what it is, where the version does not say
+
+
+def severity_of_score(score: float | None) -> str | None:
+    """Return the severity of a CVSS base score, on the scale of CVSS 3 and 4."""
+    if score is None:
+        return None
+    if score >= 9:
+        return "critical"
+    if score >= 7:
+        return "high"
+    if score >= 4:
+        return "medium"
+    return "low"
