@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from gpupolicy.model.bulletins import covered_until
+from gpupolicy.model.report import Report
+
 
 def distinct(names: Iterable[str | None]) -> list[str]:
     """Return each name once, in the order of first appearance. Empty names are left out."""
@@ -26,3 +29,22 @@ def paragraphs(blocks: Iterable[Iterable[str]]) -> str:
     """Join blocks of lines, with an empty line between blocks. Empty blocks are left out."""
     texts = ["\n".join(lines) for lines in blocks]
     return join_present("\n\n", *texts) + "\n"
+
+
+def bulletin_days(report: Report) -> str | None:
+    """Return "2026-09-30", or "2026-11-20 for NVIDIA and 2026-09-30 for AMD" if the vendors' days differ.
+
+    Return None if the audit did not check the bulletins, or the report does not have the day.
+    """
+    days = covered_until(report)
+    if len(set(days.values())) <= 1:
+        return next(iter(days.values()), None)
+    return " and ".join(f"{day} for {vendor.upper()}" for vendor, day in days.items())
+
+
+def bulletins_covered(report: Report) -> str | None:
+    """Return "security bulletins are covered up to 2026-09-30", or None where `bulletin_days` does."""
+    days = bulletin_days(report)
+    if days is None:
+        return None
+    return f"security bulletins are covered up to {days}"
