@@ -35,6 +35,7 @@ _COMMANDS = (
     "outliers",
     "validate",
     "waivers",
+    "advisories",
     "explain",
     "schema",
     "probe",

@@ -1,0 +1,13 @@
+"""`gpupolicy advisories` and its commands."""
+
+from __future__ import annotations
+
+import click
+
+
+@click.group("advisories", short_help="Find the hosts that have a CVE, or import NVIDIA's bulletins.")
+def command() -> None:
+    """Find the hosts that have a CVE, or bring the table of security bulletins up to date.
+
+    To check every known CVE, give `audit` the option --only security.advisories.
+    """
