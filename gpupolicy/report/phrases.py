@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from gpupolicy.model.bulletins import covered_until
 from gpupolicy.model.report import Report
@@ -36,7 +36,11 @@ def bulletin_days(report: Report) -> str | None:
 
     Return None if the audit did not check the bulletins, or the report does not have the day.
     """
-    days = covered_until(report)
+    return days_by_vendor(covered_until(report))
+
+
+def days_by_vendor(days: Mapping[str, str]) -> str | None:
+    """Return the one day of all vendors, or else each vendor's day. Return None if there is no day."""
     if len(set(days.values())) <= 1:
         return next(iter(days.values()), None)
     return " and ".join(f"{day} for {vendor.upper()}" for vendor, day in days.items())
