@@ -153,6 +153,7 @@ def json_schemas() -> dict[str, Any]:
             **waivers.shape(RULES).schema(),
         },
         "report": schemas.of_report(),
+        "affected": schemas.of_affected(),
         "energy": schemas.of_energy(),
         "changes": schemas.of_changes(),
         "plan": schemas.of_plan(),

@@ -9,7 +9,7 @@ import typing
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args, get_origin
 
-from gpupolicy.model import changes, energy, report, rollout, snapshot
+from gpupolicy.model import affected, changes, energy, report, rollout, snapshot
 from gpupolicy.model.bill import Bill
 from gpupolicy.model.evidence_age import EvidenceAge
 from gpupolicy.model.facts import Facts
@@ -100,11 +100,19 @@ def of_report() -> Schema:
     known["Result"]["properties"]["severity"] = known.of(report.Severity)
     for name in ("predicted", "cves"):  # the reports of earlier releases lack them
         known["Result"]["required"].remove(name)
+    for name in ("Waiver", "WaiverUse"):
+        known[name]["required"].remove("file_sha256")
     # Hosts share their bills, so the file lists each bill once.
     del known["HostReport"]["properties"]["bill"]
     known["HostReport"]["properties"]["bill_index"] = known.of(int)
     body["properties"]["bills"] = known.of(list[Bill])
     return _document(report.FORMAT, body, known)
+
+
+def of_affected() -> Schema:
+    """Return the schema of the output of `gpupolicy advisories affected`."""
+    known = _Definitions()
+    return _document(affected.FORMAT, known.record(affected.Affected), known)
 
 
 def of_energy() -> Schema:

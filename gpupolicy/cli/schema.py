@@ -12,6 +12,7 @@ _SCHEMAS = (
     "policy",
     "waivers",
     "report",
+    "affected",
     "energy",
     "facts",
     "snapshot",

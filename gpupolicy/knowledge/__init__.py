@@ -48,7 +48,16 @@ _in_use = ContextVar("tables", default=_SHIPPED)
 @cache
 def shipped(name: str) -> Any:
     """Return a table as this release ships it, without a site's additions."""
-    text = Path(__file__).with_name(f"{name}.yaml").read_text("utf-8")
+    content = _read(name)
+    if name == "advisories":
+        # The importer writes NVIDIA's file. The other one adds to it, and says up to which day both are whole.
+        imported = _read("advisories_nvidia")
+        content["bulletins"] = imported["bulletins"] + content["bulletins"]
+    return content
+
+
+def _read(file_name: str) -> Any:
+    text = Path(__file__).with_name(f"{file_name}.yaml").read_text("utf-8")
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # PyYAML can be built without its faster C loader
     return yaml.load(text, loader)
 
@@ -60,7 +69,7 @@ def _merge(older: Any, newer: Any, key: str = "") -> Any:
         for name, value in newer.items():
             merged[name] = _merge(older.get(name), value, name)
         return merged
-    if isinstance(older, list) and (key in _GROWING_LISTS or isinstance(older[0], dict)):
+    if isinstance(older, list) and (key in _GROWING_LISTS or all(isinstance(entry, dict) for entry in older)):
         added = [entry for entry in newer if entry not in older]
         return older + added
     return newer

@@ -9,6 +9,7 @@ from typing import Literal
 CVE_ID = re.compile(r"CVE-\d{4}-\d{4,19}")
 CveState = Literal["affected", "unknown", "fixed", "not_applicable"]
 STATES_WORST_FIRST: tuple[CveState, ...] = ("affected", "unknown", "fixed", "not_applicable")
+_NAMES = {"vgpu_guest": "vGPU guest driver", "vgpu_manager": "vGPU manager", "amdgpu": "driver_release"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Cve:
     component: str  # such as driver, vgpu_guest or container_toolkit
     fixed: str | None  # the first version of the host's branch that has the fix, if there is one
     note: str | None = None  # why the state is what it is, where the version does not say
+    fails: bool = False  # it is affected, and severe enough to fail under the host's policy
 
 
 def severity_of_score(score: float | None) -> str | None:
@@ -36,3 +38,8 @@ def severity_of_score(score: float | None) -> str | None:
     if score >= 4:
         return "medium"
     return "low"
+
+
+def name_of_component(component: str) -> str:
+    """Return a component of the table as a message names it."""
+    return _NAMES.get(component, component)

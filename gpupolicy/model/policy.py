@@ -211,6 +211,7 @@ class Security:
     allow_services: tuple[str, ...] = ()
     requests: bool = True
     allow_ssh_keys: tuple[str, ...] = ()
+    least_failing_severity: str | None = None
 
 
 @dataclass(frozen=True)

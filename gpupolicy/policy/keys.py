@@ -265,6 +265,11 @@ _SECURITY = {
         Many(values.SSH_FINGERPRINT),
         "The only SSH keys that an image may authorise. Give their fingerprints as `ssh-keygen -l` prints them.",
     ),
+    "least_failing_severity": Key(
+        choice(*SEVERITIES),
+        "A CVE of this severity or worse fails `security.advisories`, and a milder one warns. Without this key the "
+        "limit is `high`, and a CVE in a part that may not be installed, such as Nsight Systems, only warns.",
+    ),
 }
 
 _CHECK = {

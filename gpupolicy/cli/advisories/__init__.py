@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import click
 
+from gpupolicy.cli.advisories import affected
+
 
 @click.group("advisories", short_help="Find the hosts that have a CVE, or import NVIDIA's bulletins.")
 def command() -> None:
@@ -11,3 +13,6 @@ def command() -> None:
 
     To check every known CVE, give `audit` the option --only security.advisories.
     """
+
+
+command.add_command(affected.command)

@@ -5,17 +5,21 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from gpupolicy.knowledge import compatibility, devices, releases
-from gpupolicy.knowledge.releases import Bulletin
+from gpupolicy.knowledge import advisories, compatibility, devices
 from gpupolicy.model.facts import Driver
 from gpupolicy.model.reading import Reason, Unread, known, lacks, need
 from gpupolicy.model.version import version_key
 from gpupolicy.rules.context import Context
+from gpupolicy.rules.cves.findings import check_version
+from gpupolicy.rules.cves.standing import Installed
+from gpupolicy.rules.cves.tools import concerns_any
 from gpupolicy.rules.device_support import devices_of, intended_devices, is_always_linked
 from gpupolicy.rules.findings import Finding, fail, guarded, missing, ok, skip, unique, warn
-from gpupolicy.rules.vendors.common import check_bulletins, major_minor, unknown_pair
+from gpupolicy.rules.vendors.common import major_minor, unknown_pair
 
 _ROCM_FOLDER = "/opt/rocm"
+NOT_COVERED_BY_BULLETINS = "the advisory table covers only AMD's Instinct devices"
+IN_TREE_DRIVER = "the kernel's own amdgpu cannot be compared with AMD's bulletins"
 
 
 def check_rocm(context: Context, driver: Driver, rocm: str) -> Iterator[Finding]:
@@ -85,19 +89,38 @@ def check_hive(context: Context, driver: Driver) -> Iterator[Finding]:
 
 def check_advisories(context: Context, driver: Driver) -> Iterator[Finding]:
     """Check ROCm and the driver release against the bulletins for the node's models."""
-    models = _model_names(context, driver)
-    if not _bulletins_for("amdgpu", models):
-        yield skip(Reason.NOT_COVERED, "the advisory table covers only AMD's Instinct devices")
+    if not is_covered_by_bulletins(context, driver):
+        yield skip(Reason.NOT_COVERED, NOT_COVERED_BY_BULLETINS)
         return
-    yield from guarded(_check_rocm_fixes, context, models)
-    yield from guarded(_check_driver_fixes, driver, models)
+    yield from guarded(_check_rocm_fixes, context, driver)
+    yield from guarded(_check_driver_fixes, context, driver)
 
 
-def _model_names(context: Context, driver: Driver) -> list[str]:
+def is_covered_by_bulletins(context: Context, driver: Driver) -> bool:
+    """Say whether the table has the bulletins of the node's models."""
+    models = _model_names(context, driver)
+    for bulletin in advisories.all_bulletins():
+        if any(concerns_any(flaw, models) for flaw in bulletin.flaws_of("amdgpu")):
+            return True
+    return False
+
+
+def installed_rocm(context: Context, driver: Driver) -> list[Installed]:
+    """Return each installed version of ROCm. Raises MissingError."""
+    models = _model_names(context, driver)
+    return [Installed("rocm", version, models=models) for version in need(context.facts.runtime["rocm"])]
+
+
+def installed_driver(context: Context, driver: Driver) -> Installed:
+    """Return the driver's release. Raises MissingError."""
+    return Installed("amdgpu", need(driver.release), models=_model_names(context, driver))
+
+
+def _model_names(context: Context, driver: Driver) -> tuple[str, ...]:
     """Return the names of the node's models, or of those on which an image could boot."""
     if context.facts.is_image:
-        declared = [f"Instinct {model}" for model in context.policy.gpus.model]
-        return declared or ["Instinct MI210 MI300X"]
+        declared = tuple(f"Instinct {model}" for model in context.policy.gpus.model)
+        return declared or ("Instinct MI210 MI300X",)
     names = []
     for gpu in context.gpus_of(driver):
         device = devices.lookup(gpu.pci_id)
@@ -105,41 +128,22 @@ def _model_names(context: Context, driver: Driver) -> list[str]:
             names.append(device.model)
         else:
             names.append(known(gpu.model) or "")
-    return names
+    return tuple(unique(names))
 
 
-def _bulletins_for(component: str, model_names: list[str]) -> list[Bulletin]:
-    bulletins = releases.component_bulletins(component)
-    return [bulletin for bulletin in bulletins if _affects_any(bulletin, model_names)]
+def _check_rocm_fixes(context: Context, driver: Driver) -> Iterator[Finding]:
+    for installed in installed_rocm(context, driver):
+        yield from check_version(context, installed, "amd")
 
 
-def _affects_any(bulletin: Bulletin, model_names: list[str]) -> bool:
-    for affected in bulletin.models:
-        for name in model_names:
-            if affected in name:
-                return True
-    return False
-
-
-def _check_rocm_fixes(context: Context, models: list[str]) -> Iterator[Finding]:
-    for version in need(context.facts.runtime["rocm"]):
-        yield check_bulletins(_bulletins_for("rocm", models), "rocm", version)
-
-
-def _check_driver_fixes(driver: Driver, models: list[str]) -> Iterator[Finding]:
+def _check_driver_fixes(context: Context, driver: Driver) -> Iterator[Finding]:
     if lacks(driver.release, Reason.NOT_INSTALLED):
         yield warn(
-            "the kernel's own amdgpu cannot be compared with AMD's bulletins",
+            IN_TREE_DRIVER,
             "amdgpu-dkms",
             "the in-tree module",
             subject="driver_release",
             fix="Follow the distribution's kernel advisories.",
         )
         return
-    # Before 7.0 the driver was numbered, and fixed, as a part of ROCm.
-    bulletins = []
-    for bulletin in _bulletins_for("rocm", models):
-        if version_key(bulletin.fixed[0]) <= version_key("7.0"):
-            bulletins.append(bulletin)
-    bulletins += _bulletins_for("amdgpu", models)
-    yield check_bulletins(bulletins, "driver_release", need(driver.release))
+    yield from check_version(context, installed_driver(context, driver), "amd")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpupolicy.knowledge import releases
+from gpupolicy.knowledge.bulletins import branch_of
 from gpupolicy.model.facts import Driver, InstalledKernel, ModuleFile
 from gpupolicy.model.reading import MissingError, Reason, Unread, known, lacks, need
 from gpupolicy.rules.context import Context, vendor_of_driver
@@ -15,7 +16,7 @@ from gpupolicy.rules.device_support import (
     same_version,
 )
 from gpupolicy.rules.findings import Finding, fail, listing, missing, ok, unique
-from gpupolicy.rules.vendors.nvidia.upgrade import branch_move, branch_of
+from gpupolicy.rules.vendors.nvidia.upgrade import branch_move
 
 
 def check_libcuda(context: Context, driver: Driver) -> Iterator[Finding]:

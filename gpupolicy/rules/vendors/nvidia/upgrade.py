@@ -5,12 +5,11 @@ The branch must support every device of the node, and a vGPU guest also depends 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from gpupolicy.knowledge import releases
+from gpupolicy.knowledge import advisories, releases
+from gpupolicy.knowledge.bulletins import branch_of
 from gpupolicy.knowledge.devices import Device
-from gpupolicy.model.version import Version
 from gpupolicy.rules.context import Context
+from gpupolicy.rules.cves.findings import Remedy
 from gpupolicy.rules.device_support import devices_of, intended_devices
 
 GUEST_ADVICE = (
@@ -19,20 +18,7 @@ GUEST_ADVICE = (
 )
 
 
-@dataclass(frozen=True)
-class BranchMove:
-    """The `expected` and the `fix` of a finding about a branch that gets no more fixes."""
-
-    expected: str
-    fix: str
-
-
-def branch_of(version: str) -> int:
-    """Return the branch of a driver version: 580.65.06 gives 580."""
-    return Version.parse(version).segments[0]
-
-
-def branch_move(context: Context) -> BranchMove:
+def branch_move(context: Context) -> Remedy:
     """Return the supported branches that drive every device of the node, and how to get to one."""
     branches = releases.supported_nvidia_branches(context.today)
     for device in devices_of(context.facts.gpus) + intended_devices(context):
@@ -48,19 +34,19 @@ def branch_move(context: Context) -> BranchMove:
             branches = [number for number in branches if number <= last]
 
     if context.job.is_vgpu_guest:
-        names = _show([number for number in branches if number in releases.vgpu_guest_branches()])
+        names = _show([number for number in branches if number in advisories.vgpu_guest_branches()])
         expected = f"a vGPU guest driver of {names}"
-        return BranchMove(expected, f"Move to {expected}. {GUEST_ADVICE}")
+        return Remedy(expected, f"Move to {expected}. {GUEST_ADVICE}")
     names = _show(branches)
-    return BranchMove(names, f"Move to the newest driver of {names}, and reboot.")
+    return Remedy(names, f"Move to the newest driver of {names}, and reboot.")
 
 
-def _no_upgrade_helps(device: Device, last_branch: int) -> BranchMove:
+def _no_upgrade_helps(device: Device, last_branch: int) -> Remedy:
     fix = (
         f"No upgrade helps: R{last_branch} is the last branch for the {device.model}. "
         "Replace the device, or keep untrusted users off the node and waive this finding."
     )
-    return BranchMove("a device that a supported branch drives", fix)
+    return Remedy("a device that a supported branch drives", fix)
 
 
 def _show(branches: list[int]) -> str:

@@ -1,0 +1,1 @@
+"""Which CVEs a host has. `security.advisories` and `gpupolicy advisories affected` both ask here."""

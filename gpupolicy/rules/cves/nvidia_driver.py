@@ -1,0 +1,93 @@
+"""What a bulletin means for a version of NVIDIA's driver. Each branch has its own fix, or none."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import date
+
+from gpupolicy.knowledge import advisories, releases
+from gpupolicy.knowledge.bulletins import Bulletin, Flaw, branch_of
+from gpupolicy.model.version import version_key
+from gpupolicy.rules.cves.standing import Standing, against, in_doubt
+
+
+def standing(bulletin: Bulletin, cve: str, component: str, version: str) -> Standing:
+    """Return what one CVE of a bulletin means for a driver, a vGPU guest's driver or a vGPU manager."""
+    branch = branch_of(version)
+    flaws = _flaws(bulletin, cve, component)
+    for flaw in flaws:
+        fixed = flaw.fix_in(version)
+        if fixed:
+            return against(version, fixed)
+
+    came_later = bulletin.newest_branch is not None and branch > bulletin.newest_branch
+    for flaw in flaws:
+        if flaw.unread and (branch in flaw.branches or (not flaw.branches and not came_later)):
+            return in_doubt(version, _settled_by(bulletin, component, branch), flaw.unread)
+
+    if component == "vgpu_manager" and _flaws(bulletin, cve, "driver"):
+        return _manager_by_the_drivers_row(bulletin, cve, version)
+    if not flaws:
+        return Standing("not_applicable", note=f"{bulletin.id} does not list it for this kind of driver")
+    if came_later:
+        return Standing("fixed", note=f"R{branch} was first released after {bulletin.id}")
+    if bulletin.fix_in_branch(component, branch):
+        return Standing("not_applicable", note=f"{bulletin.id} does not list it for R{branch}")
+    if component == "vgpu_guest" and any(flaw.fix_in(version) for flaw in _flaws(bulletin, cve, "driver")):
+        return standing(bulletin, cve, "driver", version)
+    return _left_out(bulletin, flaws, component, version)
+
+
+def _flaws(bulletin: Bulletin, cve: str, component: str) -> list[Flaw]:
+    return [flaw for flaw in bulletin.flaws if flaw.cve == cve and flaw.component == component]
+
+
+def _left_out(bulletin: Bulletin, flaws: list[Flaw], component: str, version: str) -> Standing:
+    """Return the standing of a branch that existed, and that the bulletin leaves out.
+
+    NVIDIA fixes only the branches that it still supports, and says that earlier ones may be affected too.
+    """
+    branch = branch_of(version)
+    settled_by = _settled_by(bulletin, component, branch)
+    why = f"{bulletin.id} names no fix for R{branch}"
+    if settled_by or _was_supported(branch, bulletin) or not any(flaw.fixed for flaw in flaws):
+        return in_doubt(version, settled_by, why)
+    return Standing("affected", note=why)
+
+
+def _was_supported(branch: int, bulletin: Bulletin) -> bool:
+    """Say whether a branch got fixes on the bulletin's day. If the bulletin leaves it out, it may not have the flaw."""
+    if not bulletin.published:
+        return False
+    return branch in releases.supported_nvidia_branches(date.fromisoformat(bulletin.published))
+
+
+def _settled_by(bulletin: Bulletin, component: str, branch: int) -> str | None:
+    """Return the lowest version of a branch that this bulletin or a later one gives as a fix, or None.
+
+    A branch's releases keep the fixes of its earlier ones.
+    """
+    fixes = []
+    for other in advisories.all_bulletins():
+        if other.id == bulletin.id or other.follows(bulletin):
+            fixed = other.fix_in_branch(component, branch) or other.fix_in_branch("driver", branch)
+            if fixed:
+                fixes.append(fixed)
+    return min(fixes, key=version_key, default=None)
+
+
+def _manager_by_the_drivers_row(bulletin: Bulletin, cve: str, version: str) -> Standing:
+    """Return the standing of a vGPU manager that has no row of its own for a flaw of the driver.
+
+    A manager contains the driver of its release, and has its own last number.
+    """
+    as_driver = standing(bulletin, cve, "driver", version)
+    if not as_driver.fixed or as_driver.state not in ("affected", "unknown"):
+        return as_driver
+    why = f"{bulletin.id} lists it for the driver, and has no row for the vGPU manager"
+    managers_fix = bulletin.fix_in_branch("vgpu_manager", branch_of(version))
+    if managers_fix:
+        return in_doubt(version, managers_fix, why)
+    if version_key(version)[:2] == version_key(as_driver.fixed)[:2]:
+        return replace(as_driver, state="unknown", note=why)
+    return as_driver
