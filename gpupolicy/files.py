@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import hashlib
 import io
 import json
 import os
@@ -11,7 +12,7 @@ import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from gpupolicy.model.errors import InputError
 
@@ -47,6 +48,15 @@ def read_limited(path: str, limit: int) -> bytes:
     if len(data) > limit:
         raise too_large
     return data
+
+
+def sha256_of(file: IO[bytes]) -> str:
+    """Return the digest of an open file from its first byte, as `sha256sum` prints it. The file may have any size."""
+    file.seek(0)
+    digest = hashlib.sha256()
+    while piece := file.read(1 << 20):
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 def _rest_of_line_as_cp1252(error: UnicodeError) -> tuple[str, int]:

@@ -162,6 +162,7 @@ def json_schemas() -> dict[str, Any]:
         "event": schemas.of_event(),
         "facts": schemas.of_facts(),
         "snapshot": schemas.of_snapshot(),
+        "attestation": schemas.of_attestation(),
     }
 
 

@@ -16,6 +16,7 @@ from gpupolicy.model.facts import Facts
 from gpupolicy.model.host_summary import Inventory
 from gpupolicy.model.reading import Reason, Unread
 from gpupolicy.report import hardware
+from gpupolicy.signing import predicate
 
 Schema = dict[str, Any]
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null", Unread: "null"}
@@ -113,6 +114,12 @@ def of_affected() -> Schema:
     """Return the schema of the output of `gpupolicy advisories affected`."""
     known = _Definitions()
     return _document(affected.FORMAT, known.record(affected.Affected), known)
+
+
+def of_attestation() -> Schema:
+    """Return the schema of the predicate of the statement that `gpupolicy sign` signs."""
+    known = _Definitions()
+    return _document(predicate.FORMAT, known.record(predicate.Predicate), known)
 
 
 def of_energy() -> Schema:

@@ -137,4 +137,5 @@ def _empty_report(snapshot: Snapshot) -> HostReport:
         provision=racks.provision_of(snapshot, None),
         tray=trays.tray_of(snapshot, None),
         origin=snapshot.origin,
+        snapshot=snapshot.stored_in,
     )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import date, datetime, timedelta, timezone
 from functools import partial
 from operator import attrgetter
+from pathlib import Path
 
 from gpupolicy import __version__, knowledge
 from gpupolicy.audit import assessment, demands, legacy_demands, racks, selection, trays, versions
@@ -18,6 +19,8 @@ from gpupolicy.audit.smoke import add_smoke_results
 from gpupolicy.audit.waivers import waiver_uses
 from gpupolicy.collector.source import Source, each_host, named_hosts, numbering
 from gpupolicy.compare.reports import changes
+from gpupolicy.files import shipped_folder
+from gpupolicy.knowledge.digests import shipped_tables
 from gpupolicy.model.bill import SharedBills
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import Policy
@@ -100,6 +103,8 @@ def evaluate(
         locations=loader.in_repository(policies),
         not_read=_not_read(evidence),
         max_age_s=max_age_s,
+        shipped_tables=shipped_tables(),
+        shipped_policies=_shipped_policies(policies),
     )
 
 
@@ -199,6 +204,16 @@ def _is_extended(policy: Policy, policies: Sequence[Policy]) -> bool:
             if digest == policy.sha256:
                 return True
     return False
+
+
+def _shipped_policies(policies: Sequence[Policy]) -> tuple[str, ...]:
+    """Return the paths of those policies, and of those files that they extend, which come with the release."""
+    paths = set()
+    for policy in policies:
+        paths.add(policy.path)
+        paths.update(path for path, _digest in policy.layers)
+    folder = shipped_folder("policies")
+    return tuple(sorted(path for path in paths if Path(path).is_relative_to(folder)))
 
 
 def _not_read(evidence: Source | Iterable[Snapshot]) -> tuple[NotRead, ...]:

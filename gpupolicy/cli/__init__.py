@@ -20,6 +20,8 @@ _COMMANDS = (
     "audit",
     "report",
     "ticket",
+    "sign",
+    "verify",
     "energy",
     "enforce",
     "rollout",

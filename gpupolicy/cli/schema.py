@@ -21,6 +21,7 @@ _SCHEMAS = (
     "journal",
     "rollout",
     "event",
+    "attestation",
 )
 
 

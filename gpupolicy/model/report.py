@@ -9,8 +9,9 @@ from typing import Any, Literal, get_args
 from gpupolicy.model.bill import Bill
 from gpupolicy.model.comparison import Change
 from gpupolicy.model.cve import Cve
+from gpupolicy.model.file_ref import FileRef
 from gpupolicy.model.reading import Reason
-from gpupolicy.model.tables import TableRef
+from gpupolicy.model.tables import ShippedTable, TableRef
 from gpupolicy.model.waiver import Waiver, WaiverUse
 
 FORMAT = "gpupolicy.report/1"
@@ -111,6 +112,7 @@ class HostReport:
     origin: str | None = None  # the kind of file that a capture was made from, such as "nvidia-bug-report"
     tray: Tray | None = None  # of a host that is, or may be, in a multi-node NVLink domain
     bill: Bill | None = None  # of an image, and of a node if the audit was asked for a bill of materials
+    snapshot: FileRef | None = None  # the saved file or archive that the host was read from
 
     @property
     def verdict(self) -> Verdict:
@@ -218,6 +220,8 @@ class Report:
     previous: Previous | None = None
     not_read: tuple[NotRead, ...] = ()
     max_age_s: float | None = None  # older evidence makes its host incomplete
+    shipped_tables: tuple[ShippedTable, ...] = ()  # empty only in the report of an earlier release
+    shipped_policies: tuple[str, ...] = ()  # the paths in `policies` of the files that come with the release
 
     @property
     def parts(self) -> tuple[HostReport, ...]:

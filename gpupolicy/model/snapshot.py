@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast, overload
 
 from gpupolicy.model import evidence
 from gpupolicy.model.evidence import Key
+from gpupolicy.model.file_ref import FileRef
 from gpupolicy.model.reading import Reading, Reason, Unread, lacks
 
 T = TypeVar("T")
@@ -92,6 +93,8 @@ class Snapshot:
     rack_size: int | None = None  # how many hosts the whole inventory has in that rack
     origin: str | None = None  # the kind of file that a capture was made from, such as "nvidia-bug-report"
     revision: int = 1
+    # The file on disk. If `path` is a member of an archive, this is the outermost archive.
+    stored_in: FileRef | None = field(default=None, compare=False)
 
     @property
     def is_capture(self) -> bool:

@@ -1,10 +1,19 @@
-"""A site's additions to a knowledge table."""
+"""What a report says about the knowledge tables, and a site's additions to them."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+
+
+@dataclass(frozen=True)
+class ShippedTable:
+    """Names a table file that comes with the release."""
+
+    file: str
+    sha256: str
+    as_of: str | None  # None: the table has no date
 
 
 @dataclass(frozen=True)

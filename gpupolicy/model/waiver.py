@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -28,6 +28,7 @@ class Waiver:
     ticket: str | None = None
     file: str = ""
     line: int = 0
+    file_sha256: str | None = field(default=None, compare=False)  # of the whole file, when it was read
 
     def days_left(self, today: date) -> int:
         """Return 0 on the waiver's last day, and a negative number once it has expired."""

@@ -63,7 +63,7 @@ def load(paths: Sequence[str], rule_ids: Collection[str]) -> list[Waiver]:
             continue
         for index, waiver in enumerate(file.value["waivers"]):
             line = file.origins[f"waivers.{index}"].line
-            waivers.append(replace(waiver, file=path, line=line))
+            waivers.append(replace(waiver, file=path, line=line, file_sha256=file.sha256))
     if problems:
         raise InputError(*problems)
     return waivers

@@ -59,6 +59,7 @@ def _host_entries(report: Report, bills: dict[Bill, int], is_replay: bool) -> It
             "kind": host.kind,
             "origin": host.origin,
             "collected_at": host.collected_at,
+            "snapshot": host.snapshot,
             "age_s": age_s,
             "hardware": hardware.state_of(host),
         }

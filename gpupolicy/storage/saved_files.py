@@ -10,6 +10,7 @@ from typing import Any
 
 from gpupolicy.files import decode
 from gpupolicy.model.errors import InputError
+from gpupolicy.model.file_ref import FileRef
 from gpupolicy.model.report import NotRead
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.storage import archive_hosts, archives, folders, unpack
@@ -49,13 +50,20 @@ def read(entry: Entry, request: Request) -> Found:
     """
     try:
         if sosreport_files.is_sosreport(entry.path):
-            return Found([sosreport.read(sosreport_files.read_folder(entry.path), entry.host, request)])
+            found = Found([sosreport.read(sosreport_files.read_folder(entry.path), entry.host, request)])
+            return _stored_in(found, FileRef(entry.path, None))
         with unpack.opened(entry.path) as stream:
-            return _read_stream(stream, entry, request, depth=0)
+            found = _read_stream(stream, entry, request, depth=0)
+            # The file is still open, so a `collect` that replaces it meanwhile does not change the digest.
+            return _stored_in(found, FileRef(entry.path, stream.stored_sha256()))
     except InputError as error:
         if entry.is_named:
             raise
         return excused(entry, error)
+
+
+def _stored_in(found: Found, file: FileRef) -> Found:
+    return replace(found, snapshots=[replace(snapshot, stored_in=file) for snapshot in found.snapshots])
 
 
 def _read_stream(stream: unpack.Stream, entry: Entry, request: Request, depth: int) -> Found:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
+from gpupolicy.files import sha256_of
 from gpupolicy.model.errors import InputError
 
 _UNPACKERS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
@@ -93,6 +94,15 @@ class Stream:
                 verb = "is larger than"
             raise InputError(f"{self.path}: {verb} the limit of {limit >> 20} MiB")
         return data
+
+    def stored_sha256(self) -> str | None:
+        """Return the digest of the file as it is stored, or None for a pipe. Call it last: it reads to the end."""
+        if not self.size:
+            return None
+        try:
+            return sha256_of(self.file)
+        except OSError as error:
+            raise InputError(f"{self.path}: is damaged: {error}") from None
 
 
 @contextmanager
