@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from gpupolicy.cli.advisories import affected
+from gpupolicy.cli.advisories import affected, import_csaf
 
 
 @click.group("advisories", short_help="Find the hosts that have a CVE, or import NVIDIA's bulletins.")
@@ -16,3 +16,4 @@ def command() -> None:
 
 
 command.add_command(affected.command)
+command.add_command(import_csaf.command)

@@ -1,0 +1,74 @@
+"""Fetches one URL that the user gave. No other URL is contacted, so a redirect is not followed."""
+
+from __future__ import annotations
+
+import http.client
+import time
+import urllib.request
+from urllib.parse import urljoin, urlsplit
+
+from gpupolicy.model.errors import InputError
+
+SIZE_LIMIT = 256 << 20
+SILENCE_LIMIT_S = 30
+TIME_LIMIT_S = 600
+_PIECE = 1 << 20
+
+
+def shown(url: str) -> str:
+    """Return a URL without its query, which may have a token. Raises InputError if it cannot be fetched."""
+    if "@" in url.partition("://")[2].partition("/")[0]:
+        raise InputError("a URL with a user name or password is not fetched; download the file, and give its path")
+    try:
+        parts = urlsplit(url)
+        is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_valid = False
+    name = url.partition("?")[0]
+    if not is_valid:
+        raise InputError(f"{name}: is not an http or https URL")
+    return name
+
+
+def fetch(url: str) -> bytes:
+    """Return what the server has at this URL. Raises InputError."""
+    name = shown(url)
+    opener = urllib.request.OpenerDirector()  # unlike build_opener(), it has no handler for redirects
+    opener.add_handler(urllib.request.ProxyHandler())
+    opener.add_handler(urllib.request.HTTPHandler())
+    opener.add_handler(urllib.request.HTTPSHandler())
+    opener.add_handler(urllib.request.UnknownHandler())
+    try:
+        request = urllib.request.Request(url, headers={"User-Agent": "gpupolicy"})
+        with opener.open(request, timeout=SILENCE_LIMIT_S) as reply:
+            _check_status(reply, name)
+            return _read_body(reply, name)
+    except (OSError, http.client.HTTPException, ValueError) as error:
+        why = str(getattr(error, "reason", error)) or type(error).__name__
+        if isinstance(error, http.client.InvalidURL | UnicodeError):  # their messages repeat the query
+            why = "it has a character that a URL may not have"
+        raise InputError(f"{name}: cannot fetch: {why}") from None
+
+
+def _check_status(reply: http.client.HTTPResponse, name: str) -> None:
+    location = reply.headers.get("Location")
+    if 300 <= reply.status < 400 and location:
+        target = urljoin(name, location).partition("?")[0]
+        raise InputError(f"{name}: redirects to {target}; if you trust that URL, give it instead")
+    if reply.status != 200:
+        raise InputError(f"{name}: the server answers with HTTP {reply.status}")
+
+
+def _read_body(reply: http.client.HTTPResponse, name: str) -> bytes:
+    deadline = time.monotonic() + TIME_LIMIT_S
+    body = bytearray()
+    while piece := reply.read1(_PIECE):
+        body += piece
+        still_to_come = reply.length or 0
+        if len(body) + still_to_come > SIZE_LIMIT:
+            raise InputError(f"{name}: is larger than the limit of {SIZE_LIMIT >> 20} MiB")
+        if time.monotonic() > deadline:
+            raise InputError(f"{name}: takes longer than the limit of {TIME_LIMIT_S} s")
+    if reply.length:
+        raise InputError(f"{name}: is cut short")
+    return bytes(body)
