@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import date
 from operator import attrgetter
 
+from gpupolicy.model.cve import subject_of_component
 from gpupolicy.model.report import HostReport, Result
 from gpupolicy.model.waiver import Waiver, WaiverUse, subject_fits
 from gpupolicy.policy.matching import host_fits
@@ -44,6 +45,9 @@ def _covers(waiver: Waiver, hosts: Sequence[str], result: Result) -> bool:
     if not all(_names_host(waiver, host) for host in hosts):
         return False
     if waiver.subject is None:
+        return True
+    # A waiver for a component also covers those of its CVEs that have a finding of their own.
+    if result.cves and subject_fits(subject_of_component(result.cves[0].component), waiver.subject):
         return True
     return result.subject is not None and subject_fits(result.subject, waiver.subject)
 

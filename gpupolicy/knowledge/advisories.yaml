@@ -1,8 +1,9 @@
 # The security bulletins that the importer could not make. It writes NVIDIA's others to advisories_nvidia.yaml.
 # `as_of` is the day up to which the two files together have every bulletin. docs/tables.md explains the fields.
+# NVIDIA's index was read up to 2026-11-24, but 5861's revision of 2026-10-13 was not.
 as_of: 2026-09-30
 sources:
-  - NVIDIA/product-security. 5861 is revision 1.0.0, which a language model copied from 2026/5861/5861.md
+  - NVIDIA/product-security. A language model copied 5861 and 5910 from their Markdown files
   - https://www.amd.com/en/resources/product-security, from the copies in SemiAnalysisAI/ClusterMAX
 
 nvidia_driver:
@@ -69,6 +70,13 @@ bulletins:
       [CVE-2026-47505, CVE-2026-47506, CVE-2026-47550, CVE-2026-47570, CVE-2026-47571, CVE-2026-47573, CVE-2026-47575,
        CVE-2026-47576, CVE-2026-47577, CVE-2026-47578, CVE-2026-47579, CVE-2026-47580, CVE-2026-47581, CVE-2026-47582,
        CVE-2026-47583, CVE-2026-47584, CVE-2026-47585, CVE-2026-47593]
+
+  # It also calls 13.4.1 affected. The column of updates is followed here.
+  - id: NVIDIA 5910
+    published: 2026-11-03
+    revision: 1.0.0
+    rows:
+      - {component: cuda, fixed: [13.4.1], part: nvJPEG, cves: {CVE-2026-65160: 5.5}}
 
   # It has no revision, so that any imported one replaces it.
   - id: NVIDIA 5950

@@ -9,6 +9,7 @@ from typing import Literal
 CVE_ID = re.compile(r"CVE-\d{4}-\d{4,19}")
 CveState = Literal["affected", "unknown", "fixed", "not_applicable"]
 STATES_WORST_FIRST: tuple[CveState, ...] = ("affected", "unknown", "fixed", "not_applicable")
+_SUBJECTS = {"vgpu_guest": "driver", "vgpu_manager": "driver", "amdgpu": "driver_release"}
 _NAMES = {"vgpu_guest": "vGPU guest driver", "vgpu_manager": "vGPU manager", "amdgpu": "driver_release"}
 
 
@@ -43,3 +44,8 @@ def severity_of_score(score: float | None) -> str | None:
 def name_of_component(component: str) -> str:
     """Return a component of the table as a message names it."""
     return _NAMES.get(component, component)
+
+
+def subject_of_component(component: str) -> str:
+    """Return the subject of the finding that has a component's CVEs."""
+    return _SUBJECTS.get(component, component)

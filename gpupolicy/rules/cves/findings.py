@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 
 from gpupolicy.knowledge import bulletins_until
 from gpupolicy.knowledge.bulletins import DRIVER_COMPONENTS, branch_of, newest
-from gpupolicy.model.cve import Cve, name_of_component
+from gpupolicy.model.cve import Cve, name_of_component, subject_of_component
 from gpupolicy.model.waiver import subject_fits
 from gpupolicy.rules.context import Context
 from gpupolicy.rules.cves.lookup import cves_of
 from gpupolicy.rules.cves.standing import Installed
 from gpupolicy.rules.findings import Finding, listing, ok
 
-_SUBJECTS = {"vgpu_guest": "driver", "vgpu_manager": "driver", "amdgpu": "driver_release"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def findings_of(
     They are one finding, except for those that a waiver names and those for which no version is known to be safe.
     `other_branch` is the remedy where a driver's own branch will not do, and `advice` follows any other.
     """
-    subject = _SUBJECTS.get(installed.component, installed.component)
+    subject = subject_of_component(installed.component)
     # A branch that gets no more fixes must be left in any case, so its doubts need no findings of their own.
     must_leave_branch = any(cve.state == "affected" and not cve.fixed for cve in cves)
     by_subject: dict[str, list[Cve]] = {subject: []}
