@@ -208,8 +208,13 @@ groups:
             The finding is still there, and it will count again. Ask {{ $labels.owner }} to fix it or to renew the
             waiver. Otherwise a node check may hold these nodes back.
 
+      # The table's own date is the latest of any vendor. It counts only for a target that gives no vendor's date.
       - alert: GPUPolicyAdvisoriesOld
-        expr: floor((time() - min(gpupolicy_table_timestamp_seconds{table="advisories"})) / 86400) > 120
+        expr: |
+          floor((time() - min(
+            gpupolicy_bulletins_timestamp_seconds
+            or on (job, instance) gpupolicy_table_timestamp_seconds{table="advisories"}
+          )) / 86400) > 120
         for: 15m
         labels:
           severity: info
@@ -217,4 +222,4 @@ groups:
           summary: "The table of security bulletins is {{ $value }} days old"
           description: >-
             A driver with a later flaw passes the audit. Upgrade gpupolicy, or give a newer advisories.yaml with
-            --knowledge.
+            --knowledge. The query `gpupolicy_bulletins_timestamp_seconds` shows each vendor's date.

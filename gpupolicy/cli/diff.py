@@ -95,14 +95,16 @@ def _compare_reports(old: Report, new: Report, output_format: str, output: str |
     """Write what changed between two reports, and return the exit code."""
     from gpupolicy.cli.output import screen, write_json, write_lines
     from gpupolicy.compare import reports
+    from gpupolicy.model.bulletins import covered_until
     from gpupolicy.model.report import EXIT_CODES
     from gpupolicy.report import comparisons
 
     changes = list(reports.changes(old, new))
     if output_format == "json":
-        write_json({"format": _FORMAT, "kind": "reports", "changes": changes}, output)
+        days = {"old": covered_until(old), "new": covered_until(new)}
+        write_json({"format": _FORMAT, "kind": "reports", "bulletins_until": days, "changes": changes}, output)
     else:
-        write_lines(comparisons.changes(changes, screen(output)), output)
+        write_lines(comparisons.changes(changes, old, new, screen(output)), output)
 
     if any(change.state == "new" and change.status == "fail" for change in changes):
         return EXIT_CODES["noncompliant"]

@@ -5,11 +5,13 @@ A finding is fixed only if the same requirement was checked again and is now met
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from gpupolicy.compare import advisories
 from gpupolicy.compare.swaps import Machine, swaps
 from gpupolicy.model import faults
+from gpupolicy.model.bulletins import ADVISORIES_RULE, is_unread_bulletin
 from gpupolicy.model.comparison import Change, Swap
 from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.report import HostReport, PolicyRef, Report, Result
@@ -42,7 +44,20 @@ def _host_changes(
 
     old_findings = _findings(old_host)
     new_findings = _findings(new_host)
+    had_findings = bool(old_findings)
     vanished_rules = set()
+    if old_host and new_host:
+        old_side = _advisories(old, old_host)
+        new_side = _advisories(new, new_host)
+        before = [result for result in old_side.findings if advisories.compares(result, old_side, new_side)]
+        now = [result for result in new_side.findings if advisories.compares(result, old_side, new_side)]
+        old_findings = _findings(old_host, without=before)
+        new_findings = _findings(new_host, without=now)
+        for change in _cve_changes(before, now, old_side, new_side):
+            if change.state in ("fixed", "unconfirmed"):
+                vanished_rules.add(ADVISORIES_RULE)
+            yield change
+
     for rule, subject in old_findings | new_findings:
         before = old_findings.get((rule, subject), [])
         now = new_findings.get((rule, subject), [])
@@ -60,23 +75,63 @@ def _host_changes(
             if index in continued.values() or not old_host:
                 continue
             vanished_rules.add(rule)
-            why = _why_not_fixed(result, still_open, old, old_host, new, new_host)
-            if why:
-                yield _change("unconfirmed", name, result, why)
-            else:
-                yield _change("fixed", name, result)
+            yield _vanished(result, still_open, old, old_host, new, new_host)
 
     old_gaps = _gaps(old_host)
     for key, result in _gaps(new_host).items():
         if key not in old_gaps and result.rule not in vanished_rules:
             yield _change("unconfirmed", name, result, "it is newly unknown")
 
-    if old_findings:
+    if had_findings:
         return  # if the host is gone, its findings already say so
     if new_host is None:
         yield _lost_host(name, _HOST_IS_MISSING)
     elif new_host.error:
         yield _lost_host(name, new_host.error)
+
+
+def _advisories(report: Report, host: HostReport) -> advisories.Audited:
+    findings = []
+    for result in host.results:
+        if result.rule == ADVISORIES_RULE and result.status in _FINDING_STATUSES:
+            findings.append(result)
+    return advisories.Audited(report, host, findings)
+
+
+def _cve_changes(
+    before: Sequence[Result],
+    now: Sequence[Result],
+    old: advisories.Audited,
+    new: advisories.Audited,
+) -> Iterator[Change]:
+    """Yield what became of the findings that are known by their CVEs, and not by their subjects."""
+    name = new.host.host
+    still_open = []
+    for result in now:
+        state, why = advisories.outcome(result, old, new)
+        if state == "open":
+            still_open.append(result)
+        yield _change(state, name, result, why)
+    for result in before:
+        if not advisories.is_continued(result, old, new):
+            yield _vanished(result, still_open, old.report, old.host, new.report, new.host)
+
+
+def _vanished(
+    finding: Result,
+    still_open: list[Result],
+    old: Report,
+    old_host: HostReport,
+    new: Report,
+    new_host: HostReport | None,
+) -> Change:
+    """Return the change for a finding that is no longer reported."""
+    why = _why_not_fixed(finding, still_open, old, old_host, new, new_host)
+    if not why and new_host and finding.rule == ADVISORIES_RULE:
+        why = advisories.why_not_fixed(finding, _advisories(old, old_host), _advisories(new, new_host))
+    if why:
+        return _change("unconfirmed", old_host.host, finding, why)
+    return _change("fixed", old_host.host, finding)
 
 
 def _change(
@@ -109,13 +164,13 @@ def _new_or_open(old_result: Result, new_result: Result) -> Literal["new", "open
     return "open"
 
 
-def _findings(host: HostReport | None) -> dict[_Key, list[Result]]:
+def _findings(host: HostReport | None, without: Sequence[Result] = ()) -> dict[_Key, list[Result]]:
     """Return a host's findings. Different faults can have the same rule and subject."""
     if host is None:
         return {}
     findings: dict[_Key, list[Result]] = {}
     for result in host.results:
-        if result.status in _FINDING_STATUSES:
+        if result.status in _FINDING_STATUSES and result not in without:
             findings.setdefault((result.rule, result.subject), []).append(result)
     return findings
 
@@ -153,6 +208,8 @@ def _why_not_fixed(
 
     statuses = set()
     for result in new_results:
+        if is_unread_bulletin(result):
+            statuses.add("pass")  # it stands in place of its component's pass
         if result in still_open:
             continue
         if finding.subject is None or result.subject in (None, finding.subject):

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from gpupolicy.model.report import Report
+from collections.abc import Iterable
+
+from gpupolicy.model.cve import subject_of_component
+from gpupolicy.model.report import HostReport, Report, Result
 
 ADVISORIES_RULE = "security.advisories"
+DRIVER_SUBJECTS = ("driver", "driver_release")
 _VENDORS_OF_OLDER_REPORTS = ("nvidia", "amd")
 
 
@@ -21,3 +25,25 @@ def covered_until(report: Report) -> dict[str, str]:
     if not day:
         return {}
     return dict.fromkeys(_VENDORS_OF_OLDER_REPORTS, day)
+
+
+def covered_until_for(hosts: Iterable[HostReport], report: Report) -> dict[str, str]:
+    """Return the days of those vendors whose devices these hosts have, or of all vendors if they show none."""
+    days = covered_until(report)
+    vendors: set[str] = set()
+    for host in hosts:
+        if host.inventory:
+            vendors.update(gpu["vendor"] for gpu in host.inventory["gpus"])
+    return {vendor: day for vendor, day in days.items() if vendor in vendors} or days
+
+
+def subject_without_waiver(result: Result) -> str | None:
+    """Return a result's subject. For the CVEs that a waiver took out of a component's result, return the component."""
+    if result.cves and (result.subject or "").startswith("CVE-"):
+        return subject_of_component(result.cves[0].component)
+    return result.subject
+
+
+def is_unread_bulletin(result: Result) -> bool:
+    """Say whether a result only says that the fixes of a bulletin could not be read."""
+    return bool(result.cves) and result.subject == result.cves[0].bulletin

@@ -70,4 +70,4 @@ class Change:
     subject: str | None
     status: str
     message: str
-    why: str | None  # why an unconfirmed change is not counted as fixed
+    why: str | None  # why an unconfirmed change is not counted as fixed, or what is new about a finding of CVEs

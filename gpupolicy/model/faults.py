@@ -2,6 +2,7 @@
 
 A fault is known by what its message says, without the quantities: counts, temperatures and versions move while the
 fault stays. Only fields that every release has written are used, so stored reports can be compared too.
+Findings that list their CVEs are compared by those, in compare/advisories.py.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ _ONE_FAULT = ("matrix.supported", "boot.matrix", "site.", "smoke.")
 _NAMED_BY_OBSERVED = ("gpu.throttling", "fabric.errors", "rdma.errors")
 
 _EVENT_CODE = re.compile(r"S?Xid \d+")
-_CVE = re.compile(r"CVE-\d+-\d+")
+_CVE = re.compile(r"CVE-\d+-\d+")  # for two reports of releases that named CVEs only in the message
 _UNLISTED = re.compile(r" and (\d{1,9}) more\b")
 _NAME = (
     r"\b[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.\d"  # 0000:19:00.0

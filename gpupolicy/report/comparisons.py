@@ -16,8 +16,9 @@ from gpupolicy.model.comparison import (
     Outlier,
     Swap,
 )
+from gpupolicy.model.report import Report
 from gpupolicy.model.units import count_of
-from gpupolicy.report.phrases import join_present
+from gpupolicy.report.phrases import bulletin_days, join_present
 from gpupolicy.report.screen import Screen, fold_names
 
 # The state of a change: its label, and the status whose colour the label takes.
@@ -185,7 +186,7 @@ def _keys_by_value(mapping: Mapping[str, str]) -> dict[str, list[str]]:
     return groups
 
 
-def changes(found: Sequence[Change], screen: Screen) -> Iterator[str]:
+def changes(found: Sequence[Change], old: Report, new: Report, screen: Screen) -> Iterator[str]:
     """Yield the lines that show what changed between two reports."""
     counts: Counter[str] = Counter(change.state for change in found)
     totals = []
@@ -193,12 +194,25 @@ def changes(found: Sequence[Change], screen: Screen) -> Iterator[str]:
         if counts[state] or state != "swapped":
             totals.append(f"{counts[state]} {label.lower()}")
     yield ", ".join(totals)
+    yield from _bulletins(old, new, screen)
     for state, (label, status) in _CHANGE_STATES.items():
         if not counts[state]:
             continue
         yield ""
         for text in _grouped_changes(found, state):
             yield from screen.entry(label, text, _CHANGE_MARGIN, status)
+
+
+def _bulletins(old: Report, new: Report, screen: Screen) -> Iterator[str]:
+    """Yield up to which day each report covers security bulletins, if either one checked them."""
+    old_days = bulletin_days(old)
+    new_days = bulletin_days(new)
+    if old_days and old_days == new_days:
+        yield from screen.entry("", f"Both reports cover security bulletins up to {new_days}.", 0)
+        return
+    for name, days in (("old", old_days), ("new", new_days)):
+        if days:
+            yield from screen.entry("", f"The {name} report covers security bulletins up to {days}.", 0)
 
 
 def _grouped_changes(found: Sequence[Change], state: str) -> Iterator[str]:

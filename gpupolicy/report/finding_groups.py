@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpupolicy.model import faults
+from gpupolicy.model.bulletins import is_unread_bulletin
 from gpupolicy.model.report import SEVERITIES, HostReport, Report, Result
 from gpupolicy.report import hardware, parts
-from gpupolicy.report.phrases import join_present
+from gpupolicy.report.phrases import first_few, join_present
 
 _STATUS_ORDER = ("fail", "unknown", "warn", "waived")
+_VERSIONS_SHOWN = 8
 # The end of "the version could not be read (the driver column)".
 _MATRIX_COLUMN_NOTE = re.compile(r" \(the \w+ column\)$")
 # A part of a path that has a digit, such as "/0000:23:00.0" or "/mlx5_0".
@@ -30,6 +32,7 @@ class FindingGroup:
     # By rule, status and the name of the event, so that two Xids with one cause are both shown.
     consequences: dict[tuple[str, str, str | None], Result] = field(default_factory=dict)
     parts: dict[tuple[str, str], str] = field(default_factory=dict)  # host and subject: serial number and slot
+    versions: dict[str, None] = field(default_factory=dict)  # that an unread bulletin may concern
     result_count: int = 0  # of the results that have a subject
     device_count: int = 0  # of the accelerators on all its hosts
 
@@ -39,6 +42,9 @@ class FindingGroup:
             self.hosts[host.host] = None
             if host.inventory:
                 self.device_count += len(host.inventory["gpus"])
+        if is_unread_bulletin(result) and result.observed and result.observed not in self.versions:
+            self.versions[result.observed] = None
+            self.result = replace(self.result, observed=first_few(list(self.versions), _VERSIONS_SHOWN))
         if result.rule != self.result.rule:
             self.consequences.setdefault((result.rule, result.status, faults.event_name(result)), result)
         elif result.subject:
@@ -122,17 +128,21 @@ def _group_key(result: Result) -> object:
     if result.status == "unknown":
         message = _MATRIX_COLUMN_NOTE.sub("", result.message)
         return result.reason, result.warning_only, _NUMBERED_PATH_PART.sub("/*", message)
+    observed = result.observed
+    if is_unread_bulletin(result):
+        observed = None  # it says the same of every version
     return (
         result.rule,
         result.status,
         result.message,
         result.expected,
-        result.observed,
+        observed,
         result.waiver,
+        result.cves,  # the message names only the worst
     )
 
 
-def _rank(group: FindingGroup, has_fault: bool) -> tuple[int, bool, int, int]:
+def _rank(group: FindingGroup, has_fault: bool) -> tuple[int, bool, bool, int, int]:
     """Return a sort key that puts the worst group first."""
     result = group.result
     position = _STATUS_ORDER.index(result.status)
@@ -140,4 +150,5 @@ def _rank(group: FindingGroup, has_fault: bool) -> tuple[int, bool, int, int]:
         position = len(_STATUS_ORDER)
     # A fleet's old drivers must not hide one broken GPU.
     can_wait = has_fault and hardware.is_old_driver(result)
-    return position, can_wait, SEVERITIES.index(result.severity), -len(group.hosts)
+    # Every host of a vendor has the warning for a bulletin that cannot be read, so the other warnings say more.
+    return position, is_unread_bulletin(result), can_wait, SEVERITIES.index(result.severity), -len(group.hosts)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Literal
 
+from gpupolicy.model.bulletins import ADVISORIES_RULE, DRIVER_SUBJECTS, subject_without_waiver
 from gpupolicy.model.reading import Reason
 from gpupolicy.model.report import HostReport, Result
 from gpupolicy.report.results import FINDING_STATUSES
@@ -115,8 +116,8 @@ def is_fault(result: Result) -> bool:
 
 def is_old_driver(result: Result) -> bool:
     """Say whether a result is about the driver's end of life or its security advisories."""
-    if result.rule == "security.advisories":
-        return result.subject in ("driver", "driver_release")
+    if result.rule == ADVISORIES_RULE:
+        return subject_without_waiver(result) in DRIVER_SUBJECTS
     return result.rule == "driver.lifecycle"
 
 

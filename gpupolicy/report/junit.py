@@ -13,7 +13,7 @@ from gpupolicy.model import faults
 from gpupolicy.model.host_summary import chassis_serial
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.report import evidence, hardware, parts, results, summary
-from gpupolicy.report.phrases import join_present
+from gpupolicy.report.phrases import bulletin_days, join_present
 from gpupolicy.report.screen import escape_controls
 
 _ELEMENTS = {"fail": "failure", "unknown": "error", "skipped": "skipped", "waived": "skipped"}
@@ -78,6 +78,9 @@ def _suite(host: HostReport, report: Report, scope: str, is_replay: bool) -> Ite
 
 def _properties(host: HostReport, report: Report, scope: str, is_replay: bool) -> str:
     properties = {"policy": host.policy or "", "verdict": host.verdict, "scope": scope}
+    days = bulletin_days(report)
+    if days:
+        properties["bulletins_until"] = days
     if host.inventory:
         condition = summary.condition(host, report)
         if condition:
@@ -101,6 +104,8 @@ def _outcome(host: HostReport, result: Result, report: Report) -> str:
     lines = [f"{result.status}: {result.message}"]
     for label, text in results.details(result, report, parts.label(host, result)).items():
         lines.append(f"{label}: {text}")
+    if result.cves:
+        lines.append(f"CVEs: {', '.join(results.cve_ids(result))}")
     if result.status == "warn":
         return f"<system-out>{_content(lines)}</system-out>"
 

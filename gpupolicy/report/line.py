@@ -13,6 +13,7 @@ from gpupolicy.model.report import Report
 from gpupolicy.model.units import show_age
 from gpupolicy.report import evidence, hardware, summary
 from gpupolicy.report.finding_groups import FindingGroup, group_findings
+from gpupolicy.report.phrases import bulletin_days
 from gpupolicy.report.screen import fold_names
 
 LENGTH_LIMIT = 200
@@ -42,7 +43,19 @@ def render(report: Report) -> Iterator[str]:
     notes += _scope_notes(report)
 
     tail = _shell_safe("".join(f", {note}" for note in notes), _NOTES_LIMIT)
-    yield _shell_safe(f"gpupolicy: {text}", LENGTH_LIMIT - len(tail)) + tail + "\n"
+    line = _shell_safe(f"gpupolicy: {text}", LENGTH_LIMIT - len(tail)) + tail
+    yield _with_bulletin_days(line, report) + "\n"
+
+
+def _with_bulletin_days(line: str, report: Report) -> str:
+    """Return the line with the day up to which bulletins are covered, if nothing must be cut for it."""
+    days = bulletin_days(report)
+    if not days:
+        return line
+    longer = line + _shell_safe(f", bulletins up to {days}", LENGTH_LIMIT)
+    if len(longer) > LENGTH_LIMIT:
+        return line
+    return longer
 
 
 def _shell_safe(text: str, limit: int) -> str:

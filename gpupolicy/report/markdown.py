@@ -8,7 +8,7 @@ from gpupolicy.model.report import Report
 from gpupolicy.report import evidence, results, summary, waiver_views
 from gpupolicy.report.finding_groups import FindingGroup, group_findings
 from gpupolicy.report.markdown_text import escape, escape_around_commands
-from gpupolicy.report.phrases import join_present
+from gpupolicy.report.phrases import bulletin_days, join_present
 from gpupolicy.report.screen import fold_names
 
 SIZE_LIMIT = 60_000  # GitHub takes 65,536 characters in a comment
@@ -55,7 +55,7 @@ def _header(report: Report) -> str:
         "Policy": ", ".join(policies),
         "Ignored": summary.ignored_policies(report),
         "Audited": f"{report.started_at} by gpupolicy {report.tool_version}",
-        "Advisories up to": report.knowledge.get("advisories"),
+        "Advisories up to": bulletin_days(report),
         "Waivers": waiver_views.tally(report.waivers),
         "Changes": summary.changes(report),
     }

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from gpupolicy.model import evidence_age
+from gpupolicy.model.bulletins import covered_until_for
 from gpupolicy.model.report import WORST_FIRST, Report
 from gpupolicy.model.units import is_moment
 from gpupolicy.report import evidence, hardware, results, summary
@@ -57,6 +58,7 @@ def _gauges(report: Report) -> Iterator[Gauge]:
     yield from _rule_gauges(report)
     yield _waiver_gauge(report)
     yield _table_gauge(report)
+    yield _bulletins_gauge(report)
 
 
 def _audit_gauges(report: Report) -> Iterator[Gauge]:
@@ -163,6 +165,14 @@ def _table_gauge(report: Report) -> Gauge:
     gauge = Gauge("table_timestamp_seconds", "The day up to which a knowledge table is known.")
     for name, day in report.knowledge.items():
         gauge.add(_epoch_s(day), table=name)
+    return gauge
+
+
+def _bulletins_gauge(report: Report) -> Gauge:
+    """Return the days of the hosts' vendors. A site without AMD devices needs no alert about AMD's bulletins."""
+    gauge = Gauge("bulletins_timestamp_seconds", "The day up to which a vendor's security bulletins are covered.")
+    for vendor, day in covered_until_for(report.hosts, report).items():
+        gauge.add(_epoch_s(day), vendor=vendor)
     return gauge
 
 

@@ -57,6 +57,14 @@ def sources(result: Result) -> str:
     return ", ".join(distinct(item.source for item in result.evidence))
 
 
+def cve_ids(result: Result) -> list[str]:
+    """Return the id of each CVE that a result stands for, the worst first.
+
+    A bulletin whose CVEs are not known has its own id in their place, and is left out.
+    """
+    return distinct(cve.id for cve in result.cves if cve.id != cve.bulletin)
+
+
 def details(result: Result, report: Report, part: str | None = None) -> dict[str, str]:
     """Return the texts that explain a result beside its message, by their label. `part` names the device."""
     texts = {}

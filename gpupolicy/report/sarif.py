@@ -15,15 +15,17 @@ from typing import Any
 from urllib.parse import quote
 
 from gpupolicy.model import faults
+from gpupolicy.model.bulletins import ADVISORIES_RULE, covered_until
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.report import evidence, hardware, parts, results, summary
 from gpupolicy.report.finding_groups import FindingGroup, group_findings
-from gpupolicy.report.phrases import distinct
+from gpupolicy.report.phrases import bulletins_covered, distinct, first_few
 from gpupolicy.report.screen import escape_controls, fold_names
 
 RESULT_LIMIT = 25_000  # GitHub refuses a run with more
 NOTIFICATION_LIMIT = 1_000
 _TAG_LIMIT = 20
+_CVES_IN_A_MESSAGE = 50
 _MAX_TARGET_LENGTH = 100
 _SECURITY_SCORES = {"critical": "9.5", "high": "8.0", "medium": "5.5", "low": "2.0"}
 _BRACKET_OR_BACKSLASH = re.compile(r"[\\\[\]]")
@@ -51,6 +53,7 @@ def render(report: Report) -> Iterator[str]:
             "verdict": report.verdict,
             "headline": escape_controls(summary.headline(report)),
             "scope": escape_controls(summary.scope(report)),
+            "bulletins_until": covered_until(report),
         },
     }
     log = {
@@ -134,8 +137,15 @@ def _sarif_results(
                 "hardware": states[host.host],
                 "origin": _escape_optional(host.origin),
                 "collected_at": _escape_optional(host.collected_at),
+                **_cve_properties(result),
             },
         }
+
+
+def _cve_properties(result: Result) -> dict[str, list[str]]:
+    if not result.cves:
+        return {}
+    return {"cves": [escape_controls(cve) for cve in results.cve_ids(result)]}
 
 
 def _identity(host: HostReport, result: Result) -> str:
@@ -156,6 +166,11 @@ def _failure_text(host: HostReport, result: Result, report: Report) -> str:
     text += f": {result.message}."
     for label, detail in results.details(result, report, parts.label(host, result)).items():
         text += f" {label.capitalize()}: {detail.rstrip('.')}."
+    if result.cves:  # GitHub shows no properties
+        text += f" CVEs: {first_few(results.cve_ids(result), _CVES_IN_A_MESSAGE)}."
+    covered = bulletins_covered(report)
+    if covered and result.rule == ADVISORIES_RULE:
+        text += f" The {covered}."
     return text
 
 
@@ -206,7 +221,10 @@ def _notifications(report: Report, left_out: int) -> Iterator[dict[str, Any]]:
         yield _notification("warning", f"Not read: {line}")
     for group in group_findings(report):
         if group.result.status != "fail":
-            yield _notification(_level(group.result), _group_text(group))
+            notification = _notification(_level(group.result), _group_text(group))
+            if group.result.cves:
+                notification["properties"] = _cve_properties(group.result)
+            yield notification
         elif group.unknown_rules:
             rules = ", ".join(group.unknown_rules)
             where = f"some of {fold_names(group.hosts)}"

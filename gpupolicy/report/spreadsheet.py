@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from gpupolicy.model.host_summary import chassis_serial
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.report import parts, results, summary
+from gpupolicy.report.phrases import bulletin_days
 from gpupolicy.report.screen import escape_controls
 
 Row = Mapping[str, object]
@@ -41,6 +42,8 @@ _COLUMNS = (
     "uuid",
     "slot",
     "chassis_serial",
+    "cves",
+    "bulletins_until",
 )
 # The place before a formula such as "=1+1" or "@SUM(1)", also with full-width signs. A formula can
 # start a cell or follow a semicolon, which is the separator where the comma is the decimal mark.
@@ -73,7 +76,11 @@ def _line(values: Iterable[object]) -> str:
 
 
 def _rows(report: Report) -> Iterator[Row]:
-    audit_cells = {"started_at": report.started_at, "scope": summary.scope(report)}
+    audit_cells = {
+        "started_at": report.started_at,
+        "scope": summary.scope(report),
+        "bulletins_until": bulletin_days(report),
+    }
     for host in report.parts:
         host_cells = {**audit_cells, **_host_cells(host, report)}
         reason = summary.why_unassessed(host)
@@ -125,6 +132,7 @@ def _result_cells(result: Result, report: Report) -> Row:
         "source": details.get("read from"),
         "fix": details.get("fix"),
         "controls": " ".join(report.rules[result.rule].controls),
+        "cves": " ".join(results.cve_ids(result)),
     }
     if result.waiver:
         cells["waiver_owner"] = result.waiver.owner

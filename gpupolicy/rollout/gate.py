@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Literal
 
 from gpupolicy import audit
+from gpupolicy.model.bulletins import ADVISORIES_RULE, subject_without_waiver
 from gpupolicy.model.faults import EVENT_RULES, kind_of
 from gpupolicy.model.host_summary import Inventory, typed_summary
 from gpupolicy.model.packages import column_of
@@ -89,7 +90,7 @@ def strict(policy: Policy) -> Policy:
 
 def faults(results: Iterable[Result], policy: Policy) -> tuple[Fault, ...]:
     """Return the results that fail or are unknown. No waiver excuses a host from the golden versions."""
-    found = []
+    found: list[Fault] = []
     for result in results:
         status: Literal["fail", "unknown"]
         if result.leaves_gap:
@@ -99,8 +100,16 @@ def faults(results: Iterable[Result], policy: Policy) -> tuple[Fault, ...]:
         else:
             continue
         is_set = _is_set_by_rollout(result, policy)
-        found.append(Fault(result.rule, status, result.message, result.subject, result.observed, result.cause, is_set))
+        subject = subject_without_waiver(result)
+        fault = Fault(result.rule, status, result.message, subject, result.observed, result.cause, is_set)
+        # An expired waiver gives its CVEs a result of their own. The installed version is still one fault.
+        if not (result.cves and any(_is_same_installed_version(fault, other) for other in found)):
+            found.append(fault)
     return tuple(found)
+
+
+def _is_same_installed_version(one: Fault, other: Fault) -> bool:
+    return (one.rule, one.subject, one.observed) == (other.rule, other.subject, other.observed)
 
 
 def _is_set_by_rollout(result: Result, policy: Policy) -> bool:
@@ -229,6 +238,7 @@ def caused(before: Condition, after: Condition, phase: Phase) -> tuple[Fault, ..
         identity = _identity(fault)
         seen[identity] += 1
         is_new = seen[identity] > known[identity] and not _is_unknown_of_a_newer_rule(fault, before)
+        is_new = is_new and not _is_advisory_of_unchanged_version(fault, before, after)
         # A setting cannot be checked on a device that was lost already.
         is_on_lost_device = fault.cause in broken_before and fault.subject is not None
         must_pass = fault.is_set and phase == "apply" and not is_on_lost_device
@@ -243,6 +253,17 @@ def caused(before: Condition, after: Condition, phase: Phase) -> tuple[Fault, ..
 def _is_unknown_of_a_newer_rule(fault: Fault, before: Condition) -> bool:
     """Say whether a result is unknown for a rule that the release which made the earlier audit did not have."""
     return fault.status == "unknown" and fault.rule in RULES and RULES[fault.rule].since > before.revision
+
+
+def _is_advisory_of_unchanged_version(fault: Fault, before: Condition, after: Condition) -> bool:
+    """Say whether a fault is about the CVEs of a component that has the version that it had.
+
+    Such a fault comes and goes with a table, a waiver or a release of gpupolicy, and not with the rollout.
+    """
+    if fault.rule != ADVISORIES_RULE or fault.status != "fail" or not fault.subject:
+        return False
+    version = before.versions.get(fault.subject)
+    return version is not None and version == after.versions.get(fault.subject)
 
 
 def against_reboot(before: Condition, changed: Condition, has_add_ons: bool = False) -> tuple[Fault, ...]:
@@ -294,7 +315,12 @@ def fixed(before: Condition, after: Condition) -> tuple[Fault, ...]:
     if after.error:
         return ()
     remaining = {fault.rule for fault in after.faults}
-    return tuple(fault for fault in before.faults if fault.status == "fail" and fault.rule not in remaining)
+    found = []
+    for fault in before.faults:
+        is_gone = fault.status == "fail" and fault.rule not in remaining
+        if is_gone and not _is_advisory_of_unchanged_version(fault, before, after):
+            found.append(fault)
+    return tuple(found)
 
 
 def summary(found: Sequence[Fault]) -> str:

@@ -106,7 +106,7 @@ def _check_numbers(report: Report) -> None:
 
 
 def _check_dates(report: Report, results: list[Result]) -> None:
-    days = {report.as_of, *report.knowledge.values()}
+    days = {report.as_of, *report.knowledge.values(), *report.bulletins_until.values()}
     days.update(waiver.expires for waiver in report.waivers)
     days.update(result.waiver.expires for result in results if result.waiver)
     for day in sorted(days):

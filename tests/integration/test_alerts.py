@@ -281,6 +281,18 @@ def the_advisories_are_old_when_the_audit_warns():
 
 
 @case
+def one_vendors_later_table_does_not_renew_anothers_bulletins():
+    days = MAX_AGE_DAYS + 1
+    old = alert("AdvisoriesOld", f"The table of security bulletins is {days} days old")
+    return [agent(metrics.with_bulletins(audit(a="good"), nvidia=days, amd=10))], {20: [old]}
+
+
+@case
+def the_old_bulletins_of_a_vendor_that_no_host_has_do_not_count():
+    return [agent(metrics.with_bulletins(audit(a="good"), nvidia=10, amd=MAX_AGE_DAYS + 1))], {20: []}
+
+
+@case
 def the_advisories_are_just_young_enough():
     return [agent(audit(a="good", table_age_days=MAX_AGE_DAYS))], {20: []}
 

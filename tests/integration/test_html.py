@@ -7,11 +7,13 @@ from playwright.sync_api import expect
 
 from gpupolicy import __version__, audit, demo, evaluate, render
 from gpupolicy.report.screen import escape_controls
+from tests.support import cve_reports
 from tests.support.helpers import TODAY, policy
 from tests.support.parts import SECOND, SERIALS, UUIDS, in_slots, report_of_last_release
 from tests.support.reports import EVIL, hostile, mixed, replay, snapshot, with_failures_changed, with_hosts
 
 ALL_HOSTS = ["hot1", "narrow1", "down1", "blind1", "old1", "hot2", "ok1"]  # worst first
+PHONE = {"width": 390, "height": 800}
 
 
 def html_of_host(name):
@@ -267,3 +269,43 @@ def test_a_replay_lists_its_files_and_what_was_not_read(open_page):
     assert "saved/note39.txt" in page.inner_text("#not-read")
     page.locator("#files").get_by_role("button", name="smi1").click()
     expect(page.locator("#host")).to_contain_text("vendor tool output, no date")
+
+
+def test_a_finding_has_its_cves_in_one_folded_table(open_page):
+    page = open_page(render(cve_reports.audit(cve_reports.OLD, cve_reports.OLD), "html"), viewport=PHONE)
+    row = page.locator(".cves tr", has_text=cve_reports.MILD)
+    expect(row).to_be_hidden()
+    page.get_by_text("4 CVEs").click()
+    cells = [cve_reports.MILD, "4.4", "medium", "NVIDIA 9001", "580.920.01", "affected", ""]
+    assert row.locator("th, td").all_inner_texts() == cells
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+    page.locator(".heat").get_by_text("n2").click()
+    page.locator("dialog").get_by_text("Show 4").click()
+    assert cve_reports.MILD in page.inner_text("dialog")
+
+
+def test_the_search_finds_the_hosts_that_have_a_cve(open_page):
+    page = open_page(render(cve_reports.audit(cve_reports.OLD, cve_reports.PARTLY_FIXED, cve_reports.FIXED), "html"))
+    page.fill("[name=text]", cve_reports.MILD)
+    assert hosts(page) == ["n1", "n2"]
+    page.fill("[name=text]", cve_reports.THIRD.lower())
+    assert hosts(page) == ["n1"]
+    assert page.locator(".cves tbody th:visible").all_inner_texts() == [cve_reports.THIRD]
+    page.fill("[name=text]", "")
+    expect(page.locator(".cves tbody th:visible")).to_have_count(0)
+
+
+def test_it_does_so_among_the_findings_that_share_an_entry(open_page):
+    report = cve_reports.audit(cve_reports.OLD)
+    (host,) = report.hosts
+    (failure,) = [result for result in host.results if result.status == "fail"]
+    fleet = []
+    for number in range(9):
+        cve = replace(failure.cves[0], id=f"CVE-2098-100{number}")
+        changed = with_failures_changed(host, message=f"it lacks {cve.id}", cves=(cve, *failure.cves))
+        fleet.append(replace(changed, host=f"n{number}"))
+    page = open_page(render(replace(report, hosts=tuple(fleet), versions=()), "html"))
+    assert "4 more findings of this rule" in page.inner_text("#findings")
+    page.fill("[name=text]", "CVE-2098-1007")
+    assert hosts(page) == ["n7"]

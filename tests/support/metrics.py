@@ -63,6 +63,13 @@ def audit(name="capped", age_s=0, evidence_age_s=None, table_age_days=10, waiver
     return replace(report, started_at=timestamp(NOW - age_s), knowledge=knowledge, results=tuple(rack))
 
 
+def with_bulletins(report, **age_days):
+    """Return the report as if it had checked each keyword's vendor against bulletins of that age."""
+    days = {vendor: (TODAY - timedelta(age)).isoformat() for vendor, age in age_days.items()}
+    rules = {**report.rules, "security.advisories": reports.mixed().rules["security.advisories"]}
+    return replace(report, rules=rules, bulletins_until=days)
+
+
 @cache
 def _policy(name):
     return policy(f"name: {name}\npower: {{cap: 500 W}}")

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gpupolicy.model.bill import Bill
+from gpupolicy.model.bulletins import covered_until
 from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.report import HostReport, Report
 from gpupolicy.model.units import count_of
@@ -57,6 +58,8 @@ def render(report: Report) -> Iterator[str]:
         subject["description"] = f"INCOMPLETE: {why_incomplete}"
 
     properties = [{"name": "gpupolicy:scope", "value": _SCOPE}]
+    for vendor, day in covered_until(report).items():
+        properties.append({"name": f"gpupolicy:bulletins_until:{vendor}", "value": day})
     for file in report.not_read:
         properties.append({"name": "gpupolicy:not_read", "value": f"{file.path}: {file.reason}"})
     header = {

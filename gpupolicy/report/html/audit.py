@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import date
 
+from gpupolicy.model.bulletins import covered_until
 from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.report import SEVERITIES, WORST_FIRST, Report
 from gpupolicy.report import evidence, results, summary, waiver_views
 from gpupolicy.report.html import controls, heat_map, hosts, page, power, sections
-from gpupolicy.report.phrases import distinct
+from gpupolicy.report.phrases import bulletin_days, distinct
 
 _SCRIPTS = ("page.js", "topology.js", "host.js", "filters.js")
 
@@ -34,6 +35,7 @@ def render(report: Report) -> Iterator[str]:
         STATUSES=WORST_FIRST,
         SEVERITIES=SEVERITIES,
         verdict_counts=summary.verdict_counts(report),
+        bulletin_days=bulletin_days(report),
         advisories_age_days=_advisories_age_days(report, today),
         findings=sections.findings(report),
         rows=rows,
@@ -50,7 +52,8 @@ def render(report: Report) -> Iterator[str]:
 
 
 def _advisories_age_days(report: Report, today: date) -> int | None:
-    known_until = report.knowledge.get("advisories")
-    if not known_until:
+    """Return the age of the bulletins' coverage, if it ends on one day for every vendor."""
+    days = set(covered_until(report).values())
+    if len(days) != 1:
         return None
-    return (today - date.fromisoformat(known_until)).days
+    return (today - date.fromisoformat(days.pop())).days

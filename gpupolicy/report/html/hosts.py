@@ -39,6 +39,8 @@ class _Pool:
         if index is not None:
             return index
         details = [self.add(pair) for pair in results.details(result, self._report).items()]
+        if result.cves:
+            details.append(self.add(("CVEs", results.cve_ids(result))))
         message = self.add(result.message)
         row = [result.status, result.severity, result.rule, result.subject, message, details]
         index = self.add(row)

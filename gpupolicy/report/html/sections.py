@@ -7,12 +7,22 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from gpupolicy.model.comparison import Change
+from gpupolicy.model.cve import Cve
 from gpupolicy.model.report import Report
 from gpupolicy.report.finding_groups import FindingGroup, group_findings
-from gpupolicy.report.phrases import distinct
+from gpupolicy.report.phrases import distinct, join_present
 
 _MAX_ENTRIES_PER_RULE = 5
 _CHANGE_ORDER = ("new", "unconfirmed", "fixed", "swapped", "open")
+
+
+@dataclass
+class CveTable:
+    """One list of CVEs, and the hosts and the installed versions that have it. The dicts serve as ordered sets."""
+
+    cves: tuple[Cve, ...]
+    hosts: dict[str, None] = field(default_factory=dict)
+    installed: dict[str, None] = field(default_factory=dict)  # such as "driver 580.95.05"
 
 
 @dataclass
@@ -24,6 +34,7 @@ class FindingEntry(FindingGroup):
 
     variants: list[FindingGroup] = field(default_factory=list)
     is_overflow: bool = False
+    cve_tables: dict[tuple[Cve, ...], CveTable] = field(default_factory=dict)
 
     def merge(self, group: FindingGroup) -> None:
         """Add a group as one more variant."""
@@ -32,6 +43,11 @@ class FindingEntry(FindingGroup):
         self.subjects |= group.subjects
         self.parts |= group.parts
         self.consequences = group.consequences | self.consequences  # earlier results win
+        result = group.result
+        if result.cves:
+            table = self.cve_tables.setdefault(result.cves, CveTable(result.cves))
+            table.hosts |= group.hosts
+            table.installed[join_present(" ", result.subject, result.observed)] = None
 
 
 def findings(report: Report) -> list[FindingEntry]:
@@ -41,7 +57,7 @@ def findings(report: Report) -> list[FindingEntry]:
     for group in group_findings(report):
         result = group.result
         rule_key = (result.rule, result.status, result.severity)
-        key: object = (rule_key, result.message, result.expected, result.waiver, result.fix)
+        key: object = (rule_key, result.message, result.expected, result.waiver, result.fix, result.cves)
         if key not in entries:
             entry_counts[rule_key] += 1
             if entry_counts[rule_key] > _MAX_ENTRIES_PER_RULE:

@@ -2,7 +2,8 @@
 // A host's number is its index in both `hosts` and `heatRows`.
 const FIRST_ROWS = 30;
 // The parts of a finding that are searched. Its list of hosts and its rule's reasoning are not.
-const SEARCHED_PARTS = "summary, dd:not(.meta):not(:has([data-host], [data-story]))";
+// Its tables of CVEs are searched apart, since each has hosts of its own.
+const SEARCHED_PARTS = ":scope > summary, dd:not(.meta, .cves):not(:has([data-host], [data-story]))";
 
 const form = document.getElementById("filters");
 const allHostsButton = document.getElementById("all-hosts");
@@ -28,8 +29,27 @@ function readFinding(element) {
     const [status, severity, rule] = text.split(",");
     results.push({status, severity, rule});
   }
-  const hostNumbers = element.dataset.hosts.trim().split(" ").map(Number);
-  return {element, text: texts.join(" ").toLowerCase(), hostNumbers, results};
+  const cveTables = [...element.querySelectorAll(".cves details")].map(readCveTable);
+  return {element, text: texts.join(" ").toLowerCase(), hostNumbers: hostNumbersOf(element), results, cveTables};
+}
+
+function hostNumbersOf(element) {
+  return element.dataset.hosts.trim().split(" ").map(Number);
+}
+
+function readCveTable(element) {
+  const rows = [...element.querySelectorAll("tbody tr")];
+  const text = rows.map(searchTextOfCve).join(" ");
+  return {element, rows, text, hostNumbers: new Set(hostNumbersOf(element))};
+}
+
+// Returns the id and the bulletin of a row.
+function searchTextOfCve(row) {
+  return `${row.cells[0].textContent} ${row.cells[3].textContent}`.toLowerCase();
+}
+
+function isCveId(word) {
+  return word.startsWith("cve-");
 }
 
 function readFilter() {
@@ -43,6 +63,30 @@ function matchesSearch(filter, hostNumber, text) {
   return filter.words.every(word => hostNames[hostNumber].includes(word) || text.includes(word));
 }
 
+// A finding's text may name a CVE that only some of its hosts have. So only a host's own tables can match an id.
+function matchesFinding(filter, hostNumber, finding) {
+  if (!finding.cveTables.length) return matchesSearch(filter, hostNumber, finding.text);
+  const tables = finding.cveTables.filter(table => table.hostNumbers.has(hostNumber));
+  return filter.words.every(word => {
+    if (tables.some(table => table.text.includes(word))) return true;
+    return !isCveId(word) && (hostNames[hostNumber].includes(word) || finding.text.includes(word));
+  });
+}
+
+// Narrows a finding's tables to the CVEs that are searched for, and unfolds them.
+function showCves(finding, filter) {
+  const ids = filter.words.filter(isCveId);
+  for (const table of finding.cveTables) {
+    for (const row of table.rows) {
+      row.hidden = ids.length > 0 && !ids.some(id => searchTextOfCve(row).includes(id));
+    }
+    table.element.hidden = table.rows.every(row => row.hidden);
+    const isFound = ids.length > 0 && !table.element.hidden;
+    if (isFound !== Boolean(table.wasFound)) table.element.open = isFound;
+    table.wasFound = isFound;
+  }
+}
+
 function matchesResult(filter, result) {
   if (!isFinding(result)) return false;
   if (filter.status && result.status !== filter.status) return false;
@@ -54,7 +98,7 @@ function matchesResult(filter, result) {
 function matchingHostsOf(finding, filter) {
   if (!finding.results.some(result => matchesResult(filter, result))) return [];
   return finding.hostNumbers.filter(number => {
-    if (!matchesSearch(filter, number, finding.text)) return false;
+    if (!matchesFinding(filter, number, finding)) return false;
     if (!filter.selectsResults) return true;
     return hosts[number].results.some(index => matchesResult(filter, resultAt(index)));
   });
@@ -75,6 +119,7 @@ function applyFilters() {
   for (const finding of findings) {
     const matching = matchingHostsOf(finding, filter);
     finding.element.hidden = matching.length === 0;
+    showCves(finding, filter);
     if (matching.length) findingCount += 1;
     for (const number of matching) listed.add(number);
   }

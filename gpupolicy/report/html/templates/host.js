@@ -39,11 +39,17 @@ function prose(text) {
   return parts;
 }
 
-// Returns a description list for pairs of a label and a text.
+function foldedList(names) {
+  return make("details", "more", make("summary", "", `Show ${names.length}`), names.join(", "));
+}
+
+// Returns a description list for pairs of a label and a text. A list in place of the text is folded.
 function factList(pairs) {
   const list = make("dl", "facts");
   for (const [label, text] of pairs) {
-    const parts = label === "fix" ? prose(text) : [text];
+    let parts = [text];
+    if (label === "fix") parts = prose(text);
+    if (Array.isArray(text)) parts = [foldedList(text)];
     list.append(make("dt", "", label[0].toUpperCase() + label.slice(1)));
     list.append(make("dd", "", ...parts));
   }
