@@ -109,7 +109,10 @@ def evaluate(
 
 
 def render(report: Report, format: str = "terminal") -> str:
-    """Turn a report into text: terminal, json, html, junit, sarif, csv, markdown, prometheus, line or cyclonedx."""
+    """Turn a report into text.
+
+    The formats are terminal, json, html, junit, sarif, csv, markdown, prometheus, line, oscal and cyclonedx.
+    """
     from gpupolicy.report import pieces
 
     return "".join(pieces(report, format))

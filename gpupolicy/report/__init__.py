@@ -31,6 +31,7 @@ RESULT_FORMATS = {
     "markdown": Format("markdown", ".md"),
     "prometheus": Format("prometheus", ".prom"),
     "line": Format("line", ".line"),
+    "oscal": Format("oscal.document", ".oscal.json"),
 }
 BILL_FORMAT = "cyclonedx"
 FORMATS = {**RESULT_FORMATS, BILL_FORMAT: Format("cyclonedx.document", ".cdx.json")}

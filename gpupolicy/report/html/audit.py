@@ -8,8 +8,8 @@ from datetime import date
 from gpupolicy.model.bulletins import covered_until
 from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.report import SEVERITIES, WORST_FIRST, Report
-from gpupolicy.report import evidence, results, summary, waiver_views
-from gpupolicy.report.html import controls, heat_map, hosts, page, power, sections
+from gpupolicy.report import controls, evidence, results, summary, waiver_views
+from gpupolicy.report.html import heat_map, hosts, page, power, sections
 from gpupolicy.report.phrases import bulletin_days, distinct
 
 _SCRIPTS = ("page.js", "topology.js", "host.js", "filters.js")

@@ -1,9 +1,9 @@
-"""The audit page's section on NIST SP 800-53 controls."""
+"""What the results say about each NIST SP 800-53 control, for the audit's page and for OSCAL."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from gpupolicy.model.report import WORST_FIRST, Report, Result, Status
@@ -66,9 +66,13 @@ def control_summaries(report: Report, tallies: Mapping[str, RuleTally]) -> list[
     summaries = []
     for control in report.controls:
         rules = [rule for rule in tallies if control in report.rules[rule].controls]
-        if not rules:
-            continue
-        rules.sort(key=lambda rule: WORST_FIRST.index(tallies[rule].status))
-        checked_rules = sum(tallies[rule].was_checked for rule in rules)
-        summaries.append(ControlSummary(control, tallies[rules[0]].status, rules, checked_rules))
+        if rules:
+            summaries.append(summarize(control, rules, tallies))
     return summaries
+
+
+def summarize(control: str, rules: Iterable[str], tallies: Mapping[str, RuleTally]) -> ControlSummary:
+    """Return the summary of one control. It needs at least one rule, and each rule needs a tally."""
+    worst_first = sorted(rules, key=lambda rule: WORST_FIRST.index(tallies[rule].status))
+    checked_rules = sum(tallies[rule].was_checked for rule in worst_first)
+    return ControlSummary(control, tallies[worst_first[0]].status, worst_first, checked_rules)

@@ -1,0 +1,1 @@
+"""The audit as OSCAL assessment results. Start at document.py."""
