@@ -24,8 +24,9 @@ from tests.support import image_formats as pack
 from tests.support import manual
 from tests.support.bundles import BugReport
 from tests.support.bundles.faults import XID_79
-from tests.support.helpers import ROOT, TODAY, invoke
+from tests.support.helpers import ROOT, TODAY, invoke, require
 from tests.support.nodes import Nvidia
+from tests.support.signing import make_key
 
 # An example must exit with 0, unless it matches a pattern here. A `console` block shows its own exit code.
 EXIT_CODES = {
@@ -39,7 +40,7 @@ EXIT_CODES = {
 
 def shown_commands():
     """Return the commands whose output a page shows."""
-    pages = [page for page in manual.PAGES if page != manual.TUTORIAL]
+    pages = [page for page in manual.PAGES if page not in (manual.TUTORIAL, *manual.WALKS)]
     commands = []
     for block in manual.blocks("console", pages):
         commands += manual.console_commands(block)
@@ -140,6 +141,8 @@ def prepared(tmp_path_factory):
     for name, text in text_files().items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
+    make_key(folder)
+    invoke("sign", "q3.json", "--key", "key.pem", "-o", "q3.dsse.json", cwd=folder)
 
     for name in ("last-night", "nodes", "monday", "friday"):
         snapshots.prepare(str(folder / name))
@@ -188,6 +191,28 @@ def test_a_page_shows_the_real_output(command, prepared, tmp_path):
     done = run_example(command.line.removeprefix("gpupolicy "), prepared, tmp_path)
     assert done.returncode == command.exit_code, done.stdout + done.stderr
     manual.assert_output_is_as_shown(command.output, done.stdout + done.stderr)
+
+
+def run_step(line, folder):
+    """Run one command of a walk. Another program than gpupolicy gets a network namespace, so it reaches no server."""
+    program, *words = shlex.split(line)
+    if program == "gpupolicy":
+        return invoke(*manual.on_a_fixed_day(words), cwd=folder)
+    script = require(program) + line.removeprefix(program)
+    command = [require("unshare"), "-rn", "bash", "-o", "pipefail", "-c", script]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize("page", manual.WALKS, ids=lambda page: page.name)
+def test_the_commands_of_a_walk_run_in_order(page, prepared, tmp_path):
+    shutil.copytree(prepared / "last-night", tmp_path / "last-night")
+    for name in ("h100.yaml", "waivers.yaml"):
+        shutil.copy(prepared / name, tmp_path)
+    for block in manual.blocks("console", [page]):
+        for command in manual.console_commands(block):
+            done = run_step(command.line, tmp_path)
+            assert done.returncode == command.exit_code, command.line + done.stdout + done.stderr
+            manual.assert_output_is_as_shown(command.output, done.stdout + done.stderr)
 
 
 @pytest.mark.parametrize("example", ONLY_PARSED)

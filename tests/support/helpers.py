@@ -28,6 +28,7 @@ needs_shared = pytest.mark.skipif(
 WORST_FIRST = ("fail", "warn", "unknown", "pass", "skipped")
 # Tools that `--version` and exit code 0 cannot test: the arguments, and what a working one prints (None: it exits 0).
 TRIALS = {
+    "cosign": (["version"], None),
     "false": ([], r"\A\Z"),
     "ip": (["-V"], None),
     "kubectl": (["version", "--client"], None),
@@ -126,7 +127,7 @@ def works(path):
 @functools.cache
 def _working_tool(tool, search_path):
     candidates = []
-    if tool.startswith(("python3.6", "kube", "etcd")):
+    if tool.startswith(("python3.6", "kube", "etcd", "cosign")):
         candidates += map(str, ROOT.glob(f".tools/*/bin/{tool}"))
     for folder in [*search_path.split(os.pathsep), "/usr/sbin", "/sbin"]:
         candidates.append(shutil.which(tool, path=folder))

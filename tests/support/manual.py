@@ -18,6 +18,8 @@ from tests.support.helpers import ROOT, TODAY
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("roles/**/README.md"), *ROOT.glob("docs/*.md")])
 TUTORIAL = ROOT / "docs/tutorial.md"
+# Pages whose commands build on each other, and so run in order.
+WALKS = [ROOT / "docs/signatures.md", ROOT / "docs/security-review.md"]
 
 _BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 # The first line of a block that is a whole file: `# hosts.ini`

@@ -15,6 +15,7 @@ from gpupolicy.policy.expressions import limits as expression_limits
 from gpupolicy.policy.expressions import sandbox, validation
 from gpupolicy.probe import commands, smoke
 from gpupolicy.rollout import files as rollout_files
+from gpupolicy.signing import disk, envelope, keys
 from gpupolicy.storage import answers, archives, folders, member_limits, reports, saved_files
 from gpupolicy.storage.captures import sosreport_files
 from gpupolicy.yamlschema import checked_file, document
@@ -48,6 +49,9 @@ LIMITS = {
     "The index of a zip": [archives.ZIP_INDEX_LIMIT],
     "The files in a sosreport": [sosreport_files.KEPT_LIMIT],
     "A report": [reports.SIZE_LIMIT],
+    "A signature's file": [envelope.SIZE_LIMIT, envelope.SIGNATURE_LIMIT],
+    "A key's file": [keys.SIZE_LIMIT],
+    "A folder in `--also`": [disk.FILE_LIMIT],
     "A rollout's plan": [rollout_files.SIZE_LIMIT],
     "A path in an image": [
         member_limits.PATH_LIMIT,

@@ -1,0 +1,2 @@
+name: stored
+gpus: {count: 8}
