@@ -51,6 +51,8 @@ def command(path: str, key_path: str, also: tuple[str, ...], output: str) -> Non
     check_writable(output)
     further = sign.further_files(also, key_path, output)
     refuse_overwrite(output, path, key_path, *further)
+    if keys.is_pem(output):
+        raise InputError(f"{output}: is a key, and would be overwritten")
     statement = sign.statement_for(path, further)
     if os.path.realpath(path) == os.path.realpath(key_path):
         raise InputError(f"{path}: is given both as the report and as the key")

@@ -80,6 +80,8 @@ def is_envelope(path: str) -> bool:
 
 def _load(path: str) -> _StoredEnvelope:
     text = decode(read_limited(path, SIZE_LIMIT), path)
+    if not text.strip():
+        raise InputError(f"{path}: is empty, and so is not a DSSE envelope")
     try:
         stored = msgspec.json.decode(text, type=_StoredEnvelope)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from collections.abc import Callable
 
@@ -74,6 +75,17 @@ def load_public(path: str) -> PublicKeyTypes:
         raise InputError(f"{path}: the key is damaged") from None
     _check_kind(path, key)
     return key
+
+
+def is_pem(path: str) -> bool:
+    """Say whether a path is a PEM file, such as a key or a certificate."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        _read_pem(path)
+    except InputError:
+        return False
+    return True
 
 
 def describe(key: PublicKeyTypes) -> str:

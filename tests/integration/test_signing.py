@@ -162,8 +162,9 @@ def test_the_hosts_of_a_capture_in_an_archive_in_an_archive_name_the_outer_file(
 def test_a_host_without_a_stored_snapshot_says_why():
     stored = gpupolicy.load_snapshot("review/snapshots/gpu01.json.gz")
     live = replace(stored, host="live", stored_in=None)
-    hosts = [stored, live, replace(live, host="disk", kind="image"), gpupolicy.Snapshot("down", error="unreachable")]
-    predicate = predicate_for(saved(gpupolicy.evaluate(hosts, only="gpu.count", as_of=TODAY)))
+    report = gpupolicy.evaluate([stored, live, gpupolicy.Snapshot("down", error="unreachable")], only="gpu.count")
+    image = replace(report.hosts[-1], host="disk", kind="image")
+    predicate = predicate_for(saved(replace(report, hosts=(image, *report.hosts))))
     assert [host["host"] for host in predicate["audit"]["hosts"] if host["snapshot"]] == ["gpu01"]
     assert predicate["not_known"] == [
         "the snapshot of disk: the image was read directly, and no snapshot was stored",
@@ -448,7 +449,7 @@ def test_a_folder_can_be_signed_again_with_its_signature_inside():
 # What sign refuses
 
 
-@pytest.mark.parametrize("output", [REPORT, "./key.pem", "link", "review/audit.html", "review/waivers.yaml"])
+@pytest.mark.parametrize("output", [REPORT, "./key.pem", "key.pub", "link", "review/audit.html", "review/waivers.yaml"])
 @pytest.mark.parametrize("also", ["review/audit.html", "review"])
 def test_the_signature_overwrites_no_input(output, also):
     os.symlink("key.pem", "link")
