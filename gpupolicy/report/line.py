@@ -64,7 +64,7 @@ def _shell_safe(text: str, limit: int) -> str:
     A shell, scontrol or sinfo's columns would act on quotes, `$`, `|` and the like.
     """
     text = text.replace("'", "").replace(";", ",")
-    text = " ".join(_UNSAFE_CHARACTER.sub(" ", text).split())
+    text = " ".join(_UNSAFE_CHARACTER.sub(" ", text).split()).replace(" ,", ",")
     if len(text) > limit:
         return f"{text[: limit - 3]}..."
     return text

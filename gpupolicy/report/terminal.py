@@ -18,6 +18,7 @@ _DETAIL_MARGIN = 19
 _NOT_READ_SHOWN = 5
 _SUBJECTS_SHOWN = 8
 _HINT = "`gpupolicy explain RULE` gives the reasoning; --verbose lists every result."
+_HINT_WITH_CVES = "`gpupolicy explain RULE` gives the reasoning; --verbose lists every result and CVE."
 
 
 def render(report: Report, screen: Screen | None) -> str:
@@ -41,7 +42,8 @@ def render(report: Report, screen: Screen | None) -> str:
         for host in report.hosts:
             blocks.append(_passed_and_skipped(host, report, screen))
     if groups and not screen.verbose:
-        blocks.append(screen.entry("", _HINT, 0))
+        folds_cves = any(len(group.result.cves) > 2 for group in groups)  # a message names two
+        blocks.append(screen.entry("", _HINT_WITH_CVES if folds_cves else _HINT, 0))
     return paragraphs(blocks)
 
 

@@ -7,13 +7,24 @@ from playwright.sync_api import expect
 
 from gpupolicy import __version__, audit, demo, evaluate, render
 from gpupolicy.report.screen import escape_controls
-from tests.support import cve_reports
+from tests.support import cve_reports, reports
 from tests.support.helpers import TODAY, policy
 from tests.support.parts import SECOND, SERIALS, UUIDS, in_slots, report_of_last_release
-from tests.support.reports import EVIL, hostile, mixed, replay, snapshot, with_failures_changed, with_hosts
+from tests.support.reports import EVIL, hostile, replay, snapshot, with_failures_changed, with_hosts
 
 ALL_HOSTS = ["hot1", "narrow1", "down1", "blind1", "old1", "hot2", "ok1"]  # worst first
 PHONE = {"width": 390, "height": 800}
+
+
+def mixed():
+    """Return the report that has every status, without the warnings that come and go with the shipped bulletins."""
+
+    def change(result):
+        if result.cves:
+            return replace(result, status="pass", subject=None, cves=())
+        return result
+
+    return cve_reports.with_results(reports.mixed(), change)
 
 
 def html_of_host(name):
@@ -309,3 +320,9 @@ def test_it_does_so_among_the_findings_that_share_an_entry(open_page):
     assert "4 more findings of this rule" in page.inner_text("#findings")
     page.fill("[name=text]", "CVE-2098-1007")
     assert hosts(page) == ["n7"]
+
+
+def test_an_unread_bulletin_does_not_change_the_order_of_the_hosts(open_page):
+    (unread,) = [one for one in cve_reports.audit(cve_reports.FIXED, tables=("unread",)).hosts[0].results if one.cves]
+    fleet = [replace(host, results=(*host.results, unread)) if host.results else host for host in mixed().hosts]
+    assert hosts(open_page(render(replace(mixed(), hosts=tuple(fleet)), "html"))) == ALL_HOSTS

@@ -24,6 +24,7 @@ def written():
     """Return the labels of each metric that the product writes, each with the values that it had."""
     waivers = [metrics.waiver("power.cap", "b", 5)]
     report = metrics.audit(a="narrow", b="hot", c="blind", waivers=waivers, rack=[metrics.RACK_FAILS])
+    report = metrics.with_bulletins(report, nvidia=10)
     text = metrics.node_check(report, interval_s=300) + gpupolicy.render(reports.replay(), "prometheus")
     found = {}
     for name, labels, _ in metrics.samples(text):

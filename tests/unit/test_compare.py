@@ -117,7 +117,7 @@ def test_a_finding_that_only_went_away_is_unconfirmed(node, options, why):
 def test_older_evidence_fixes_nothing():
     failing = report_of(replace(over_cap(), collected_at="2026-01-02T00:00:00Z"))
     passing = report_of(replace(healthy(), collected_at="2026-01-01T00:00:00Z"))
-    (change,) = changes(failing, passing)
+    (change,) = [change for change in changes(failing, passing) if change.rule == "power.cap"]
     assert change.state == "unconfirmed"
     assert change.why == "the new report's evidence is the older"
 

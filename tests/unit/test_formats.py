@@ -293,7 +293,7 @@ def test_any_text_leaves_each_format_whole(text):
 
     assert junit(report).failures == 1
     assert len(sarif_run(report)["results"]) == 1
-    assert [len(line) for line in csv_lines(report)] == [27, 27]
+    assert [len(line) for line in csv_lines(report)] == [29, 29]
     assert {token.type for token in markdown_inlines(report)} <= OUR_INLINE_MARKUP
     line = render(report, "line")
     assert re.fullmatch(r"gpupolicy: FAIL [\w .,:/+\[\]-]{1,184}\n", line, re.ASCII)

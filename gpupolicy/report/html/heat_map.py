@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 
+from gpupolicy.model.bulletins import is_unread_bulletin
 from gpupolicy.model.report import WORST_FIRST, HostReport, Report, Result
 from gpupolicy.report import results, summary
 
@@ -43,7 +44,12 @@ def _worst_by_family(host: HostReport) -> dict[str, Result]:
 
 
 def _rank(row: Row) -> tuple[int, tuple[int, int]]:
-    """Return a sort key: the verdict, then the worst result. Hosts without a finding are equal."""
+    """Return a sort key: the verdict, then the worst result. Hosts without a finding are equal.
+
+    The warning for an unread bulletin does not count, since every host of its vendor has it.
+    """
     position = _VERDICT_ORDER.index(summary.host_verdict(row.host))
-    worst = min((results.rank(result) for result in row.cells.values()), default=(0, 0))
-    return position, min(worst, _PASS_RANK)
+    if not row.host.results:
+        return position, (0, 0)
+    ranks = [results.rank(result) for result in row.host.results if not is_unread_bulletin(result)]
+    return position, min([*ranks, _PASS_RANK])
