@@ -10,7 +10,7 @@ from datetime import date
 from typing import Any, NoReturn
 
 from gpupolicy.csaf import bulletin, schema
-from gpupolicy.csaf.rows import ImportedBulletin, merged
+from gpupolicy.csaf.rows import ImportedBulletin, Row, merged
 from gpupolicy.csaf.sources import JsonFile, json_files
 from gpupolicy.files import decode
 from gpupolicy.knowledge import shipped
@@ -153,7 +153,7 @@ def _current(revisions: Sequence[ImportedBulletin]) -> list[ImportedBulletin]:
 
 def _joined(revisions: Sequence[ImportedBulletin]) -> ImportedBulletin:
     """Return several files of one bulletin as one. Their rows add up."""
-    rows = []
+    rows: list[Row] = []
     other_cves: set[str] = set()
     for one in revisions:
         rows += one.rows

@@ -1,7 +1,7 @@
 """Validates a document against the parts of CSAF 2.0 that the importer reads, and the fields that CSAF requires there.
 
-The schema is our own, and refers to no URL. The packages that ship the official one need Python 3.11. It is more lenient
-in two ways: a list may name a product twice, and a date may lack its time.
+The packages that ship the official schema need Python 3.11, so this one is our own. It refers to no URL, and is more
+lenient in two ways: a list may name a product twice, and a date may lack its time.
 """
 
 from __future__ import annotations

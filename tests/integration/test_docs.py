@@ -20,8 +20,8 @@ import gpupolicy
 from gpupolicy import demo
 from gpupolicy.collector import source
 from gpupolicy.storage import snapshots
+from tests.support import csaf, manual
 from tests.support import image_formats as pack
-from tests.support import manual
 from tests.support.bundles import BugReport
 from tests.support.bundles.faults import XID_79
 from tests.support.helpers import ROOT, TODAY, invoke, require
@@ -124,6 +124,8 @@ def text_files():
     }
     for name in ("h100.yaml", "waivers.yaml", "site/advisories.yaml"):
         [files[name]] = [block for block in manual.blocks("yaml") if block.startswith(f"# {name}\n")]
+    for name, text in csaf.sample_repository().items():
+        files[f"product-security/{name}"] = text
     for name in ("next.yaml", "proposed.yaml", "etc/gpupolicy/node.yaml"):
         files[name] = "extends: nvidia-h100"
     report = gpupolicy.render(gpupolicy.evaluate([healthy_snapshot()], as_of=TODAY), "json")

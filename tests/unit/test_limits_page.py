@@ -6,6 +6,7 @@ import pytest
 
 from gpupolicy.collector import given_boot, inventory_guard
 from gpupolicy.collector.transports.image import limits as image_limits
+from gpupolicy.csaf import download, sources
 from gpupolicy.energy.sources.power_log import devices, lines, table
 from gpupolicy.energy.sources.prometheus import api
 from gpupolicy.model import hostlist, units, window
@@ -52,6 +53,8 @@ LIMITS = {
     "A signature's file": [envelope.SIZE_LIMIT, envelope.SIGNATURE_LIMIT],
     "A key's file": [keys.SIZE_LIMIT],
     "A folder in `--also`": [disk.FILE_LIMIT],
+    "A CSAF file": [sources.FILE_LIMIT, sources.ARCHIVE_JSON_LIMIT],
+    "A download of": [download.SIZE_LIMIT, download.TIME_LIMIT_S, download.SILENCE_LIMIT_S],
     "A rollout's plan": [rollout_files.SIZE_LIMIT],
     "A path in an image": [
         member_limits.PATH_LIMIT,
