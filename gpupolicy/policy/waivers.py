@@ -40,7 +40,9 @@ def shape(rule_ids: Collection[str]) -> Section:
     keys = {
         "rule": Key(Scalar(parse_rule, JSON_STRING), "The id of one rule."),
         "hosts": Key(Many(HOST_PATTERN), 'Host names or patterns, such as `gpu[001-064]`. `"*"` is every host.'),
-        "subject": Key(Scalar(_parse_subject, JSON_SCALAR), "One device, listener, file or CVE, as the finding names it."),
+        "subject": Key(
+            Scalar(_parse_subject, JSON_SCALAR), "One device, listener, file or CVE, as the finding names it."
+        ),
         "owner": Key(TEXT, "Who is responsible for the waiver."),
         "reason": Key(TEXT, "Why the finding is accepted."),
         "ticket": Key(TEXT, "The ticket that tracks the finding."),
