@@ -17,13 +17,13 @@ _PIECE = 1 << 20
 
 def shown(url: str) -> str:
     """Return a URL without its query, which may have a token. Raises InputError if it cannot be fetched."""
-    if "@" in url.partition("://")[2].partition("/")[0]:
-        raise InputError("a URL with a user name or password is not fetched; download the file, and give its path")
     try:
         parts = urlsplit(url)
         is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
         is_valid = False
+    if "@" in url and (not is_valid or "@" in parts.netloc):
+        raise InputError("a URL with a user name or password is not fetched; download the file, and give its path")
     name = url.partition("?")[0]
     if not is_valid:
         raise InputError(f"{name}: is not an http or https URL")

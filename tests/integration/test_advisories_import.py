@@ -224,6 +224,7 @@ def test_a_bad_file_leaves_the_earlier_table(tmp_path, content, message):
         (["ftp://127.0.0.1/9001.json"], TABLE, "is not an http or https URL"),
         (["http://[/9001.json"], TABLE, "is not an http or https URL"),
         (["http://ana:secret@127.0.0.1/9001.json"], TABLE, "a URL with a user name or password"),
+        (["http://ana:secret/1@127.0.0.1/9001.json"], TABLE, "a URL with a user name or password"),
     ],
 )
 def test_a_bad_argument_is_refused(arguments, output, message):

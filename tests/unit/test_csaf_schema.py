@@ -1,6 +1,8 @@
 """Our schema of CSAF, by itself and against the official one."""
 
 import json
+import os
+from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -11,6 +13,7 @@ from gpupolicy.csaf import schema
 from tests.support import csaf
 from tests.support.helpers import SHARED, needs_shared
 
+CLONE = os.environ.get("NVIDIA_BULLETINS")
 SMALL = csaf.document(csaf.Flaw("CVE-2026-90001", [csaf.tesla("580.200.01")]))
 
 
@@ -54,10 +57,10 @@ def test_it_agrees_with_the_official_schema_on_each_change(official):
 
 
 @needs_shared
+@pytest.mark.skipif(not CLONE, reason="NVIDIA_BULLETINS does not name a clone of NVIDIA/product-security")
 def test_it_agrees_with_the_official_schema_on_real_files(official):
-    paths = list(SHARED.glob("**/5[0-9][0-9][0-9].json"))
-    if not paths:
-        pytest.skip("none of NVIDIA's CSAF files is beside the checkout")
+    paths = list(Path(CLONE).glob("*/*/[0-9]*.json"))
+    assert paths
     for path in paths:
         content = json.loads(path.read_text())
         assert (schema.first_mistake(content) is None) == official.is_valid(content), path

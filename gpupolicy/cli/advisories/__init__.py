@@ -12,6 +12,11 @@ def command() -> None:
     """Find the hosts that have a CVE, or bring the table of security bulletins up to date.
 
     To check every known CVE, give `audit` the option --only security.advisories.
+
+    \b
+    Examples:
+      gpupolicy advisories affected CVE-2026-47591 --snapshots last-night/
+      gpupolicy advisories import product-security/ -o nvidia-advisories.yaml
     """
 
 
