@@ -66,6 +66,7 @@ lock:
 	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/runtime.txt
 	$(COMPILE) requirements/servers.in -o requirements/servers.txt
 	$(COMPILE) requirements/notebook6.in -o requirements/notebook6.txt
+	$(COMPILE) requirements/trestle.in -o requirements/trestle.txt
 
 # An environment of real servers, for the tests. None is made twice, since another Python would corrupt it.
 .tools/%/installed: requirements/%.txt
