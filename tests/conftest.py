@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.helpers import require
+from tests.support.site_tables import SETTLED, site
 from tools.browser import chromium
 
 settings.register_profile(
@@ -22,6 +23,13 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
+@pytest.fixture
+def settled_bulletins(tmp_path_factory):
+    """Lets a healthy NVIDIA node pass security.advisories without a warning, in this process."""
+    with site(tmp_path_factory.mktemp("settled"), advisories=SETTLED):
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -101,13 +101,14 @@ def test_a_vgpu_guest_is_held_to_its_own_rows(captured, driver, expected):
     found = worst(host, "security.advisories")
     assert found.status == "fail"
     assert found.expected == expected
-    assert "CVE-2026-47489" in found.message
+    assert "CVE-2026-47489" in [cve.id for cve in found.cves]
     for result in host.results:
         if result.status in ("fail", "warn"):
             assert "vGPU Manager" in result.fix
 
 
 @pytest.mark.parametrize("counts_errors", [True, False])
+@pytest.mark.usefixtures("settled_bulletins")
 def test_a_current_vgpu_guest_is_compliant(captured, counts_errors):
     host = captured(cloud.vgpu_guest("580.178.04", "25b6", "NVIDIA A16-16Q", 4, counts_errors))
     assert {result.status for result in host.results} == {"pass", "skipped"}

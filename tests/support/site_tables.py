@@ -9,6 +9,15 @@ nvidia_driver:
   first_later_branch: 625
   bulletins: [{id: NVIDIA 9001, cves: CVE-2027-0001, fixed: [580.200.01, 620.80.01]}]
 """
+# With the shipped table, the simulated NVIDIA node has two warnings: for a bulletin whose fixes are not known, and for
+# optional parts of its CUDA. These made-up revisions withdraw those bulletins.
+SETTLED = """
+as_of: 2026-09-30
+bulletins:
+  - {id: NVIDIA 5755, published: 2026-01-20, revision: 99, rows: []}
+  - {id: NVIDIA 5910, published: 2026-11-03, revision: 99, rows: []}
+  - {id: NVIDIA 5950, published: 2026-12-07, revision: 99, rows: []}
+"""
 
 
 def site(folder, **files):

@@ -30,6 +30,7 @@ def judged(tmp_path):
     return judge
 
 
+@pytest.mark.usefixtures("settled_bulletins")
 def test_a_healthy_node_is_compliant_and_what_the_report_never_holds_is_skipped(judged):
     host = judged(BugReport(Nvidia()))
     assert host.host == "node1"
@@ -55,6 +56,7 @@ def test_other_scripts_show_faults_too(judged, script, name):
     assert FAULTS[name][0] in rules_with(judged(BugReport(faulty(name), script)), "fail")
 
 
+@pytest.mark.usefixtures("settled_bulletins")
 def test_an_old_script_has_no_link_state_so_a_narrow_link_only_warns(judged):
     node = Nvidia()
     node.tag("pci/pci_gpu_link_info/link_widths/current_link_width", "8x", 0)

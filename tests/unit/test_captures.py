@@ -72,6 +72,7 @@ def test_nvidia_smi(tmp_path, data):
     assert first["power"]["draw_w"] == 312.5
 
 
+@pytest.mark.usefixtures("settled_bulletins")
 def test_a_capture_is_judged_on_what_it_says_and_the_rest_is_skipped(tmp_path):
     text = "{gpus: {count: 2}, power: {cap: 400}, kernel: {iommu: off}, rdma: {ports: 8},"
     text += " matrix: [{kernel: 6.*, driver: 580.*}]}"

@@ -80,6 +80,7 @@ def test_each_result_has_the_documented_fields(report):
             assert set(fields.split()) <= set(result)
 
 
+@pytest.mark.usefixtures("settled_bulletins")
 def test_a_healthy_node_fits_one_screen(nodes, tmp_path):
     (tmp_path / "all.yaml").write_text(EVERYTHING)
     lines = invoke(
@@ -89,6 +90,7 @@ def test_a_healthy_node_fits_one_screen(nodes, tmp_path):
     assert len(lines) <= 20
 
 
+@pytest.mark.usefixtures("settled_bulletins")
 def test_one_fault_reads_as_one_story(nodes):
     text = invoke("audit", "--snapshots", nodes[1], "--as-of", "2026-12-25").stdout
     assert re.findall(r"(?m)^(NON-COMPLIANT|FAIL +\S+|UNKNOWN|WARN)", text) == [
@@ -206,6 +208,7 @@ def test_the_demo_has_its_findings_and_every_vendor(tmp_path):
         ("gpu05", "pcie.link"),
         ("gpu05", "security.jupyter"),
         ("gpu06", "matrix.supported"),
+        *((f"gpu0{number}", "security.advisories") for number in range(1, 7)),  # a bulletin without known fixes
     }
     assert vendors == {"nvidia", "amd", "intel", "aws", "google"}
 

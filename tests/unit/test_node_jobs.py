@@ -29,6 +29,7 @@ def audited_image(node, folder, text):
 
 
 @pytest.mark.parametrize("build", [Gb200, vgpu_guest, vgpu_host, sriov_host])
+@pytest.mark.usefixtures("settled_bulletins")
 def test_a_healthy_node_needs_no_policy(build):
     host = audited(build())
     assert problems(host) == []

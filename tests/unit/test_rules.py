@@ -25,6 +25,7 @@ from tests.support.cases.platform import redirecting, translated
 from tests.support.cases.software import char_links_in_place, gpu_operator, upgraded_under_the_module
 from tests.support.helpers import audited, facts_of, judge, policy, results, worst
 from tests.support.nodes import Gaudi, Machine, Nvidia, amd, intel, neuron, tpu
+from tests.support.site_tables import SETTLED, site
 
 # These need a scheduler or an image, and have test files of their own.
 TESTED_ELSEWHERE = ("scheduler.gpus", "security.credentials")
@@ -37,8 +38,9 @@ def healthy():
 
 
 @pytest.fixture(scope="module")
-def healthy_host(healthy):
-    return judge(healthy, policy(EVERYTHING))
+def healthy_host(healthy, tmp_path_factory):
+    with site(tmp_path_factory.mktemp("site"), advisories=SETTLED):
+        return judge(healthy, policy(EVERYTHING))
 
 
 # The steps of adding a rule. Each test's message names the step that is missing.
@@ -87,6 +89,7 @@ def test_a_rule_is_tested_without_its_evidence(rule_id):
 
 
 @pytest.mark.parametrize("records", NEEDS)
+@pytest.mark.usefixtures("settled_bulletins")
 def test_a_rule_without_its_evidence_is_unknown(healthy, records):
     for rule_id in NEEDS[records]:
         if rule_id in HEALTHY_NODES:
@@ -127,6 +130,7 @@ def test_the_healthy_node_is_compliant(healthy_host):
     ("vendor", "build"),
     [("nvidia", Nvidia), ("amd", amd), ("intel", intel), ("gaudi", Gaudi), ("neuron", neuron), ("tpu", tpu)],
 )
+@pytest.mark.usefixtures("settled_bulletins")
 def test_a_healthy_node_passes_what_covers_its_vendor_and_skips_the_rest(vendor, build):
     for result in audited(build()).results:
         if result.status == "skipped":
@@ -167,6 +171,7 @@ def test_nothing_judged_is_incomplete():
 
 
 @pytest.mark.parametrize(("driver", "last_day"), [("595.91.07", date(2027, 3, 31)), ("620.70.06", date(2029, 9, 30))])
+@pytest.mark.usefixtures("settled_bulletins")
 def test_a_branch_stops_passing_advisories_when_it_ends(driver, last_day):
     snapshot = Nvidia(driver=driver).snapshot()
 
@@ -201,6 +206,7 @@ def without_peermem(node):
         (passthrough_host, "gpus: {bound_driver: vfio-pci}"),
     ],
 )
+@pytest.mark.usefixtures("settled_bulletins")
 def test_a_sites_own_choice_is_no_finding(change, text):
     node = Nvidia()
     change(node)

@@ -33,6 +33,7 @@ def judged(tmp_path):
     return judge
 
 
+@pytest.mark.usefixtures("settled_bulletins")
 def test_a_healthy_node_as_a_folder_and_as_an_archive(tmp_path):
     files = sosreport(Nvidia())
     paths = [write_folder(files, tmp_path / FOLDER), saved(tmp_path, write_archive(files), ARCHIVE)]

@@ -13,6 +13,15 @@ from gpupolicy.rules.cves.standing import Standing, against, in_doubt
 
 def standing(bulletin: Bulletin, cve: str, component: str, version: str) -> Standing:
     """Return what one CVE of a bulletin means for a driver, a vGPU guest's driver or a vGPU manager."""
+    found = _by_rows(bulletin, cve, component, version)
+    is_affected_manager = component == "vgpu_manager" and found.state == "affected"
+    if is_affected_manager and found.fixed and version_key(version)[:2] == version_key(found.fixed)[:2]:
+        why = "the bulletin does not list this build of the fixed release"
+        return replace(found, state="unknown", note=why)
+    return found
+
+
+def _by_rows(bulletin: Bulletin, cve: str, component: str, version: str) -> Standing:
     branch = branch_of(version)
     flaws = _flaws(bulletin, cve, component)
     for flaw in flaws:
@@ -20,7 +29,7 @@ def standing(bulletin: Bulletin, cve: str, component: str, version: str) -> Stan
         if fixed:
             return against(version, fixed)
 
-    came_later = bulletin.newest_branch is not None and branch > bulletin.newest_branch
+    came_later = _came_later(branch, bulletin)
     for flaw in flaws:
         if flaw.unread and (branch in flaw.branches or (not flaw.branches and not came_later)):
             return in_doubt(version, _settled_by(bulletin, component, branch), flaw.unread)
@@ -42,6 +51,17 @@ def _flaws(bulletin: Bulletin, cve: str, component: str) -> list[Flaw]:
     return [flaw for flaw in bulletin.flaws if flaw.cve == cve and flaw.component == component]
 
 
+def _came_later(branch: int, bulletin: Bulletin) -> bool:
+    """Say whether a branch was first released after a bulletin. One that an earlier bulletin names was not."""
+    if bulletin.newest_branch is None or branch <= bulletin.newest_branch:
+        return False
+    for other in advisories.all_bulletins():
+        is_earlier = other.published and bulletin.published and other.published < bulletin.published
+        if is_earlier and other.newest_branch is not None and branch <= other.newest_branch:
+            return False
+    return True
+
+
 def _left_out(bulletin: Bulletin, flaws: list[Flaw], component: str, version: str) -> Standing:
     """Return the standing of a branch that existed, and that the bulletin leaves out.
 
@@ -50,7 +70,8 @@ def _left_out(bulletin: Bulletin, flaws: list[Flaw], component: str, version: st
     branch = branch_of(version)
     settled_by = _settled_by(bulletin, component, branch)
     why = f"{bulletin.id} names no fix for R{branch}"
-    if settled_by or _was_supported(branch, bulletin) or not any(flaw.fixed for flaw in flaws):
+    is_above_the_rows = bulletin.newest_branch is not None and branch > bulletin.newest_branch
+    if settled_by or is_above_the_rows or _was_supported(branch, bulletin) or not any(flaw.fixed for flaw in flaws):
         return in_doubt(version, settled_by, why)
     return Standing("affected", note=why)
 
@@ -82,12 +103,7 @@ def _manager_by_the_drivers_row(bulletin: Bulletin, cve: str, version: str) -> S
     A manager contains the driver of its release, and has its own last number.
     """
     as_driver = standing(bulletin, cve, "driver", version)
-    if not as_driver.fixed or as_driver.state not in ("affected", "unknown"):
-        return as_driver
-    why = f"{bulletin.id} lists it for the driver, and has no row for the vGPU manager"
     managers_fix = bulletin.fix_in_branch("vgpu_manager", branch_of(version))
-    if managers_fix:
-        return in_doubt(version, managers_fix, why)
-    if version_key(version)[:2] == version_key(as_driver.fixed)[:2]:
-        return replace(as_driver, state="unknown", note=why)
+    if managers_fix and as_driver.state in ("affected", "unknown"):
+        return in_doubt(version, managers_fix, f"{bulletin.id} lists it for the driver, but not for the vGPU manager")
     return as_driver

@@ -126,7 +126,7 @@ def next_kernel_without_the_vgpu_module(node):
     del node.new_kernel()["nvidia_vgpu_vfio"]
 
 
-@case("security.advisories", "warn", "vGPU manager", base=vgpu_host)
+@case("security.advisories", "warn", "vGPU manager may lack", base=vgpu_host)
 def vgpu_manager_with_its_own_last_number(node):
     node.loaded["nvidia"] = "580.178.02"
     node.remove(f"{LIBRARIES}/libnvidia-ml")

@@ -5,11 +5,12 @@ from tests.support.nodes.nvidia import DRIVER, LIBRARIES, Nvidia
 from tests.support.nodes.others import amd
 
 LICENSE = "vgpu_software_licensed_product/license_status"
+MANAGER = "580.178.05"
 MODE = "gpu_virtualization_mode/virtualization_mode"
 
 
-def _a10(model):
-    node = Nvidia(1, device="2236")
+def _a10(model, driver=DRIVER):
+    node = Nvidia(1, device="2236", driver=driver)
     node.unplug(node.switch)
     node.tag("product_name", model)
     node.tag("pci/pci_device_id", "223610DE")
@@ -32,9 +33,9 @@ def vgpu_guest():
 
 def vgpu_host():
     """Return a hypervisor with NVIDIA's vGPU manager, which comes without libcuda and nvidia_uvm."""
-    node = _a10("NVIDIA A10")
+    node = _a10("NVIDIA A10", MANAGER)
     node.tag(MODE, "Host VGPU")
-    node.module("nvidia_vgpu_vfio", DRIVER)
+    node.module("nvidia_vgpu_vfio", MANAGER)
     node.unit_is("nvidia-vgpu-mgr", "active")
     del node.loaded["nvidia_uvm"], node.kernels[KERNEL]["nvidia_uvm"]
     for path in (f"{LIBRARIES}/libcuda", "/usr/bin/nvidia-container-runtime"):
