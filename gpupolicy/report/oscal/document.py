@@ -104,7 +104,8 @@ def _props(report: Report) -> list[Json]:
     }
     found = values.props(fields)
     for vendor, day in covered_until(report).items():
-        found += values.props({"bulletins-until": f"{vendor} {day}"})
+        (prop,) = values.props({"bulletins-until": day})
+        found.append({**prop, "class": values.token(vendor)})
     return found
 
 

@@ -43,7 +43,7 @@ class Review:
 def review(report: Report) -> Review:
     """Sort the controls that the rules name. Two spellings of one control, as CM-6 and CM-06, are one control."""
     tallies = controls.rule_tallies(report)
-    names = set()
+    names: set[str] = set()
     for rule in tallies:
         names.update(report.rules[rule].controls)
     spellings: dict[str, list[str]] = {}
@@ -153,5 +153,5 @@ def _description(control: ControlSummary, review: Review, report: Report) -> str
                 counts.append(f"{hosts_by_status[status]} {results.STATUS_WORDS[status]}")
         texts.append(f"{rule} ({report.rules[rule].title}): {', '.join(counts)}")
     if not report.controls.get(control.id):
-        texts.append("A site's check names this control. gpupolicy has not looked it up in NIST's catalog.")
+        texts.append("gpupolicy does not know this control, and has not checked that NIST's catalog has it.")
     return values.paragraphs(*texts)

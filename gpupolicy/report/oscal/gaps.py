@@ -60,7 +60,11 @@ def _of_result(result: Result) -> str | None:
         return "unknown"
     if result.predicted:
         return "predicted from an image, and not seen on a node"
-    if result.status != "skipped" or result.reason in _NOTHING_TO_CHECK:
+    if result.status != "skipped":
+        return None
+    if result.cause:  # such as a device that should be there, and is not
+        return f"not checked, as {result.cause} failed"
+    if result.reason in _NOTHING_TO_CHECK:
         return None
     if result.reason is None:
         return "not checked"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import uuid
 from collections.abc import Mapping
@@ -13,19 +14,25 @@ from gpupolicy.report.screen import escape_controls
 Json = dict[str, Any]
 
 # Tools select our properties by this name, so it must never change. A URN claims no domain.
-NAMESPACE = uuid.UUID("a3f1c6de-52b7-4e09-9c48-7d0b61e5f2a4")
+NAMESPACE = "urn:uuid:a3f1c6de-52b7-4e09-9c48-7d0b61e5f2a4"
 _YEARS = range(1900, 3000)  # OSCAL's pattern for a time takes no other
 # CommonMark's inline syntax, and OSCAL's additions: ~sub~, ^sup^, tables and {{ insert: param, id }}.
 # The underscore in "max_age" is not syntax, but "_a_" has two.
 _INLINE_SYNTAX = re.compile(r"[\\`*\[\]~^|{}]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
 # The place before the sign that makes a line a heading, a list or a rule: "# a", "- a", "1. a".
 _BLOCK_SYNTAX = re.compile(r"^(?:(?=[#+-])|\d+(?=[.)]))")
+_NOT_IN_A_TOKEN = re.compile(r"^[^A-Za-z_]|[^A-Za-z0-9._-]|^\Z")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def string(text: str) -> str:
     """Return the text on one line and without outer white space, as OSCAL wants a plain string."""
     return escape_controls(text).strip()
+
+
+def token(text: str) -> str:
+    """Return a name with an underscore for each character that OSCAL's tokens may not have there."""
+    return _NOT_IN_A_TOKEN.sub("_", text)
 
 
 def markdown(text: str) -> str:
@@ -59,7 +66,7 @@ def time_of(moment: str | None) -> str | None:
 
 def props(values: Mapping[str, str | None]) -> list[Json]:
     """Return a property in our namespace for each value that is not empty."""
-    return [{**prop, "ns": NAMESPACE.urn} for prop in standard_props(values)]
+    return [{**prop, "ns": NAMESPACE} for prop in standard_props(values)]
 
 
 def standard_props(values: Mapping[str, str | None]) -> list[Json]:
@@ -78,8 +85,12 @@ def without_empty(fields: Json) -> Json:
 
 
 def identifier(*names: str | int) -> str:
-    """Return the UUID that follows from these names."""
-    return str(uuid.uuid5(NAMESPACE, ascii(names)))
+    """Return the UUID that follows from these names.
+
+    It is marked as version 4, although its bits are a hash: compliance-trestle follows no link to a version 5.
+    """
+    digest = hashlib.sha256(ascii((NAMESPACE, *names)).encode()).digest()
+    return str(uuid.UUID(bytes=digest[:16], version=4))
 
 
 TOOL_UUID = identifier("tool")
