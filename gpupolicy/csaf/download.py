@@ -1,11 +1,13 @@
-"""Fetches one URL that the user gave. No other URL is contacted, so a redirect is not followed."""
+"""Fetches a URL that the user gave."""
 
 from __future__ import annotations
 
 import http.client
 import time
+import urllib.error
 import urllib.request
-from urllib.parse import urljoin, urlsplit
+from typing import Any
+from urllib.parse import urlsplit
 
 from gpupolicy.model.errors import InputError
 
@@ -13,6 +15,16 @@ SIZE_LIMIT = 256 << 20
 SILENCE_LIMIT_S = 30
 TIME_LIMIT_S = 600
 _PIECE = 1 << 20
+
+
+class _Redirects(urllib.request.HTTPRedirectHandler):
+    """Follows a redirect only to https, or from http to http."""
+
+    def redirect_request(self, req: urllib.request.Request, *args: Any, **kwargs: Any) -> urllib.request.Request | None:
+        redirected = super().redirect_request(req, *args, **kwargs)
+        if redirected and redirected.type not in ("https", req.type):
+            raise urllib.error.URLError(f"it redirects from {req.type} to {redirected.type}")
+        return redirected
 
 
 def shown(url: str) -> str:
@@ -33,30 +45,19 @@ def shown(url: str) -> str:
 def fetch(url: str) -> bytes:
     """Return what the server has at this URL. Raises InputError."""
     name = shown(url)
-    opener = urllib.request.OpenerDirector()  # unlike build_opener(), it has no handler for redirects
-    opener.add_handler(urllib.request.ProxyHandler())
-    opener.add_handler(urllib.request.HTTPHandler())
-    opener.add_handler(urllib.request.HTTPSHandler())
-    opener.add_handler(urllib.request.UnknownHandler())
+    opener = urllib.request.build_opener(_Redirects)
     try:
         request = urllib.request.Request(url, headers={"User-Agent": "gpupolicy"})
         with opener.open(request, timeout=SILENCE_LIMIT_S) as reply:
-            _check_status(reply, name)
             return _read_body(reply, name)
+    except urllib.error.HTTPError as error:
+        error.close()
+        raise InputError(f"{name}: the server answers with HTTP {error.code}") from None
     except (OSError, http.client.HTTPException, ValueError) as error:
         why = str(getattr(error, "reason", error)) or type(error).__name__
         if isinstance(error, http.client.InvalidURL | UnicodeError):  # their messages repeat the query
             why = "it has a character that a URL may not have"
         raise InputError(f"{name}: cannot fetch: {why}") from None
-
-
-def _check_status(reply: http.client.HTTPResponse, name: str) -> None:
-    location = reply.headers.get("Location")
-    if 300 <= reply.status < 400 and location:
-        target = urljoin(name, location).partition("?")[0]
-        raise InputError(f"{name}: redirects to {target}; if you trust that URL, give it instead")
-    if reply.status != 200:
-        raise InputError(f"{name}: the server answers with HTTP {reply.status}")
 
 
 def _read_body(reply: http.client.HTTPResponse, name: str) -> bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from gpupolicy.csaf import names
 from gpupolicy.csaf.fixes import driver_branch, unread_row
@@ -22,8 +23,8 @@ def rows_of(vulnerabilities: Sequence[Vulnerability], title_components: Sequence
                 yield unread_row(vulnerability, component, "no product is listed")
             continue
         if "driver" in title_components:
-            yield from _omitted_tesla(vulnerability, tesla_branches)
-            yield from _omitted_manager(vulnerability)
+            for row in (*_omitted_tesla(vulnerability, tesla_branches), *_omitted_manager(vulnerability)):
+                yield replace(row, omitted=True)
         yield from _omitted_tools(vulnerability, title_components)
 
 

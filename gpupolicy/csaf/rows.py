@@ -18,6 +18,7 @@ class Row:
     fixed: tuple[str, ...] = ()
     unread: str | None = None
     branches: tuple[int, ...] = ()  # those that `unread` is about. Empty: all
+    omitted: bool = False  # the bulletin has no such row, although it seems to need one
     part: str | None = None
     cves: dict[str, float | None] = field(default_factory=dict, compare=False)  # each with its score
     quote: str | None = field(default=None, compare=False)  # what was not understood. It stays out of the table

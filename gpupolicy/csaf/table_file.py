@@ -89,6 +89,8 @@ def _row_lines(row: Row) -> Iterator[str]:
         yield f"        branches: {_flow_list(row.branches)}"
     if row.unread:
         yield f"        unread: {json.dumps(row.unread)}"
+    if row.omitted:
+        yield "        omitted: yes"
     if row.cves:
         yield "        cves:"
     for cve, score in row.cves.items():

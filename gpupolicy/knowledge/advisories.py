@@ -22,6 +22,15 @@ def bulletins_with(cve: str) -> list[Bulletin]:
     return found
 
 
+def bulletins_after(bulletin: Bulletin) -> list[Bulletin]:
+    """Return the later bulletins, and what a site has added to this one in the short form."""
+    found = []
+    for other in all_bulletins():
+        if other is not bulletin and (other.id == bulletin.id or other.follows(bulletin)):
+            found.append(other)
+    return found
+
+
 def flaws_with(cve: str) -> list[Flaw]:
     """Return every entry of a CVE. There is none if it is only for other products."""
     flaws = []

@@ -65,6 +65,7 @@ bulletins:
       - component: driver
         branches: [580]
         unread: R580 is listed for other products, but has no data-centre row
+        omitted: yes
         cves: {CVE-2026-47549: 5.5, CVE-2026-47586: 6.4}
     other_cves:
       [CVE-2026-47505, CVE-2026-47506, CVE-2026-47550, CVE-2026-47570, CVE-2026-47571, CVE-2026-47573, CVE-2026-47575,

@@ -62,6 +62,7 @@ bulletins:
       - component: driver
         branches: [450]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2022-28183: 7.7
           CVE-2022-28184: 7.1
@@ -96,11 +97,13 @@ bulletins:
       - component: driver
         branches: [470]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2022-34666: 6.5
       - component: driver
         branches: [510]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2022-34665: 6.5
       - component: vgpu_guest
@@ -179,6 +182,7 @@ bulletins:
           CVE-2022-42265: 5.3
       - component: driver
         unread: "the description names the Linux driver, and Tesla has no row"
+        omitted: yes
         cves:
           CVE-2022-34676: 7.1
           CVE-2022-34678: 6.5
@@ -282,6 +286,7 @@ bulletins:
       - component: driver
         branches: [470]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2023-0181: 7.1
       - component: vgpu_guest
@@ -397,6 +402,7 @@ bulletins:
       - component: driver
         branches: [470, 525, 535]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2023-31018: 6.5
       - component: vgpu_guest
@@ -439,16 +445,19 @@ bulletins:
       - component: driver
         branches: [470]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2024-0075: 6.1
       - component: driver
         branches: [470, 535]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2024-0078: 6.5
       - component: driver
         branches: [535]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2022-42265: 5.3
       - component: vgpu_guest
@@ -498,6 +507,7 @@ bulletins:
       - component: driver
         branches: [470, 535]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2024-0091: 7.8
       - component: vgpu_guest
@@ -625,6 +635,7 @@ bulletins:
       - component: driver
         branches: [535]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2024-53869: 5.5
       - component: vgpu_guest
@@ -730,11 +741,13 @@ bulletins:
       - component: driver
         branches: [535]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2025-23279: 7.0
       - component: driver
         branches: [535, 570]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2025-23277: 7.3
           CVE-2025-23278: 7.1
@@ -910,6 +923,7 @@ bulletins:
       - component: driver
         branches: [580, 595]
         unread: "guest or desktop drivers have a row, and Tesla has none"
+        omitted: yes
         cves:
           CVE-2026-24195: 7.1
       - component: vgpu_guest

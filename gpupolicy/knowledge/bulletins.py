@@ -21,6 +21,7 @@ class Flaw:
     fixed: tuple[str, ...] = ()  # the first fixed version of each branch
     unread: str | None = None  # why the fix is not known
     branches: tuple[int, ...] = ()  # the driver branches that `unread` is about. Empty: all
+    omitted: bool = False  # the bulletin has no row for it. If the flaw is there at all, its other fixes close it
     part: str | None = None  # the part that has the flaw, if that part may not be installed
     models: tuple[str, ...] = ()  # the devices that it concerns. Empty: all
     status: Literal["fail", "warn"] | None = None  # of an entry in the short form, which has no score
@@ -114,6 +115,7 @@ def _bulletin(entry: Mapping[str, Any]) -> Bulletin:
                 fixed=tuple(row.get("fixed", ())),
                 unread=row.get("unread"),
                 branches=tuple(int(branch) for branch in row.get("branches", ())),
+                omitted=row.get("omitted") == "yes",
                 part=row.get("part"),
                 models=tuple(row.get("models", ())),
             )

@@ -113,8 +113,8 @@ def _check_row(row: Mapping[str, Any]) -> None:
         raise ValueError("needs either 'fixed', or 'unread' with the reason why the fix is not known")
     if "fixed" in row and "cves" not in row:
         raise ValueError("needs 'cves', as in {CVE-2026-24187: 8.8}")
-    if "fixed" in row and "branches" in row:
-        raise ValueError("'branches' goes only with 'unread'; a fixed version names its own branch")
+    if "fixed" in row and ("branches" in row or "omitted" in row):
+        raise ValueError("'branches' and 'omitted' go only with 'unread'")
     if (row["component"] in ("rocm", "amdgpu")) != ("models" in row):
         raise ValueError("needs 'models' if it is for rocm or amdgpu, and only then")
 
@@ -128,6 +128,7 @@ _ROW = _record(
         "fixed": _list(_VERSION),
         "unread": TEXT,
         "branches": _list(_NUMBER),
+        "omitted": _YES_OR_NO,
         "part": TEXT,
         "cves": _table(_CVE, _SCORE),
         **_MODELS,

@@ -238,7 +238,6 @@ def caused(before: Condition, after: Condition, phase: Phase) -> tuple[Fault, ..
         identity = _identity(fault)
         seen[identity] += 1
         is_new = seen[identity] > known[identity] and not _is_unknown_of_a_newer_rule(fault, before)
-        is_new = is_new and not _is_advisory_of_unchanged_version(fault, before, after)
         # A setting cannot be checked on a device that was lost already.
         is_on_lost_device = fault.cause in broken_before and fault.subject is not None
         must_pass = fault.is_set and phase == "apply" and not is_on_lost_device

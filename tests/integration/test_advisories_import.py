@@ -269,6 +269,8 @@ class Handler(BaseHTTPRequestHandler):
             self.server.ended.wait()
         elif name == "moved":
             self.reply(302, b"", Location=f"/{BULLETIN}?token=secret")
+        elif name == "moved-to-ftp":
+            self.reply(302, b"", Location=f"ftp://127.0.0.1:{self.server.server_port}/{BULLETIN}")
         elif name == "missing":
             self.reply(404, b"{}")
         elif name == "short":
@@ -311,10 +313,14 @@ def test_a_url_gives_a_file_or_an_archive_and_nothing_else_is_asked_for(server):
     assert server.asked == [f"/{BULLETIN}", "/copy.zip", "/copy.tar.gz"]
 
 
+def test_a_redirect_is_followed(server):
+    assert table_of(f"{server.url}/moved") == table_of(BULLETIN)
+
+
 @pytest.mark.parametrize(
     ("path", "limit", "message"),
     [
-        ("moved", None, f"/{BULLETIN}; if you trust that URL, give it instead"),
+        ("moved-to-ftp", None, "it redirects from http to ftp"),
         ("missing", None, "the server answers with HTTP 404"),
         ("short", None, "is cut short"),
         ("large", None, "is larger than the limit of 256 MiB"),

@@ -210,10 +210,10 @@ def test_the_gate_passes_a_driver_that_failed_before(driver, after):
         assert gate.caused(condition(before), condition(audit(driver, **after)), "apply") == ()
 
 
-def test_the_gate_halts_for_the_cves_of_a_version_that_the_rollout_brought_and_for_no_others():
+def test_the_gate_halts_for_a_driver_that_did_not_fail_before():
     (fault,) = gate.caused(condition(audit(FIXED)), condition(audit(OLD, waivers=EXPIRED)), "apply")
     assert (fault.rule, fault.subject, fault.observed) == (RULE, "driver", OLD)
-    assert gate.caused(condition(audit(OLD, tables=())), condition(audit(OLD)), "apply") == ()
+    assert gate.caused(condition(audit(OLD, tables=())), condition(audit(OLD)), "apply")
 
 
 def test_a_rollout_has_fixed_an_upgraded_driver_and_not_a_waived_one():

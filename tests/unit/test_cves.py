@@ -103,7 +103,7 @@ def test_one_upgrade_stands_for_every_cve_and_the_json_lists_them():
         ("CVE-2025-23244", "vgpu_guest", "570.133.07", "affected", "570.133.20"),
         ("CVE-2025-23244", "vgpu_guest", "575.40", "affected", "575.51.02"),  # no row for guests in this branch
         ("CVE-2024-0126", "vgpu_guest", "550.90.07", "not_applicable", None),
-        ("CVE-2025-23280", "vgpu_guest", "535.261.03", "unknown", "535.274.02"),  # its row has a misprint
+        ("CVE-2025-23280", "vgpu_guest", "535.261.03", "unknown", "535.288.01"),  # its row has a misprint
         ("CVE-2026-47489", "vgpu_manager", "580.159.01", "affected", "580.178.05"),
         ("CVE-2026-47489", "vgpu_manager", "580.178.02", "unknown", "580.178.05"),
         ("CVE-2026-47489", "vgpu_manager", "595.91.04", "fixed", "595.91.04"),
@@ -237,6 +237,18 @@ def test_the_warning_ends_with_a_version_that_is_known_to_have_the_fix(tmp_path,
         assert UNREAD not in by_subject(Nvidia())
         assert "CVE-2026-65152" in ids(by_subject(Nvidia())["driver"])
         assert not {"driver", UNREAD} & set(by_subject(Nvidia(driver="580.190.01")))
+
+
+@pytest.mark.parametrize(("component", "fixed"), [("driver", "580.178.04"), ("container_toolkit", "1.20.0")])
+def test_the_fix_of_one_cve_says_nothing_of_another_that_could_not_be_read(tmp_path, component, fixed):
+    rows = (
+        f"{{component: {component}, fixed: [{fixed}], cves: {{CVE-2026-90001: 7.8}}}}, "
+        f"{{component: {component}, unread: no fix is named, cves: {{CVE-2026-90002: 9.8}}}}"
+    )
+    table = f"as_of: 2026-12-20\nbulletins: [{{id: NVIDIA 9002, published: 2026-12-19, rows: [{rows}]}}]"
+    with site(tmp_path, advisories=table):
+        found = by_subject(Nvidia())["NVIDIA 9002"]
+    assert (found.status, ids(found)) == ("warn", ["CVE-2026-90002"])
 
 
 def test_a_bulletin_without_even_its_cves_is_a_warning(tmp_path):

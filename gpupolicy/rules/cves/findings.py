@@ -15,7 +15,6 @@ from gpupolicy.rules.cves.standing import Installed
 from gpupolicy.rules.findings import Finding, listing, ok
 
 
-
 @dataclass(frozen=True)
 class Remedy:
     """The `expected` and the `fix` of a finding."""

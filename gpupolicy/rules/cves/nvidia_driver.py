@@ -8,7 +8,7 @@ from datetime import date
 from gpupolicy.knowledge import advisories, releases
 from gpupolicy.knowledge.bulletins import Bulletin, Flaw, branch_of
 from gpupolicy.model.version import version_key
-from gpupolicy.rules.cves.standing import Standing, against, in_doubt
+from gpupolicy.rules.cves.standing import Standing, against, in_doubt, lowest_above
 
 
 def standing(bulletin: Bulletin, cve: str, component: str, version: str) -> Standing:
@@ -32,7 +32,7 @@ def _by_rows(bulletin: Bulletin, cve: str, component: str, version: str) -> Stan
     came_later = _came_later(branch, bulletin)
     for flaw in flaws:
         if flaw.unread and (branch in flaw.branches or (not flaw.branches and not came_later)):
-            return in_doubt(version, _settled_by(bulletin, component, branch), flaw.unread)
+            return in_doubt(version, _settled_by(bulletin, component, branch, flaw.omitted), flaw.unread)
 
     if component == "vgpu_manager" and _flaws(bulletin, cve, "driver"):
         return _manager_by_the_drivers_row(bulletin, cve, version)
@@ -68,7 +68,7 @@ def _left_out(bulletin: Bulletin, flaws: list[Flaw], component: str, version: st
     NVIDIA fixes only the branches that it still supports, and says that earlier ones may be affected too.
     """
     branch = branch_of(version)
-    settled_by = _settled_by(bulletin, component, branch)
+    settled_by = _settled_by(bulletin, component, branch, has_no_row=True)
     why = f"{bulletin.id} names no fix for R{branch}"
     is_above_the_rows = bulletin.newest_branch is not None and branch > bulletin.newest_branch
     if settled_by or is_above_the_rows or _was_supported(branch, bulletin) or not any(flaw.fixed for flaw in flaws):
@@ -83,18 +83,21 @@ def _was_supported(branch: int, bulletin: Bulletin) -> bool:
     return branch in releases.supported_nvidia_branches(date.fromisoformat(bulletin.published))
 
 
-def _settled_by(bulletin: Bulletin, component: str, branch: int) -> str | None:
-    """Return the lowest version of a branch that this bulletin or a later one gives as a fix, or None.
+def _settled_by(bulletin: Bulletin, component: str, branch: int, has_no_row: bool) -> str | None:
+    """Return the lowest version of a branch that is sure to be rid of a flaw whose fix is not known, or None.
 
-    A branch's releases keep the fixes of its earlier ones.
+    A branch's releases keep the fixes of its earlier ones. But a row that cannot be read may name a higher version
+    than the bulletin's other rows do, so then only a later bulletin helps.
     """
-    fixes = []
-    for other in advisories.all_bulletins():
-        if other.id == bulletin.id or other.follows(bulletin):
-            fixed = other.fix_in_branch(component, branch) or other.fix_in_branch("driver", branch)
-            if fixed:
-                fixes.append(fixed)
-    return min(fixes, key=version_key, default=None)
+    own_fix = _fix_in_branch(bulletin, component, branch)
+    if own_fix and has_no_row:
+        return own_fix
+    later_fixes = [_fix_in_branch(later, component, branch) for later in advisories.bulletins_after(bulletin)]
+    return lowest_above(own_fix, later_fixes)
+
+
+def _fix_in_branch(bulletin: Bulletin, component: str, branch: int) -> str | None:
+    return bulletin.fix_in_branch(component, branch) or bulletin.fix_in_branch("driver", branch)
 
 
 def _manager_by_the_drivers_row(bulletin: Bulletin, cve: str, version: str) -> Standing:

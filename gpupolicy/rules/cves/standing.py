@@ -1,7 +1,8 @@
-"""The two small types that the modules of this package share."""
+"""An installed version, and how it stands towards one flaw."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gpupolicy.model.cve import CveState
@@ -39,3 +40,12 @@ def in_doubt(version: str, settled_by: str | None, why: str) -> Standing:
     if settled_by and version_key(version) >= version_key(settled_by):
         return Standing("fixed", settled_by)
     return Standing("unknown", settled_by, why)
+
+
+def lowest_above(floor: str | None, versions: Iterable[str | None]) -> str | None:
+    """Return the lowest of these versions that is higher than `floor`, or None."""
+    higher = []
+    for version in versions:
+        if version and (floor is None or version_key(version) > version_key(floor)):
+            higher.append(version)
+    return min(higher, key=version_key, default=None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from gpupolicy.knowledge import advisories
 from gpupolicy.knowledge.bulletins import Bulletin, Flaw, newest
 from gpupolicy.model.version import Version, version_key
-from gpupolicy.rules.cves.standing import Installed, Standing, against, in_doubt
+from gpupolicy.rules.cves.standing import Installed, Standing, against, in_doubt, lowest_above
 
 _FIRST_BUILD_NUMBER = 20  # some CUDA releases have a date in place of their update, as in 12.2.20230823
 
@@ -35,14 +35,9 @@ def concerns_any(flaw: Flaw, model_names: tuple[str, ...]) -> bool:
 
 
 def _settled_by(bulletin: Bulletin, component: str) -> str | None:
-    """Return the lowest version that has all the fixes of this bulletin or of a later one, or None."""
-    fixes = []
-    for other in advisories.all_bulletins():
-        if other.id == bulletin.id or other.follows(bulletin):
-            fixed = newest(other.fixes_of(component))
-            if fixed:
-                fixes.append(fixed)
-    return min(fixes, key=version_key, default=None)
+    """Return the lowest version that a later bulletin gives as a fix, or None. It has the earlier fixes too."""
+    later_fixes = [newest(later.fixes_of(component)) for later in advisories.bulletins_after(bulletin)]
+    return lowest_above(newest(bulletin.fixes_of(component)), later_fixes)
 
 
 def _needs_the_update_number(version: str, fixed: str) -> bool:
