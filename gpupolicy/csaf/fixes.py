@@ -61,7 +61,8 @@ def _possible_components(product: Product, title_components: Sequence[str]) -> S
     if product.platform.is_linux is False:
         return ()
     if product.kind is None:
-        return names.components_in(product.name) or title_components
+        by_platform = DRIVER_COMPONENTS if product.platform.branch else ()  # only drivers are listed by branch
+        return names.components_in(product.name) or title_components or by_platform
     if product.kind in names.COMPONENTS:
         return (product.kind,)
     return ()

@@ -15,6 +15,7 @@ _WIDTH = 100
 def lines(imported: Import, is_day_stated: bool) -> Iterator[str]:
     """Yield the summary. The counts and the day come last, where they stay on the screen."""
     yield from _unread_lines(imported)
+    yield from _unscored_lines(imported)
     files = imported.files
     for heading, problems in (
         ("Files of other publishers", files.other_publishers),
@@ -61,6 +62,17 @@ def _unread_lines(imported: Import) -> Iterator[str]:
     if listed:
         yield "Fixes that could not be read for certain. An audit warns of them:"
         yield from listed
+        yield ""
+
+
+def _unscored_lines(imported: Import) -> Iterator[str]:
+    unscored: set[str] = set()
+    for bulletin in imported.bulletins:
+        for row in bulletin.rows:
+            unscored.update(f"  {bulletin.id}, {cve}" for cve, score in row.cves.items() if score is None)
+    if unscored:
+        yield "CVEs without a CVSS 3 score. An audit only warns of them:"
+        yield from sorted(unscored)
         yield ""
 
 

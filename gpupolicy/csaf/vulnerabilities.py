@@ -49,10 +49,9 @@ class Vulnerability:
         return [product for _, product in self.listed if product.kind in kinds]
 
     def score_of(self, products: Sequence[Product]) -> float | None:
-        """Return the highest score of these products. Without products, return that of the whole CVE."""
-        if not products:
-            return max(self.scores.values(), default=None)
-        return max((self.scores[product.id] for product in products if product.id in self.scores), default=None)
+        """Return the highest score of these products. If they have none, return that of the whole CVE."""
+        own_scores = [self.scores[product.id] for product in products if product.id in self.scores]
+        return max(own_scores or self.scores.values(), default=None)
 
 
 def read(content: _Json) -> list[Vulnerability]:

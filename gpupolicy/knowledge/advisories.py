@@ -31,6 +31,15 @@ def bulletins_after(bulletin: Bulletin) -> list[Bulletin]:
     return found
 
 
+def bulletins_up_to(bulletin: Bulletin) -> list[Bulletin]:
+    """Return this bulletin, and those that have an earlier date."""
+    found = [bulletin]
+    for other in all_bulletins():
+        if other.published and bulletin.published and other.published < bulletin.published:
+            found.append(other)
+    return found
+
+
 def flaws_with(cve: str) -> list[Flaw]:
     """Return every entry of a CVE. There is none if it is only for other products."""
     flaws = []

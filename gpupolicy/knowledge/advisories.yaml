@@ -79,9 +79,10 @@ bulletins:
     rows:
       - {component: cuda, fixed: [13.4.1], part: nvJPEG, cves: {CVE-2026-65160: 5.5}}
 
-  # It has no revision, so that any imported one replaces it.
+  # Its revision is lower than any real one, so that an import replaces it.
   - id: NVIDIA 5950
     published: 2026-12-07
+    revision: 0
     newest_branch: 620
     rows:
       - component: driver

@@ -29,10 +29,7 @@ class Flaw:
     def fix_in(self, version: str, segments: int = 1) -> str | None:
         """Return the fixed version in the same branch as `version`, or None. The first `segments` name a branch."""
         branch = Version.parse(version).segments[:segments]
-        for fixed in self.fixed:
-            if Version.parse(fixed).segments[:segments] == branch:
-                return fixed
-        return None
+        return newest(fixed for fixed in self.fixed if Version.parse(fixed).segments[:segments] == branch)
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Bulletin:
     id: str
     flaws: tuple[Flaw, ...]
     published: str | None = None  # an entry in the short form has no date
-    revision: str = "0"
+    revision: str | None = None
     newest_branch: int | None = None  # higher driver branches were first released after the bulletin
     other_cves: tuple[str, ...] = ()  # those of Windows, or of other products
 
@@ -95,12 +92,17 @@ def from_entries(entries: Iterable[Mapping[str, Any]]) -> list[Bulletin]:
     """Return the bulletins of a table's `bulletins`, with one for each id."""
     read = [_bulletin(entry) for entry in entries]
     by_id: dict[str, Bulletin] = {}
-    for bulletin in sorted(read, key=lambda bulletin: version_key(bulletin.revision)):
+    for bulletin in sorted(read, key=_order_of_revision):
         if bulletin.id in by_id:
             by_id[bulletin.id] = _revised(by_id[bulletin.id], bulletin)
         else:
             by_id[bulletin.id] = bulletin
     return list(by_id.values())
+
+
+def _order_of_revision(bulletin: Bulletin) -> tuple[bool, tuple[int, ...]]:
+    """Return a key that puts the highest revision last, and after it the entries that have none."""
+    return bulletin.revision is None, version_key(bulletin.revision or "0")
 
 
 def _bulletin(entry: Mapping[str, Any]) -> Bulletin:
@@ -124,7 +126,7 @@ def _bulletin(entry: Mapping[str, Any]) -> Bulletin:
         id=entry["id"],
         flaws=tuple(flaws),
         published=entry["published"],
-        revision=entry.get("revision", "0"),
+        revision=entry.get("revision"),
         newest_branch=int(entry["newest_branch"]) if "newest_branch" in entry else None,
         other_cves=tuple(entry.get("other_cves", ())),
     )
@@ -133,12 +135,13 @@ def _bulletin(entry: Mapping[str, Any]) -> Bulletin:
 def _revised(earlier: Bulletin, later: Bulletin) -> Bulletin:
     """Return two entries of one bulletin as one.
 
-    Equal revisions add up. A higher revision replaces a lower one, except where it could not be read: a known fix must
-    not turn into a mere warning.
+    They add up, unless the later one has a higher revision. Then it replaces the earlier one, except where it could
+    not be read: what was known of a CVE must not be lost.
     """
+    adds_up = later.revision is None or _order_of_revision(earlier) == _order_of_revision(later)
     kept = []
     for flaw in earlier.flaws:
-        if version_key(earlier.revision) == version_key(later.revision) or (flaw.fixed and _is_unread_in(later, flaw)):
+        if adds_up or _is_unread_in(later, flaw):
             kept.append(flaw)
     branches = [bulletin.newest_branch for bulletin in (earlier, later) if bulletin.newest_branch]
     return replace(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from gpupolicy.knowledge.bulletins import Bulletin, Flaw, branch_of
-from gpupolicy.model.cve import CVE_ID
+from gpupolicy.model.cve import CVE_ID, spelt_as_usual
 
 
 def from_table(table: Mapping[str, Any], dated: Sequence[Bulletin]) -> list[Bulletin]:
@@ -22,7 +22,7 @@ def from_table(table: Mapping[str, Any], dated: Sequence[Bulletin]) -> list[Bull
 def _flaws(entry: Mapping[str, Any], component: str) -> tuple[Flaw, ...]:
     """Return an entry's flaws. Its `cves` is free text, which stands for itself if it names no CVE."""
     flaws = []
-    for cve in CVE_ID.findall(entry["cves"].upper()) or [entry["cves"]]:
+    for cve in CVE_ID.findall(spelt_as_usual(entry["cves"])) or [entry["cves"]]:
         flaw = Flaw(
             cve=cve,
             component=component,

@@ -119,7 +119,7 @@ def _check_row(row: Mapping[str, Any]) -> None:
         raise ValueError("needs 'models' if it is for rocm or amdgpu, and only then")
 
 
-_CVE = matching(CVE_ID.pattern, "a CVE, such as CVE-2026-24187")
+_CVE = matching(CVE_ID.pattern, "a CVE, such as CVE-2026-24187", str.upper)
 _SCORE = matching(r"\d(?:\.\d)?|10(?:\.0)?|unknown", "a CVSS score from 0 to 10, or unknown")
 _COMPONENT = choice("driver", "vgpu_guest", "vgpu_manager", "container_toolkit", "cuda", "dcgm", "rocm", "amdgpu")
 _ROW = _record(

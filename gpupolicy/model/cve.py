@@ -49,3 +49,8 @@ def name_of_component(component: str) -> str:
 def subject_of_component(component: str) -> str:
     """Return the subject of the finding that has a component's CVEs."""
     return _SUBJECTS.get(component, component)
+
+
+def spelt_as_usual(text: str) -> str:
+    """Return a CVE in capitals and with plain hyphens. NVIDIA's pages have hyphens that do not break."""
+    return text.strip().upper().replace("\N{NON-BREAKING HYPHEN}", "-")

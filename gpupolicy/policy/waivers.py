@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from gpupolicy.model import units
+from gpupolicy.model.cve import spelt_as_usual
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.waiver import Waiver
 from gpupolicy.policy.keys import FORMAT_VERSION, check_rule_id
@@ -17,13 +18,13 @@ from gpupolicy.yamlschema.shapes import Key, Many, Scalar, Section
 
 # 0000:3b:00.0 or 3B:00. It is loose, so that a mistyped address is refused and not taken for another subject.
 _LIKE_A_PCI_ADDRESS = re.compile(r"(?:[0-9a-f]{4,8}:)?\w\w:\w\w(?:\.\d)?", re.IGNORECASE)
-_LIKE_A_CVE = re.compile(r"cve-[\d*-]+", re.IGNORECASE)
+_LIKE_A_CVE = re.compile(r"CVE-[\d*-]+")
 
 
 def _parse_subject(text: str) -> str:
     """Return the subject, with a PCI address such as `3B:00.0` or a CVE spelt as results spell it."""
-    if _LIKE_A_CVE.fullmatch(text):
-        return text.upper()
+    if _LIKE_A_CVE.fullmatch(spelt_as_usual(text)):
+        return spelt_as_usual(text)
     if _LIKE_A_PCI_ADDRESS.fullmatch(text):
         return units.pci_address(text)
     return text

@@ -17,7 +17,7 @@ from gpupolicy.report.phrases import bulletin_days
 from gpupolicy.report.screen import fold_names
 
 LENGTH_LIMIT = 200
-_NOTES_LIMIT = 130
+_NOTES_LIMIT = 120
 _NAMES_LIMIT = 60
 _HARDWARE_WORDS = {**hardware.WORDS, "sound_so_far": "sound as far as read"}
 _UNSAFE_CHARACTER = re.compile(r"[^A-Za-z0-9.,:/+\[\]_-]")
@@ -43,19 +43,14 @@ def render(report: Report) -> Iterator[str]:
     notes += _scope_notes(report)
 
     tail = _shell_safe("".join(f", {note}" for note in notes), _NOTES_LIMIT)
-    line = _shell_safe(f"gpupolicy: {text}", LENGTH_LIMIT - len(tail)) + tail
-    yield _with_bulletin_days(line, report) + "\n"
-
-
-def _with_bulletin_days(line: str, report: Report) -> str:
-    """Return the line with the day up to which bulletins are covered, if nothing must be cut for it."""
+    start = _shell_safe(f"gpupolicy: {text}", LENGTH_LIMIT)
     days = bulletin_days(report)
-    if not days:
-        return line
-    longer = line + _shell_safe(f", bulletins up to {days}", LENGTH_LIMIT)
-    if len(longer) > LENGTH_LIMIT:
-        return line
-    return longer
+    if days:
+        # An OK holds only up to that day. A finding's words matter more than the day does.
+        with_days = tail + _shell_safe(f", bulletins up to {days}", LENGTH_LIMIT)
+        if report.verdict == "compliant" or len(start + with_days) <= LENGTH_LIMIT:
+            tail = with_days
+    yield _shell_safe(start, LENGTH_LIMIT - len(tail)) + tail + "\n"
 
 
 def _shell_safe(text: str, limit: int) -> str:

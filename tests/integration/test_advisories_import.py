@@ -104,6 +104,12 @@ def test_a_file_that_windows_saved_is_read(tmp_path, encoding):
     assert table_of("saved.json") == table_of(BULLETIN)
 
 
+def test_a_cve_without_a_score_is_listed(tmp_path):
+    content = csaf.document(csaf.Flaw("CVE-2026-90009", [csaf.tesla("580.200.01")], score=None))
+    (tmp_path / "9001.json").write_text(json.dumps(content))
+    assert "An audit only warns of them:\n  NVIDIA 9001, CVE-2026-90009" in run("9001.json").stderr
+
+
 def test_the_higher_revision_wins():
     new = save("a.json", csaf.driver_bulletin("580.200.02", revision="10.0.0"))
     old = save("b.json", csaf.driver_bulletin("580.200.01", revision="9.0.0"))

@@ -96,6 +96,7 @@ def test_the_fix_names_only_branches_that_drive_the_device(captured, rule, devic
         ("595.71.05", ">=595.91.07"),
     ],
 )
+@pytest.mark.usefixtures("settled_bulletins")
 def test_a_vgpu_guest_is_held_to_its_own_rows(captured, driver, expected):
     host = captured(cloud.vgpu_guest(driver, "1eb8", "GRID T4-8Q"))
     found = worst(host, "security.advisories")
@@ -176,11 +177,13 @@ def test_88_real_machines(tmp_path):
         assert len(host.inventory["gpus"]) == text.count("<gpu id=")
         assert host.inventory["driver"]["version"] == re.search("<driver_version>(.*?)<", text)[1]
         assert ("vGPU Manager" in worst(host, "security.advisories").fix) == (">VGPU<" in text)
+        assert {r.subject for r in results(host, "security.advisories") if r.status == "warn"} <= {"NVIDIA 5950"}
         assert worst(host, "driver.supports_hardware").status == "pass"
         assert hardware.fails_only_for_old_driver(host)
         findings.update({(r.rule, r.status) for r in host.results if r.status not in ("pass", "skipped")})
     assert findings == {
         ("security.advisories", "fail"): 88,
+        ("security.advisories", "warn"): 26,
         ("driver.lifecycle", "warn"): 19,
     }
     hosts = {host.host: host for host in report.hosts}

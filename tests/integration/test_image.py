@@ -64,6 +64,7 @@ def configure_for_everything(node):
 
 
 @forms
+@pytest.mark.usefixtures("settled_bulletins")
 def test_the_nodes_own_policy_judges_its_image(node, tmp_path, form):
     configure_for_everything(node)
     host = judged(image(node, tmp_path, form), f"{EVERYTHING}\nmatch: {{models: MI300X}}")

@@ -87,6 +87,14 @@ def test_the_line_cuts_no_finding_for_the_day():
     assert len(text) <= line.LENGTH_LIMIT
 
 
+def test_a_long_line_that_says_ok_keeps_the_day():
+    report = audit(FIXED)
+    text = render(replace(report, bulletins_until=DAYS, scope=replace(report.scope, limit="gpu," * 80)), "line")
+    assert text.startswith("gpupolicy: OK")
+    assert text.endswith("bulletins up to 2026-12-18 for NVIDIA and 2026-03-04 for AMD\n")
+    assert len(text.strip()) <= line.LENGTH_LIMIT
+
+
 def test_a_stored_day_must_be_a_date(tmp_path):
     (tmp_path / "audit.json").write_text(render(replace(audit(OLD), bulletins_until={"amd": "soon"}), "json"))
     run = invoke("report", tmp_path, "--format", "html")

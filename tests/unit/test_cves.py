@@ -218,6 +218,35 @@ def test_a_bulletin_whose_fixes_are_not_known_is_a_warning(driver):
     assert [(cve.id, cve.state) for cve in found.cves] == [("CVE-2026-65152", "unknown")]
 
 
+@pytest.mark.parametrize(
+    ("component", "version"),
+    [
+        *(("driver", version) for version in ("580.178.04", "595.91.07", "615.71.09", "620.70.06")),
+        *(("vgpu_guest", version) for version in ("580.178.04", "595.91.07", "615.71.09", "620.70.06")),
+        *(("vgpu_manager", version) for version in ("580.178.05", "595.91.04")),
+        ("container_toolkit", "1.19.1"),
+        ("cuda", "13.4.1"),
+        ("dcgm", "4.5.3"),
+    ],
+)
+def test_no_other_bulletin_is_left_open_in_a_current_version(component, version):
+    cves = cves_of(Installed(component, version))
+    assert {cve.bulletin for cve in cves if cve.state in ("affected", "unknown")} <= {UNREAD}
+
+
+def test_a_later_bulletin_with_an_old_version_does_not_end_the_warning(tmp_path):
+    table = MADE_UP.replace("2026-12-01", "2026-12-19").replace("580.190.01", "580.178.04")
+    with site(tmp_path, advisories=table.replace("580.195.01", "580.178.04")):
+        assert UNREAD in by_subject(Nvidia())
+
+
+def test_a_damaged_copy_of_the_bulletin_keeps_its_cve(tmp_path):
+    rows = "[{component: driver, unread: the file is not valid CSAF}]"
+    table = f"as_of: 2026-12-20\nbulletins: [{{id: {UNREAD}, published: 2026-12-07, revision: 1.0.0, rows: {rows}}}]"
+    with site(tmp_path, advisories=table):
+        assert "CVE-2026-65152" in ids(by_subject(Nvidia())[UNREAD])
+
+
 def test_a_later_date_alone_does_not_end_the_warning(tmp_path):
     with site(tmp_path, advisories="as_of: 2026-12-20"):
         assert UNREAD in by_subject(Nvidia())
@@ -283,6 +312,18 @@ LOWER_FIX = "{component: container_toolkit, fixed: [1.18.5], cves: {CVE-2026-242
 def test_only_a_readable_higher_revision_takes_a_fix_back(tmp_path, revision, row, state):
     with site(tmp_path, advisories=revised_5850(revision, row)):
         assert entry("CVE-2026-24260", "container_toolkit", "1.19.0").state == state
+
+
+@pytest.mark.parametrize("revision", ["", "revision: 1.0.0, ", "revision: 2.0.0, "])
+def test_a_sites_higher_fix_for_a_shipped_cve_counts(tmp_path, revision):
+    rows = (
+        "{component: driver, fixed: [580.100.01, 580.190.01], cves: {cve-2026-47591: 7.8}}, "
+        "{component: driver, branches: [535], unread: a misprint, cves: {CVE-2026-47591: 7.8}}"
+    )
+    table = f"as_of: 2026-10-20\nbulletins: [{{id: NVIDIA 5861, published: 2026-09-30, {revision}rows: [{rows}]}}]"
+    with site(tmp_path, advisories=table):
+        found = entry("CVE-2026-47591", "driver", "580.178.04")
+    assert (found.state, found.fixed) == ("affected", "580.190.01")
 
 
 def test_nvidias_table_does_not_make_amds_look_current(tmp_path):
@@ -369,8 +410,8 @@ def test_an_ended_branch_still_warns_when_every_cve_is_waived():
 
 
 def test_a_waivers_cve_may_be_in_lower_case_and_is_unused_where_it_is_fixed(tmp_path):
-    fields = "hosts: '*', subject: cve-2026-47591, owner: a, reason: b, expires: 2027-01-31"
-    (tmp_path / "waivers.yaml").write_text(f"waivers: [{{rule: {RULE}, {fields}}}]")
+    fields = "hosts: '*', subject: cve\N{NON-BREAKING HYPHEN}2026-47591, owner: a, reason: b, expires: 2027-01-31"
+    (tmp_path / "waivers.yaml").write_text(f"waivers: [{{rule: {RULE}, {fields}}}]", "utf-8")
     waivers = gpupolicy.load_waivers(tmp_path / "waivers.yaml")
     for driver, state in ((BEHIND, "applied"), ("580.178.04", "unused")):
         report = gpupolicy.evaluate([Nvidia(driver=driver).snapshot()], waivers=waivers, as_of=TODAY)

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING
 import click
 
 from gpupolicy.cli import options
-from gpupolicy.model.cve import CVE_ID
+from gpupolicy.model.cve import CVE_ID, spelt_as_usual
 
 if TYPE_CHECKING:
     from gpupolicy.collector.source import Source
 
 
 def _parse_cve(text: str) -> str:
-    """Return the id in capitals. NVIDIA's pages write it with a hyphen that does not break, and users paste that."""
-    cve = text.strip().upper().replace("\N{NON-BREAKING HYPHEN}", "-")
+    cve = spelt_as_usual(text)
     if not CVE_ID.fullmatch(cve):
         raise ValueError(f"'{text[:40]}' is not a CVE, such as CVE-2026-47591")
     return cve

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import date
 
 from gpupolicy.knowledge import advisories, releases
-from gpupolicy.knowledge.bulletins import Bulletin, Flaw, branch_of
+from gpupolicy.knowledge.bulletins import Bulletin, Flaw, branch_of, newest
 from gpupolicy.model.version import version_key
 from gpupolicy.rules.cves.standing import Standing, against, in_doubt, lowest_above
 
@@ -24,10 +24,9 @@ def standing(bulletin: Bulletin, cve: str, component: str, version: str) -> Stan
 def _by_rows(bulletin: Bulletin, cve: str, component: str, version: str) -> Standing:
     branch = branch_of(version)
     flaws = _flaws(bulletin, cve, component)
-    for flaw in flaws:
-        fixed = flaw.fix_in(version)
-        if fixed:
-            return against(version, fixed)
+    fixed = newest(filter(None, [flaw.fix_in(version) for flaw in flaws]))
+    if fixed:
+        return against(version, fixed)
 
     came_later = _came_later(branch, bulletin)
     for flaw in flaws:
@@ -55,9 +54,8 @@ def _came_later(branch: int, bulletin: Bulletin) -> bool:
     """Say whether a branch was first released after a bulletin. One that an earlier bulletin names was not."""
     if bulletin.newest_branch is None or branch <= bulletin.newest_branch:
         return False
-    for other in advisories.all_bulletins():
-        is_earlier = other.published and bulletin.published and other.published < bulletin.published
-        if is_earlier and other.newest_branch is not None and branch <= other.newest_branch:
+    for other in advisories.bulletins_up_to(bulletin):
+        if other.newest_branch is not None and branch <= other.newest_branch:
             return False
     return True
 
@@ -87,13 +85,14 @@ def _settled_by(bulletin: Bulletin, component: str, branch: int, has_no_row: boo
     """Return the lowest version of a branch that is sure to be rid of a flaw whose fix is not known, or None.
 
     A branch's releases keep the fixes of its earlier ones. But a row that cannot be read may name a higher version
-    than the bulletin's other rows do, so then only a later bulletin helps.
+    than the bulletin's other rows do, so then only a later bulletin with a new version helps.
     """
     own_fix = _fix_in_branch(bulletin, component, branch)
     if own_fix and has_no_row:
         return own_fix
     later_fixes = [_fix_in_branch(later, component, branch) for later in advisories.bulletins_after(bulletin)]
-    return lowest_above(own_fix, later_fixes)
+    fixes_so_far = [_fix_in_branch(other, component, branch) for other in advisories.bulletins_up_to(bulletin)]
+    return lowest_above(fixes_so_far, later_fixes)
 
 
 def _fix_in_branch(bulletin: Bulletin, component: str, branch: int) -> str | None:

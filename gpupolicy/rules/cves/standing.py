@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from gpupolicy.knowledge.bulletins import newest
 from gpupolicy.model.cve import CveState
 from gpupolicy.model.version import version_key
 
@@ -42,8 +43,9 @@ def in_doubt(version: str, settled_by: str | None, why: str) -> Standing:
     return Standing("unknown", settled_by, why)
 
 
-def lowest_above(floor: str | None, versions: Iterable[str | None]) -> str | None:
-    """Return the lowest of these versions that is higher than `floor`, or None."""
+def lowest_above(floors: Iterable[str | None], versions: Iterable[str | None]) -> str | None:
+    """Return the lowest of `versions` that is higher than all `floors`, or None."""
+    floor = newest(filter(None, floors))
     higher = []
     for version in versions:
         if version and (floor is None or version_key(version) > version_key(floor)):

@@ -37,7 +37,8 @@ def concerns_any(flaw: Flaw, model_names: tuple[str, ...]) -> bool:
 def _settled_by(bulletin: Bulletin, component: str) -> str | None:
     """Return the lowest version that a later bulletin gives as a fix, or None. It has the earlier fixes too."""
     later_fixes = [newest(later.fixes_of(component)) for later in advisories.bulletins_after(bulletin)]
-    return lowest_above(newest(bulletin.fixes_of(component)), later_fixes)
+    fixes_so_far = [newest(other.fixes_of(component)) for other in advisories.bulletins_up_to(bulletin)]
+    return lowest_above(fixes_so_far, later_fixes)
 
 
 def _needs_the_update_number(version: str, fixed: str) -> bool:
