@@ -159,7 +159,10 @@ def _status_of_missing(reason: Reason, is_demanded: bool, policy: Policy) -> Sta
 
 
 def _condense(findings: list[Finding], context: Context) -> list[Finding]:
-    """Return one finding if the rule passes or is skipped everywhere, or else one for each problem."""
+    """Return one finding if the rule passes or is skipped everywhere, or else one for each problem.
+
+    That the rule does not cover one of the host's vendors always stays visible, in a finding of its own.
+    """
     passes = []
     skips = []
     problems = []
@@ -171,6 +174,7 @@ def _condense(findings: list[Finding], context: Context) -> list[Finding]:
         else:
             problems.append(finding)
     skips = _without_repeats(skips)
+    not_covered = [finding for finding in skips if _is_about_an_uncovered_vendor(finding)]
 
     if problems:
         condensed = _without_repeats(problems)
@@ -179,12 +183,17 @@ def _condense(findings: list[Finding], context: Context) -> list[Finding]:
     elif context.facts.is_image and all(finding.subject for finding in skips):
         return skips
     else:
-        return [replace(skips[0], subject=None)]
+        return _without_repeats([replace(skips[0], subject=None), *not_covered])
     # A device that the rule could not look at stays visible. If every device was skipped, then
     # another part of the rule has checked them. A setting that an image leaves to the node stays visible too.
     if len(skips) < len(context.facts.gpus) or context.facts.is_image:
         condensed += [finding for finding in skips if finding.subject]
-    return condensed
+    return condensed + not_covered
+
+
+def _is_about_an_uncovered_vendor(finding: Finding) -> bool:
+    """Say whether a skip is for all devices of a kind that the rule's tables or logic do not cover."""
+    return not finding.subject and finding.unread is not None and finding.unread.reason is Reason.NOT_COVERED
 
 
 def _merge_passes(passes: list[Finding]) -> Finding:

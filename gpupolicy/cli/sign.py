@@ -56,6 +56,7 @@ def command(path: str, key_path: str, also: tuple[str, ...], output: str) -> Non
     statement = sign.statement_for(path, further)
     if os.path.realpath(path) == os.path.realpath(key_path):
         raise InputError(f"{path}: is given both as the report and as the key")
+    sign.refuse_private_keys([path, *further])
     if statement.predicate.audit:
         refuse_overwrite(output, *[file.path for file in statement.predicate.audit.site_files()])
     key = keys.load_private(key_path, partial(_passphrase, key_path))

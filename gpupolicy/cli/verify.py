@@ -19,7 +19,7 @@ NOT_VERIFIED = 1
     type=options.PATH,
     metavar="DIR",
     help="Also check that this folder has every signed file, policy, waiver file, site table and snapshot, "
-    "unchanged. May be repeated, and may be a file.",
+    "unchanged. In the report's folder, a signed file must be at its signed path. May be repeated, and may be a file.",
 )
 @options.verbose
 def command(path: str, signature: str, key: str, inputs: tuple[str, ...], verbose: bool) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Sequence
 
@@ -10,6 +11,13 @@ from gpupolicy.files import sha256_of
 from gpupolicy.model.errors import InputError
 
 FILE_LIMIT = 200_000
+PIECE_SIZE = 1 << 20
+_OVERLAP = 1024  # more than _PRIVATE_KEY can match
+# A key's first line and the start of its body, also if it is indented, quoted, commented out or in a JSON string.
+# A text that only mentions the first line holds no key.
+_PRIVATE_KEY = re.compile(
+    rb"-----BEGIN [A-Z0-9 ]{0,40}PRIVATE KEY-----(?:\\[rn]|[\s>#]){0,200}(?:Proc-Type:|[A-Za-z0-9+/]{40})"
+)
 
 
 def digest_of(path: str) -> str:
@@ -24,6 +32,22 @@ def digest_of(path: str) -> str:
             return sha256_of(file)
     except OSError as error:
         raise _unreadable(error, path) from None
+
+
+def holds_private_key(path: str) -> bool:
+    """Say whether a path is a regular file that has a PEM private key anywhere in it."""
+    if not os.path.isfile(path):
+        return False
+    text = b""
+    try:
+        with open(path, "rb") as file:
+            while piece := file.read(PIECE_SIZE):
+                text = text[-_OVERLAP:] + piece.replace(b"\0", b"")  # without its zeros, UTF-16 reads as ASCII
+                if _PRIVATE_KEY.search(text):
+                    return True
+    except OSError as error:
+        raise _unreadable(error, path) from None
+    return False
 
 
 def files_below(paths: Sequence[str]) -> list[str]:

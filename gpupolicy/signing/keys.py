@@ -5,12 +5,15 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes, PublicKeyTypes
+from cryptography.utils import CryptographyDeprecationWarning
 
 from gpupolicy.files import decode, read_limited
 from gpupolicy.model.errors import InputError
@@ -40,14 +43,16 @@ def load_private(path: str, ask_passphrase: Callable[[], bytes]) -> PrivateKeyTy
     if "ENCRYPTED PRIVATE KEY" in labels or b"Proc-Type: 4,ENCRYPTED" in pem:
         passphrase = ask_passphrase()
     try:
-        key = serialization.load_pem_private_key(pem, passphrase)
+        with _without_deprecation_warnings():
+            key = serialization.load_pem_private_key(pem, passphrase)
+            public_key = key.public_key()
     except UnsupportedAlgorithm:
         raise _other_kind(path) from None
     except (ValueError, TypeError):
         if passphrase is not None:
             raise InputError(f"{path}: the passphrase is wrong, or the key is damaged") from None
         raise InputError(f"{path}: the key is damaged") from None
-    _check_kind(path, key.public_key())
+    _check_kind(path, public_key)
     return key
 
 
@@ -68,7 +73,8 @@ def load_public(path: str) -> PublicKeyTypes:
         raise InputError(f"{path}: holds '{labels[0]}', which is no public key that is read")
     _check_only_one(path, labels, _PUBLIC_LABELS)
     try:
-        key = serialization.load_pem_public_key(pem)
+        with _without_deprecation_warnings():
+            key = serialization.load_pem_public_key(pem)
     except UnsupportedAlgorithm:
         raise _other_kind(path) from None
     except ValueError:
@@ -92,6 +98,14 @@ def describe(key: PublicKeyTypes) -> str:
     """Return a key's kind and fingerprint: `Ed25519, sha256 3f0c...`. The fingerprint is of the key's DER form."""
     der = key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
     return f"{_kind(key)}, sha256 {hashlib.sha256(der).hexdigest()}"
+
+
+@contextmanager
+def _without_deprecation_warnings() -> Iterator[None]:
+    """Hide the library's warning about an old kind of key, such as DSA. Our own error for that kind follows."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CryptographyDeprecationWarning)
+        yield
 
 
 def _kind(key: PublicKeyTypes) -> str | None:

@@ -34,7 +34,7 @@ class NamedFiles:
                 return self._by_ending[ending]
         return []
 
-    def match(self, path: str, sha256: str) -> FileRef | None:
+    def match(self, path: str, sha256: str | None) -> FileRef | None:
         """Return the named file that this is, or None.
 
         A file that has a named file's name must be that file, so that one cannot be put in the place of another.

@@ -33,6 +33,13 @@ def further_files(also: Sequence[str], key_path: str, output: str) -> list[str]:
     return files
 
 
+def refuse_private_keys(paths: Sequence[str]) -> None:
+    """Raise InputError if a file that is about to be covered holds a private key, whichever key that is."""
+    for path in paths:
+        if disk.holds_private_key(path):
+            raise InputError(f"{path}: holds a private key; keep it apart from the files that you hand over")
+
+
 def statement_for(report_path: str, further: Sequence[str]) -> Statement:
     """Return the statement about a report, in any format, and about further files."""
     if os.path.isdir(report_path):

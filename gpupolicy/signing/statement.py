@@ -11,6 +11,7 @@ import msgspec
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.file_ref import FileRef
 from gpupolicy.model.to_json import compact
+from gpupolicy.signing.matching import NamedFiles
 from gpupolicy.signing.predicate import FORMAT, Predicate
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -23,6 +24,17 @@ class Statement:
 
     subjects: tuple[FileRef, ...]  # the report first. Their paths start at the report's folder
     predicate: Predicate
+
+    def inputs(self) -> list[FileRef]:
+        """Return the audit's inputs that have a digest and do not come with the release."""
+        if self.predicate.audit is None:
+            return []
+        return [file for file in self.predicate.audit.site_files() if file.sha256]
+
+    def uncovered_inputs(self) -> list[FileRef]:
+        """Return the inputs that are not among the covered files as the audit read them."""
+        covered = NamedFiles(self.subjects)
+        return [file for file in self.inputs() if not covered.match(file.path, file.sha256)]
 
 
 @dataclass(frozen=True)

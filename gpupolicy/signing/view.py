@@ -6,11 +6,13 @@ import os
 from collections.abc import Iterator, Sequence
 
 from gpupolicy.model.units import count_of
-from gpupolicy.report.phrases import days_by_vendor, first_few
+from gpupolicy.report.phrases import days_by_vendor, distinct, first_few
 from gpupolicy.report.screen import Screen
+from gpupolicy.signing.folders import FolderCheck
+from gpupolicy.signing.matching import NamedFiles
 from gpupolicy.signing.predicate import Audit
 from gpupolicy.signing.statement import Statement
-from gpupolicy.signing.verify import FolderCheck, Verification
+from gpupolicy.signing.verify import Verification
 
 Row = tuple[str, str]  # a label and its text
 _INDENT = 14
@@ -24,7 +26,26 @@ def of_signing(statement: Statement, key: str, output: str, screen: Screen) -> l
     """Return the lines that say what was signed, and what the statement cannot name."""
     rows = [("key", key), ("covers", _names([file.path for file in statement.subjects], screen))]
     rows += [("not known", gap) for gap in statement.predicate.not_known]
+    rows += [("WARNING", warning) for warning in _warnings_about_inputs(statement, screen)]
     return screen.entry("SIGNED", f"the signature is in {output}", _INDENT) + _lines(rows, screen)
+
+
+def _warnings_about_inputs(statement: Statement, screen: Screen) -> Iterator[str]:
+    """Name the audit's inputs that are covered with other content, or are left out although others are covered."""
+    covered = NamedFiles(statement.subjects)
+    changed = []
+    absent = []
+    for file in statement.uncovered_inputs():
+        if namesakes := covered.namesakes(file.path):
+            changed += [namesake.path for namesake in namesakes]
+        else:
+            absent.append(file.path)
+    if changed:
+        names = _names(distinct(changed), screen)
+        yield f"not as the audit read them: {names}. `verify --inputs` will fail; restore them or audit again, and sign"
+    if 0 < len(absent) < len(statement.inputs()):
+        names = _names(absent, screen)
+        yield f"read by the audit, and not among the covered files: {names}. `verify --inputs` needs them too"
 
 
 def of_verification(verification: Verification, screen: Screen) -> list[str]:
@@ -45,12 +66,15 @@ def of_verification(verification: Verification, screen: Screen) -> list[str]:
 def _headline(verification: Verification, screen: Screen) -> list[str]:
     if verification.subject is None:
         return screen.entry("NOT VERIFIED", verification.problem or "", _INDENT, "fail")
-    if not verification.is_good:
-        text = f"{verification.path} is as it was signed, but other files are changed or missing"
-        return screen.entry("NOT VERIFIED", text, _INDENT, "fail")
     text = f"{verification.path} is as it was signed"
     if os.path.basename(verification.subject.path) != os.path.basename(verification.path):
         text += f", under the name {verification.subject.path}"
+    if not verification.is_good:
+        text += ", but other files are changed or missing"
+    if verification.folders and verification.folders.not_covered:
+        text += f"; {count_of(len(verification.folders.not_covered), 'file')} not covered"
+    if not verification.is_good:
+        return screen.entry("NOT VERIFIED", text, _INDENT, "fail")
     return screen.entry("VERIFIED", text, _INDENT, "pass")
 
 
@@ -90,7 +114,7 @@ def _folder_rows(check: FolderCheck | None, screen: Screen) -> Iterator[Row]:
         yield "other files", "not checked; --inputs DIR checks them"
         return
     yield "unchanged", count_of(len(check.unchanged), "file")
-    missing = [_file(file.path, file.sha256) for file in check.missing]
+    missing = [_with_digest(file.path, file.sha256) for file in check.missing]
     for label, paths in (("CHANGED", check.changed), ("MISSING", missing), ("not covered", check.not_covered)):
         if paths:
             yield label, _names(paths, screen)
@@ -100,7 +124,13 @@ def _file(path: str, sha256: str | None) -> str:
     """Return `h100.yaml (sha256 3f0c91aa)`."""
     if sha256 is None:
         return path
-    return f"{os.path.basename(path)} (sha256 {sha256[:_DIGITS]})"
+    return _with_digest(os.path.basename(path), sha256)
+
+
+def _with_digest(name: str, sha256: str | None) -> str:
+    if sha256 is None:
+        return name
+    return f"{name} (sha256 {sha256[:_DIGITS]})"
 
 
 def _names(names: Sequence[str], screen: Screen) -> str:

@@ -1,12 +1,13 @@
 """OSCAL, read by NIST's schema and by compliance-trestle."""
 
 import json
+import os
 import subprocess
 
 import pytest
 
 import gpupolicy
-from tests.support import oscal
+from tests.support import manual, oscal
 from tests.support.helpers import ROOT, lacking, needs_shared
 
 TRESTLE = ROOT / ".tools/trestle/bin/trestle"
@@ -24,10 +25,14 @@ def documents(tmp_path_factory):
     return {name: gpupolicy.render(report, "oscal") for name, report in reports.items()}
 
 
-def trestle(folder, *commands):
-    """Return the exit code of each command, and all that they printed."""
+def require_trestle():
     if not TRESTLE.exists():
         lacking("compliance-trestle; `make .tools/trestle/installed` installs it, with Python 3.11 or later")
+
+
+def trestle(folder, *commands):
+    """Return the exit code of each command, and all that they printed."""
+    require_trestle()
     arguments = [TRESTLE.with_name("python"), "-c", RUN_EACH, json.dumps(commands)]
     run = subprocess.run(arguments, cwd=folder, capture_output=True, text=True, check=True)
     return json.loads(run.stdout.splitlines()[-1]), run.stdout + run.stderr
@@ -44,6 +49,18 @@ def test_the_official_schema_accepts_it(documents):
     for text in documents.values():
         oscal.official_schema().validate(json.loads(text))
     assert not oscal.official_schema().is_valid(json.loads(documents["with_waivers"].replace("cm-6_smt", "CM 6")))
+
+
+def test_the_trestle_commands_of_the_manual_run_as_written(documents, tmp_path):
+    require_trestle()
+    [script] = [block for block in manual.blocks("text") if "trestle import" in block]
+    (tmp_path / "q4.oscal.json").write_text(documents["with_waivers"])
+    environment = os.environ | {"PATH": f"{TRESTLE.parent}:{os.environ['PATH']}"}
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "VALID: Model" in done.stdout
 
 
 def test_trestle_imports_and_validates_it(documents, tmp_path):

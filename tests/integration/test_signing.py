@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 import gpupolicy
 from gpupolicy import demo, knowledge
 from gpupolicy.model.errors import InputError
+from gpupolicy.signing import disk
 from gpupolicy.signing import verify as verifying
 from tests.support.helpers import ROOT, TODAY, cli, invoke, require, validator
 from tests.support.nodes import Nvidia
@@ -432,6 +433,110 @@ def test_a_changed_or_missing_input_fails(name):
     assert f"MISSING {path.name}" in said(done)
 
 
+def sign_the_folder(report=REPORT):
+    done = sign("--also", "review", report=report, output="review.sig")
+    assert done.returncode == 0, said(done)
+    return done
+
+
+@pytest.mark.parametrize("report", [REPORT, "review/snapshots/gpu01.json.gz", "copy.json"])
+@pytest.mark.parametrize("inputs", ["review", "./review/", "link"])
+@pytest.mark.parametrize(
+    ("old", "new"), [("snapshots/gpu05.json.gz", "snapshots/.gpu05"), ("waivers.yaml", "snapshots/waivers.yaml")]
+)
+def test_a_covered_file_must_be_at_its_signed_path(old, new, inputs, report):
+    sign_the_folder()
+    os.symlink("review", "link")
+    shutil.copy(REPORT, "copy.json")
+    assert verify("--inputs", inputs, report=report).returncode == 0
+    os.rename(f"review/{old}", f"review/{new}")
+    done = verify("--inputs", inputs, report=report)
+    assert done.returncode == 1
+    assert f"MISSING {old} (sha256 {sha256(f'review/{new}')[:8]}) not covered {inputs.rstrip('/')}/{new}" in said(done)
+
+
+def test_a_covered_file_outside_the_reports_folder_must_be_at_its_signed_path_too():
+    os.renames(REPORT, "review/reports/audit.json")
+    sign_the_folder("review/reports/audit.json")
+    os.rename("review", "moved")
+    assert verify("--inputs", "moved", report="moved/reports/audit.json").returncode == 0
+    os.rename("moved/snapshots", "moved/.snapshots")
+    done = verify("--inputs", "moved", report="moved/reports/audit.json")
+    assert done.returncode == 1
+    assert "MISSING ../snapshots/gpu01.json.gz" in said(done)
+
+
+@pytest.mark.parametrize("is_covered", [True, False])
+@pytest.mark.parametrize("copy", ["snapshots/gpu99.json.gz", "snapshots/z/gpu01.json.gz"])
+def test_a_further_copy_of_a_snapshot_is_not_covered_and_the_headline_counts_it(copy, is_covered):
+    if is_covered:
+        sign_the_folder()
+    Path("review/snapshots/z").mkdir()
+    shutil.copy("review/snapshots/gpu01.json.gz", f"review/{copy}")
+    done = verify("--inputs", "review", "--inputs", "review/snapshots")
+    assert done.returncode == 0
+    assert done.stdout.splitlines()[0].endswith("is as it was signed; 1 file not covered")
+    assert f"unchanged 8 files not covered review/{copy} A good" in said(done)
+
+
+@pytest.mark.parametrize("folder", ["review", "review/notes"])
+def test_one_of_two_identical_covered_files_does_not_stand_for_both(folder):
+    Path("review/notes").mkdir()
+    for name in ("a.txt", "b.txt"):
+        Path("review/notes", name).write_text("none")
+    assert sign("--also", "review/notes", report="review/audit.html", output="review.sig").returncode == 0
+    assert verify("--inputs", folder, report="review/audit.html").returncode == 0
+    Path("review/notes/b.txt").unlink()
+    done = verify("--inputs", folder, report="review/audit.html")
+    assert done.returncode == 1
+    assert "MISSING notes/b.txt" in said(done)
+
+
+def test_a_hidden_page_does_not_vouch_for_a_forged_one():
+    os.rename("review/audit.html", "review/.x")
+    Path("review/Audit.html").write_text("compliant")
+    done = verify("--inputs", "review")
+    assert done.returncode == 1
+    assert "changed or missing; 2 files not covered" in said(done)
+    assert "MISSING audit.html" in said(done)
+
+
+def test_a_hidden_copy_of_the_folder_does_not_vouch_for_the_folder():
+    sign_the_folder()
+    shutil.copytree("review", "copy")
+    os.rename("copy", "review/.copy")
+    Path(REPORT).write_text("forged")
+    done = verify("--inputs", "review", report="review/audit.html")
+    assert done.returncode == 1
+    assert f"CHANGED {REPORT} not covered" in said(done)
+
+
+def test_the_folder_verifies_from_inside_and_with_its_public_key_covered(monkeypatch):
+    shutil.copy("key.pub", "review")
+    assert "WARNING" not in said(sign_the_folder())
+    monkeypatch.chdir("review")
+    done = verify("--inputs", ".", report="audit.json", signature="../review.sig")
+    assert done.returncode == 0
+    assert "unchanged 9 files A good" in said(done)
+
+
+def test_an_input_that_changed_before_the_signing_gives_a_warning_and_is_changed():
+    shutil.copy("review/waivers.yaml", "review/waivers.bak")
+    Path("review/waivers.yaml").write_text("waivers: []")
+    assert "WARNING not as the audit read them: waivers.yaml." in said(sign_the_folder())
+    done = verify("--inputs", "review")
+    assert done.returncode == 1
+    assert "unchanged 8 files CHANGED review/waivers.yaml A good" in said(done)
+
+
+def test_an_input_that_went_before_the_signing_gives_a_warning_and_is_missing():
+    os.rename("review/snapshots/gpu05.json.gz", "gpu05.json.gz")
+    assert "not among the covered files: review/snapshots/gpu05.json.gz." in said(sign_the_folder())
+    assert "MISSING gpu05.json.gz" in said(verify("--inputs", "review"))
+    assert verify("--inputs", "review", "--inputs", "gpu05.json.gz").returncode == 0
+    assert "WARNING" not in said(sign("--also", "review/audit.html"))
+
+
 def test_inputs_that_do_not_exist_are_bad_input():
     assert verify("--inputs", "nowhere").returncode == 2
 
@@ -491,6 +596,32 @@ def test_a_folder_that_holds_the_private_key_is_refused():
     done = sign("--also", ".")
     assert done.returncode == 2
     assert "is the private key" in done.stderr
+
+
+@pytest.mark.parametrize("key", ["key.pem", "rsa-traditional.pem", "locked.pem"])
+@pytest.mark.parametrize(
+    "save",
+    [
+        str.encode,
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: json.dumps({"private_key": text}).encode(),
+        lambda text: ("key: |\n  " + text.replace("\n", "\n  ")).encode(),
+        lambda text: b"x" * (disk.PIECE_SIZE - 20) + text.encode(),
+    ],
+)
+def test_a_file_that_holds_any_private_key_is_not_covered(key, save):
+    openssl("pkey", "-in", "p256.pem", "-traditional", "-aes256", "-passout", "pass:sesame", "-out", "locked.pem")
+    Path("review/backup.txt").write_bytes(save(Path(key).read_text()))
+    for done in (sign("--also", "review"), sign(report="review/backup.txt")):
+        assert done.returncode == 2
+        assert done.stderr.startswith("review/backup.txt: ")
+    assert "holds a private key" in sign("--also", "review/backup.txt").stderr
+    assert not Path("new.sig").exists()
+
+
+def test_a_file_that_only_mentions_a_private_key_is_covered():
+    Path("review/notes.txt").write_text("We searched for -----BEGIN PRIVATE KEY----- and found none.")
+    assert sign("--also", "review").returncode == 0
 
 
 # Keys
@@ -558,6 +689,18 @@ def test_a_weak_or_unusual_key_is_refused(arguments, says):
     for done in (sign(key="odd.pem"), verify(key="odd.pub")):
         assert done.returncode == 2
         assert says in done.stderr
+
+
+def test_a_dsa_key_is_refused_without_a_warning_of_python():
+    openssl("dsaparam", "-out", "parameters", "1024")
+    make_key(Path(), "dsa", "gendsa parameters")
+    for done in (
+        cli("sign", REPORT, "--key", "dsa.pem", "-o", "new.sig"),
+        cli("verify", REPORT, "--signature", "review.sig", "--key", "dsa.pub"),
+    ):
+        assert done.returncode == 2
+        [line] = done.stderr.splitlines()
+        assert "not supported" in line
 
 
 def test_the_wrong_file_for_a_key_is_named_for_what_it_is():

@@ -18,8 +18,8 @@ from gpupolicy.model.waiver import Waiver, WaiverUse
 from gpupolicy.report import controls, pieces
 from gpupolicy.report.oscal import catalog, values
 from gpupolicy.rules.controls import TITLES
-from tests.support import oscal
-from tests.support.helpers import TODAY, invoke
+from tests.support import nodes, oscal
+from tests.support.helpers import ROOT, TODAY, invoke
 from tests.support.oscal import checked, clean, props, result_of, with_result
 from tests.support.reports import EVIL, healthy, mixed, saved
 
@@ -90,8 +90,37 @@ def test_one_result_keeps_only_its_own_controls_from_being_satisfied(result, rea
     assert found["cm-8_smt"] == SATISFIED
 
 
-def test_a_rule_that_has_nothing_to_check_is_no_gap():
-    assert statuses(with_result(clean(), jupyter("skipped", reason=Reason.NOT_INSTALLED)))["ac-14_smt"] == SATISFIED
+@pytest.mark.parametrize("reason", [Reason.NOT_INSTALLED, Reason.NEEDS_IMAGE])
+def test_a_rule_that_has_nothing_to_check_is_no_gap(reason):
+    assert statuses(with_result(clean(), jupyter("skipped", reason=reason)))["ac-14_smt"] == SATISFIED
+
+
+@pytest.mark.parametrize("node", [nodes.amd, nodes.Nvidia])
+def test_a_second_vendor_that_the_bulletins_do_not_cover_is_a_gap(node):
+    host = node()
+    host.slot(9, "8086:e211", "030000", "xe")
+    host.module("xe")
+    report = gpupolicy.evaluate([host.snapshot(measure=0)], as_of=TODAY)
+    *checked_vendor, skipped = [result for result in report.hosts[0].results if result.rule == "security.advisories"]
+    assert checked_vendor
+    assert (skipped.status, skipped.message) == ("skipped", "the advisory table does not cover intel")
+    assert "not checked (not_covered): security.advisories" in statuses(report)["ra-5_smt"]["remarks"]
+
+
+@pytest.mark.parametrize(
+    ("label", "node"),
+    [
+        ("AMD", nodes.amd),
+        ("Intel", nodes.intel),
+        ("Gaudi", nodes.Gaudi),
+        ("Trainium", nodes.neuron),
+        ("TPU", nodes.tpu),
+    ],
+)
+def test_the_manual_names_the_controls_that_always_have_a_gap(label, node):
+    result = result_of(gpupolicy.evaluate([node().snapshot(measure=0)], as_of=TODAY))
+    names = [props(entry)["control"] for entry in result["findings"] if "not_covered" in str(entry["target"])]
+    assert f"| {label} | {', '.join(names)} |" in (ROOT / "docs/oscal.md").read_text()
 
 
 @pytest.mark.parametrize(
@@ -241,6 +270,17 @@ def test_a_waiver_that_accepts_nothing_is_listed_with_its_file():
     (waivers,) = [resource for resource in resources if resource["title"] == "Waivers"]
     assert waivers["rlinks"] == [{"href": "w.yaml", "hashes": [{"algorithm": "SHA-256", "value": "a" * 64}]}]
     assert "Never needed." in waivers["description"]
+
+
+def test_the_title_of_a_risk_has_its_subject():
+    results = [jupyter("fail", subject="port 8888")]
+    for subject, status in (("CVE-2026-0001", "waived"), ("CVE-2025-0002", "fail")):
+        results.append(jupyter(status, subject=subject, waiver=replace(WAIVER, subject=subject)))
+    assert [risk["title"] for risk in result_of(with_host(clean(), results=tuple(results)))["risks"]] == [
+        "security.jupyter (port 8888) failed",
+        "security.jupyter (CVE-2025-0002) had a waiver that expired on 2027-01-31",
+        "security.jupyter (CVE-2026-0001) is waived until 2027-01-31",
+    ]
 
 
 def test_a_waiver_beyond_oscals_last_year_has_its_day_and_no_deadline():

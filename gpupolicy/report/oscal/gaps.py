@@ -19,6 +19,7 @@ _NOTHING_TO_CHECK = (
     Reason.GUEST,
     Reason.PASSTHROUGH,
     Reason.OPERATOR,
+    Reason.NEEDS_IMAGE,
 )
 
 

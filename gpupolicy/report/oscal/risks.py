@@ -64,11 +64,24 @@ def render(risk: Risk, report: Report) -> Json:
 
 
 def _title(risk: Risk) -> str:
+    name = risk.rule
+    if subject := _subject(risk):
+        name += f" ({subject})"
     if not risk.waiver:
-        return f"{risk.rule} failed"
+        return f"{name} failed"
     if risk.is_accepted:
-        return f"{risk.rule} is waived until {risk.waiver.expires}"
-    return f"{risk.rule} had a waiver that expired on {risk.waiver.expires}"
+        return f"{name} is waived until {risk.waiver.expires}"
+    return f"{name} had a waiver that expired on {risk.waiver.expires}"
+
+
+def _subject(risk: Risk) -> str | None:
+    """Return the waiver's subject, such as a CVE, or else the subject that all of the risk's results have."""
+    if risk.waiver and risk.waiver.subject:
+        return risk.waiver.subject
+    subjects = {result.subject for result in risk.observations}
+    if len(subjects) == 1:
+        return subjects.pop()
+    return None
 
 
 def _description(risk: Risk) -> str:
