@@ -53,7 +53,9 @@ def test_a_rule_sees_only_its_vendors_devices_and_drivers(nvidia_facts, amd_fact
     mixed = replace(
         nvidia_facts, gpus=nvidia_facts.gpus + amd_facts.gpus, drivers=nvidia_facts.drivers + amd_facts.drivers
     )
-    assert only_result(AMD_ONLY, mixed).observed == "amd"
+    seen, skipped = engine.judge([AMD_ONLY], Context(mixed, policy("version: 1"), TODAY))
+    assert seen.observed == "amd"
+    assert (skipped.status, skipped.message) == ("skipped", "the rule does not cover nvidia")
 
 
 def test_a_rule_is_skipped_on_a_node_of_another_vendor(nvidia_facts):
