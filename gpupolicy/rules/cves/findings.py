@@ -94,7 +94,7 @@ def _finding(installed: Installed, cves: list[Cve], other_branch: Remedy | None,
         verb = "lacks" if worst.state == "affected" else "may lack"
         message = f"{the_name} {verb} the fix for {_listing(deciding, cves)}"
         if worst.note and not worst.fails:
-            message += f"; of the first, {worst.note}" if len(cves) > 1 else f": {worst.note}"
+            message += f". About {worst.id}: {worst.note}" if len(cves) > 1 else f": {worst.note}"
 
     return Finding(
         status="fail" if worst.fails else "warn",
