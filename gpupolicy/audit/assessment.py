@@ -13,6 +13,7 @@ from gpupolicy.model.bill import Bill, Gap
 from gpupolicy.model.facts import Facts
 from gpupolicy.model.host_summary import summarize
 from gpupolicy.model.policy import Policy
+from gpupolicy.model.reading import MissingError
 from gpupolicy.model.report import HostReport
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.policy import matching
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 # Parsers raise these on evidence that has the wrong structure, which the probe never writes.
 _DAMAGE = (
+    MissingError,
     LookupError,
     TypeError,
     ValueError,

@@ -166,6 +166,12 @@ def test_an_unknown_of_a_rule_that_only_warns_leaves_the_node_compliant():
     assert audited(node, "rules: {host.memory: fail}").verdict == "incomplete"
 
 
+def test_an_images_snapshot_without_its_boot_record_is_not_assessed(healthy):
+    host = judge(replace(healthy, kind="image"), policy())
+    assert host.verdict == "incomplete"
+    assert "its evidence is damaged" in host.error
+
+
 def test_nothing_judged_is_incomplete():
     assert audited(tpu(), only=["gpu.temperature"]).verdict == "incomplete"
 
