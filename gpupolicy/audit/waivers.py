@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import date
 from operator import attrgetter
 
+from gpupolicy.model.bulletins import ADVISORIES_RULE
 from gpupolicy.model.cve import subject_of_component
 from gpupolicy.model.report import HostReport, Result
 from gpupolicy.model.waiver import Waiver, WaiverUse, subject_fits
@@ -56,8 +57,9 @@ def cve_subjects(waivers: Sequence[Waiver], host: str) -> tuple[str, ...]:
     """Return the subjects of a host's waivers that name CVEs. The waiver that lasts longest comes first."""
     subjects = []
     for waiver in sorted(waivers, key=attrgetter("expires"), reverse=True):
-        is_for_cves = waiver.rule == "security.advisories" and (waiver.subject or "").startswith("CVE-")
-        if waiver.subject and is_for_cves and _names_host(waiver, host):
+        if waiver.rule != ADVISORIES_RULE or not waiver.subject:
+            continue
+        if waiver.subject.startswith("CVE-") and _names_host(waiver, host):
             subjects.append(waiver.subject)
     return tuple(subjects)
 

@@ -15,14 +15,7 @@ if TYPE_CHECKING:
 
 @click.command("facts", short_help="Show what was read from each host, without checking it.")
 @options.source
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["terminal", "json", "labels"], case_sensitive=False),
-    default="terminal",
-    show_default=True,
-    help="The format of the output.",
-)
+@options.terminal_json_or("labels")
 @options.output
 def command(source: Source, output_format: str, output: str | None) -> None:
     """Show what was read from each host, without checking it against a policy.

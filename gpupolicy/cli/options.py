@@ -250,6 +250,18 @@ def _note_files_not_read(source: Source) -> None:
         note(f"Not read: {remaining} more. `gpupolicy audit --format json` lists them all")
 
 
+def terminal_json_or(*other_formats: str) -> Callable[[Any], Any]:
+    """Return the option --format, with the choices terminal, json and these others."""
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(["terminal", "json", *other_formats], case_sensitive=False),
+        default="terminal",
+        show_default=True,
+        help="The format of the output.",
+    )
+
+
 def hiding(*names: str) -> Callable[[click.Command], click.Command]:
     """Return a decorator that leaves these source options out of a command's help.
 
@@ -321,14 +333,7 @@ previous = click.option(
     metavar="REPORT",
     help="Also show what has changed since this earlier JSON report.",
 )
-output_format = click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["terminal", "json"], case_sensitive=False),
-    default="terminal",
-    show_default=True,
-    help="The format of the output.",
-)
+output_format = terminal_json_or()
 output = click.option(
     "-o",
     "--output",

@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from gpupolicy.knowledge.bulletins import DRIVER_COMPONENTS
+from gpupolicy.knowledge.bulletins import DRIVER_COMPONENTS, NVIDIA_TOOLS
 
-TOOLS = ("container_toolkit", "cuda", "dcgm")
-COMPONENTS = (*DRIVER_COMPONENTS, *TOOLS)
+COMPONENTS = (*DRIVER_COMPONENTS, *NVIDIA_TOOLS)
 # The kinds of product that are not in the table. The first two still show which driver branches exist.
 DESKTOP = "desktop"
 GAMING = "gaming"

@@ -10,6 +10,7 @@ from gpupolicy.csaf import names
 from gpupolicy.csaf.fixes import driver_branch, unread_row
 from gpupolicy.csaf.rows import Row
 from gpupolicy.csaf.vulnerabilities import Vulnerability
+from gpupolicy.knowledge.bulletins import NVIDIA_TOOLS
 
 _IN_VGPU_MANAGER = re.compile(r"\b(?:virtual gpu manager|vgpu manager|vgpu plugin|host driver)\b")
 
@@ -67,7 +68,7 @@ def _omitted_manager(vulnerability: Vulnerability) -> Iterator[Row]:
 def _omitted_tools(vulnerability: Vulnerability, title_components: Sequence[str]) -> Iterator[Row]:
     subject = _subject(vulnerability)
     for component in names.components_in(subject):
-        if component not in names.TOOLS or component not in title_components:
+        if component not in NVIDIA_TOOLS or component not in title_components:
             continue
         # DCGM Exporter is also a product, with rows of its own.
         if not vulnerability.products(component) and not names.optional_part(component, subject):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gpupolicy.csaf.importer import Import
 from gpupolicy.csaf.rows import ImportedBulletin, Row
-from gpupolicy.knowledge import TABLES, site_tables
+from gpupolicy.knowledge import site_tables
 from gpupolicy.model.errors import InputError
 
 _WIDTH = 116
@@ -22,8 +22,7 @@ _HEADER = """\
 
 def check_name(path: str) -> None:
     """Raise InputError if --knowledge would not take a file of this name for an advisories table."""
-    name = Path(path).name.lower().replace("-", "_")
-    if [table for table in TABLES if table in name] != ["advisories"]:
+    if site_tables.tables_named_in(path) != ["advisories"]:
         raise InputError(
             f"{path}: --knowledge knows a table by its file name, which must contain 'advisories' and the name of no "
             "other table, as in nvidia-advisories.yaml"

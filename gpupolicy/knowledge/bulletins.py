@@ -9,6 +9,8 @@ from typing import Any, Literal
 from gpupolicy.model.version import Version, version_key
 
 DRIVER_COMPONENTS = ("driver", "vgpu_guest", "vgpu_manager")
+NVIDIA_TOOLS = ("container_toolkit", "cuda", "dcgm")
+AMD_COMPONENTS = ("rocm", "amdgpu")
 
 
 @dataclass(frozen=True)

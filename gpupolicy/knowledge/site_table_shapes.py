@@ -11,6 +11,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from gpupolicy.knowledge import BULLETIN_VENDORS, shipped, vendors
+from gpupolicy.knowledge.bulletins import AMD_COMPONENTS, DRIVER_COMPONENTS, NVIDIA_TOOLS
 from gpupolicy.model.cve import CVE_ID
 from gpupolicy.model.report import SEVERITIES
 from gpupolicy.yamlschema.scalars import DAY, NAME, PROSE, TEXT, VERBATIM, choice, matching
@@ -115,13 +116,13 @@ def _check_row(row: Mapping[str, Any]) -> None:
         raise ValueError("needs 'cves', as in {CVE-2026-24187: 8.8}")
     if "fixed" in row and ("branches" in row or "omitted" in row):
         raise ValueError("'branches' and 'omitted' go only with 'unread'")
-    if (row["component"] in ("rocm", "amdgpu")) != ("models" in row):
+    if (row["component"] in AMD_COMPONENTS) != ("models" in row):
         raise ValueError("needs 'models' if it is for rocm or amdgpu, and only then")
 
 
 _CVE = matching(CVE_ID.pattern, "a CVE, such as CVE-2026-24187", str.upper)
 _SCORE = matching(r"\d(?:\.\d)?|10(?:\.0)?|unknown", "a CVSS score from 0 to 10, or unknown")
-_COMPONENT = choice("driver", "vgpu_guest", "vgpu_manager", "container_toolkit", "cuda", "dcgm", "rocm", "amdgpu")
+_COMPONENT = choice(*DRIVER_COMPONENTS, *NVIDIA_TOOLS, *AMD_COMPONENTS)
 _ROW = _record(
     required={"component": _COMPONENT},
     optional={

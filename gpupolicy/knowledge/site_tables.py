@@ -47,10 +47,15 @@ def _load_file(path: str) -> SiteTable:
     return SiteTable(TableRef(name, path, file.sha256, file.value["as_of"]), file.value)
 
 
-def _table_name(path: str) -> str:
-    """Return the table that a file adds to. `site-kernel-errors.yml` adds to kernel_errors."""
+def tables_named_in(path: str) -> list[str]:
+    """Return the tables whose names are in a file's name. `site-kernel-errors.yml` names kernel_errors."""
     file_name = Path(path).name.lower().replace("-", "_")
-    names = [name for name in SHAPES if name in file_name]
+    return [name for name in SHAPES if name in file_name]
+
+
+def _table_name(path: str) -> str:
+    """Return the table that a file adds to."""
+    names = tables_named_in(path)
     if len(names) == 1:
         return names[0]
     if not os.path.exists(path):

@@ -23,14 +23,7 @@ def _parse_cve(text: str) -> str:
 @click.command("affected", short_help="List the hosts as affected, fixed, not applicable or unknown.")
 @click.argument("cve", callback=options.checked_by(_parse_cve))
 @options.source
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["terminal", "json", "csv"], case_sensitive=False),
-    default="terminal",
-    show_default=True,
-    help="The format of the output.",
-)
+@options.terminal_json_or("csv")
 @options.output
 def command(cve: str, source: Source, output_format: str, output: str | None) -> None:
     """List each host as affected by a CVE, fixed, not applicable or unknown.

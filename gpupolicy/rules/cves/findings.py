@@ -47,12 +47,13 @@ def findings_of(
     installed: Installed,
     cves: Sequence[Cve],
     other_branch: Remedy | None = None,
-    advice: str = "",
+    fix_ending: str = ".",
 ) -> Iterator[Finding]:
     """Yield the findings for a version's open CVEs.
 
     They are one finding, except for those that a waiver names and those for which no version is known to be safe.
-    `other_branch` is the remedy where a driver's own branch will not do, and `advice` follows any other.
+    `other_branch` is the remedy where a driver's own branch will not do, and `fix_ending` ends the sentence
+    that names an upgrade.
     """
     subject = subject_of_component(installed.component)
     # A branch that gets no more fixes must be left in any case, so its doubts need no findings of their own.
@@ -69,11 +70,11 @@ def findings_of(
 
     for own_subject, own_cves in by_subject.items():
         if own_cves:
-            finding = _finding(installed, own_cves, other_branch, advice)
+            finding = _finding(installed, own_cves, other_branch, fix_ending)
             yield replace(finding, subject=own_subject)
 
 
-def _finding(installed: Installed, cves: list[Cve], other_branch: Remedy | None, advice: str) -> Finding:
+def _finding(installed: Installed, cves: list[Cve], other_branch: Remedy | None, fix_ending: str) -> Finding:
     """Return one finding for some CVEs. The worst of them decide its status, its words and its remedy."""
     worst = cves[0]
     deciding = [cve for cve in cves if (cve.state, cve.fails) == (worst.state, worst.fails)]
@@ -90,11 +91,13 @@ def _finding(installed: Installed, cves: list[Cve], other_branch: Remedy | None,
     else:
         lowest = newest(cve.fixed for cve in deciding if cve.fixed)
         complete = newest(cve.fixed for cve in cves if cve.fixed)
-        remedy = Remedy(f">={lowest}", f"Upgrade {the_name} to {complete} or later{advice or '.'}")
+        remedy = Remedy(f">={lowest}", f"Upgrade {the_name} to {complete} or later{fix_ending}")
         verb = "lacks" if worst.state == "affected" else "may lack"
         message = f"{the_name} {verb} the fix for {_listing(deciding, cves)}"
         if worst.note and not worst.fails:
-            message += f". About {worst.id}: {worst.note}" if len(cves) > 1 else f": {worst.note}"
+            if len(cves) > 1:
+                message += f". About {worst.id}"
+            message += f": {worst.note}"
 
     return Finding(
         status="fail" if worst.fails else "warn",

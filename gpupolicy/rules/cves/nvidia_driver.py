@@ -30,7 +30,8 @@ def _by_rows(bulletin: Bulletin, cve: str, component: str, version: str) -> Stan
 
     came_later = _came_later(branch, bulletin)
     for flaw in flaws:
-        if flaw.unread and (branch in flaw.branches or (not flaw.branches and not came_later)):
+        is_about_the_branch = branch in flaw.branches if flaw.branches else not came_later
+        if flaw.unread and is_about_the_branch:
             return in_doubt(version, _settled_by(bulletin, component, branch, flaw.omitted), flaw.unread)
 
     if component == "vgpu_manager" and _flaws(bulletin, cve, "driver"):
@@ -52,7 +53,7 @@ def _flaws(bulletin: Bulletin, cve: str, component: str) -> list[Flaw]:
 
 def _came_later(branch: int, bulletin: Bulletin) -> bool:
     """Say whether a branch was first released after a bulletin. One that an earlier bulletin names was not."""
-    if bulletin.newest_branch is None or branch <= bulletin.newest_branch:
+    if bulletin.newest_branch is None:
         return False
     for other in advisories.bulletins_up_to(bulletin):
         if other.newest_branch is not None and branch <= other.newest_branch:
@@ -69,7 +70,8 @@ def _left_out(bulletin: Bulletin, flaws: list[Flaw], component: str, version: st
     settled_by = _settled_by(bulletin, component, branch, has_no_row=True)
     why = f"{bulletin.id} names no fix for R{branch}"
     is_above_the_rows = bulletin.newest_branch is not None and branch > bulletin.newest_branch
-    if settled_by or is_above_the_rows or _was_supported(branch, bulletin) or not any(flaw.fixed for flaw in flaws):
+    has_only_unread_rows = not any(flaw.fixed for flaw in flaws)
+    if settled_by or is_above_the_rows or has_only_unread_rows or _was_supported(branch, bulletin):
         return in_doubt(version, settled_by, why)
     return Standing("affected", note=why)
 

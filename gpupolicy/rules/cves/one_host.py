@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gpupolicy.knowledge import advisories
+from gpupolicy.knowledge.bulletins import NVIDIA_TOOLS
 from gpupolicy.model.affected import HostAnswer
 from gpupolicy.model.cve import STATES_WORST_FIRST, CveState
 from gpupolicy.model.facts import Driver
@@ -47,7 +48,7 @@ def _installed(context: Context, component: str) -> list[Installed]:
     """Return the versions of a component on a host. Raises MissingError."""
     if component == "driver":
         return [nvidia.installed_driver(context, _driver(context, "nvidia"))]
-    if component in nvidia.TOOLS:
+    if component in NVIDIA_TOOLS:
         return nvidia.installed_tools(context, component)
 
     driver = _driver(context, "amd")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpupolicy.knowledge import advisories, releases
-from gpupolicy.knowledge.bulletins import branch_of
+from gpupolicy.knowledge.bulletins import NVIDIA_TOOLS, branch_of
 from gpupolicy.model.cve import name_of_component
 from gpupolicy.model.facts import Driver
 from gpupolicy.model.reading import need
@@ -16,13 +16,11 @@ from gpupolicy.rules.cves.standing import Installed
 from gpupolicy.rules.findings import Finding, guarded, ok, warn
 from gpupolicy.rules.vendors.nvidia.upgrade import GUEST_ADVICE, branch_move
 
-TOOLS = ("container_toolkit", "cuda", "dcgm")
-
 
 def check_advisories(context: Context, driver: Driver) -> Iterator[Finding]:
     """Check the driver and NVIDIA's tools against the bulletins."""
     yield from guarded(_check_driver, context, driver)
-    for component in TOOLS:
+    for component in NVIDIA_TOOLS:
         yield from guarded(_check_tool, context, component)
 
 
@@ -37,7 +35,7 @@ def installed_driver(context: Context, driver: Driver) -> Installed:
 
 
 def installed_tools(context: Context, component: str) -> list[Installed]:
-    """Return each installed version of one of `TOOLS`. Raises MissingError."""
+    """Return each installed version of one of NVIDIA's tools. Raises MissingError."""
     return [Installed(component, version) for version in need(context.facts.runtime[component])]
 
 
@@ -51,10 +49,12 @@ def _check_driver(context: Context, driver: Driver) -> Iterator[Finding]:
     branch = branch_of(installed.version)
     has_ended = releases.nvidia_branch(branch).has_ended(context.today)
     move = branch_move(context)
-    advice = f" in its branch. {GUEST_ADVICE}" if context.job.is_vgpu_guest else ", and reboot."
+    fix_ending = ", and reboot."
+    if context.job.is_vgpu_guest:
+        fix_ending = f" in its branch. {GUEST_ADVICE}"
     cves = open_cves(context, installed)
 
-    findings = list(findings_of(context, installed, cves, move, advice))
+    findings = list(findings_of(context, installed, cves, move, fix_ending))
     for finding in findings:
         if has_ended and finding.cves[0].fixed:
             yield replace(finding, fix=move.fix)
