@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 from gpupolicy.model.bill import Bill
 from gpupolicy.model.comparison import Change
+from gpupolicy.model.counters import Counters, RisingCounter
 from gpupolicy.model.cve import Cve
 from gpupolicy.model.file_ref import FileRef
 from gpupolicy.model.reading import Reason
@@ -53,6 +54,7 @@ class Result:
     waiver: Waiver | None = None  # on a failure or a warning, this is a waiver that has expired
     predicted: bool = False  # it is what an image's files say about the first boot, and was not seen on a node
     cves: tuple[Cve, ...] = ()  # of security.advisories: every CVE that this result stands for, the worst first
+    since: str | None = None  # when this finding was first seen, if the audit was given a history
 
     @property
     def leaves_gap(self) -> bool:
@@ -113,6 +115,7 @@ class HostReport:
     tray: Tray | None = None  # of a host that is, or may be, in a multi-node NVLink domain
     bill: Bill | None = None  # of an image, and of a node if the audit was asked for a bill of materials
     snapshot: FileRef | None = None  # the saved file or archive that the host was read from
+    counters: Counters | None = None  # None in the report of an earlier release
 
     @property
     def verdict(self) -> Verdict:
@@ -222,6 +225,7 @@ class Report:
     max_age_s: float | None = None  # older evidence makes its host incomplete
     shipped_tables: tuple[ShippedTable, ...] = ()  # empty only in the report of an earlier release
     shipped_policies: tuple[str, ...] = ()  # the paths in `policies` of the files that come with the release
+    rising_counters: tuple[RisingCounter, ...] = ()  # if the audit was given a history
 
     @property
     def parts(self) -> tuple[HostReport, ...]:
