@@ -36,6 +36,7 @@ RESULT_FORMATS = {
 BILL_FORMAT = "cyclonedx"
 FORMATS = {**RESULT_FORMATS, BILL_FORMAT: Format("cyclonedx.document", ".cdx.json")}
 ENERGY_FORMATS = {name: FORMATS[name] for name in ("terminal", "json", "csv", "html")}
+HISTORY_FORMATS = {name: FORMATS[name] for name in ("terminal", "json", "csv", "html")}
 
 
 def pieces(report: Report, format: str, screen: Screen | None = None) -> Iterable[str]:

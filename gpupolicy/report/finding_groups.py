@@ -33,6 +33,8 @@ class FindingGroup:
     consequences: dict[tuple[str, str, str | None], Result] = field(default_factory=dict)
     parts: dict[tuple[str, str], str] = field(default_factory=dict)  # host and subject: serial number and slot
     versions: dict[str, None] = field(default_factory=dict)  # that an unread bulletin may concern
+    # Each `since` of its results, and when the evidence of that result was collected. Empty without a history.
+    first_seen: dict[str, str | None] = field(default_factory=dict)
     result_count: int = 0  # of the results that have a subject
     device_count: int = 0  # of the accelerators on all its hosts
 
@@ -45,6 +47,8 @@ class FindingGroup:
         if is_unread_bulletin(result) and result.observed and result.observed not in self.versions:
             self.versions[result.observed] = None
             self.result = replace(self.result, observed=first_few(list(self.versions), _VERSIONS_SHOWN))
+        if result.since and result.rule == self.result.rule:
+            self.first_seen.setdefault(result.since, host.collected_at)
         if result.rule != self.result.rule:
             self.consequences.setdefault((result.rule, result.status, faults.event_name(result)), result)
         elif result.subject:

@@ -1,0 +1,38 @@
+"""The words for an error counter that grows faster than it did."""
+
+from __future__ import annotations
+
+from gpupolicy.model.counters import RisingCounter
+from gpupolicy.report.phrases import join_present
+
+TITLE = "Rising error counters"
+NOTE = "These counters grow faster than they did. That changes no verdict."
+
+
+def rate(per_day: float | None) -> str:
+    """Return "1,200 a day", "2.5 a day" or "none". A rate of None is "not known"."""
+    if per_day is None:
+        return "not known"
+    if per_day == 0:
+        return "none"
+    if per_day >= 10:
+        return f"{per_day:,.0f} a day"
+    if per_day < 0.01:
+        return "under 0.01 a day"
+    return f"{per_day:.2g} a day"
+
+
+def place(counter: RisingCounter) -> str:
+    """Return the host, with the device or the port."""
+    return join_present(" ", counter.host, counter.subject)
+
+
+def growth(counter: RisingCounter) -> str:
+    """Return text such as "40 a day since 2026-12-28 (before: 0.5 a day), 161 in all"."""
+    recent = f"{rate(counter.per_day)} since {counter.since[:10]}"
+    return f"{recent} (before: {rate(counter.earlier_per_day)}), {counter.value:,} in all"
+
+
+def line(counter: RisingCounter) -> str:
+    """Return text such as "gpu07 mlx5_0/1: link_downed, 4 a day since 2026-12-28 (before: none), 12 in all"."""
+    return f"{place(counter)}: {counter.counter}, {growth(counter)}"
