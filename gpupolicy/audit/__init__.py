@@ -9,7 +9,7 @@ from gpupolicy.audit.loading import (
     site_tables,
 )
 from gpupolicy.audit.pipeline import evaluate, since
-from gpupolicy.audit.selection import check_selection, probe_request, rules_of, selects
+from gpupolicy.audit.selection import check_selection, probe_request, rules_of
 from gpupolicy.audit.smoke import smoke_results
 from gpupolicy.audit.smoke_findings import how_it_ended, last_lines, metric_of
 
@@ -27,7 +27,6 @@ __all__ = [
     "probe_request",
     "read_facts",
     "rules_of",
-    "selects",
     "since",
     "site_tables",
     "smoke_results",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 from gpupolicy.audit.policy_keys import asked_keys
@@ -12,6 +11,7 @@ from gpupolicy.audit.smoke import smoke_rules
 from gpupolicy.collector.request import request_for
 from gpupolicy.model.errors import InputError, did_you_mean
 from gpupolicy.model.policy import Policy
+from gpupolicy.model.rule_patterns import selects
 from gpupolicy.rules import RULES
 from gpupolicy.rules.base import Rule
 from gpupolicy.rules.site.checks import site_rules
@@ -30,12 +30,6 @@ def rules_of(policy: Policy, only: Sequence[str], smoke: bool = False) -> list[R
             continue
         selected.append(rule)
     return selected
-
-
-def selects(pattern: str, rule_id: str) -> bool:
-    """Say whether a shell pattern, or a family's name such as `pcie`, selects a rule."""
-    pattern = pattern.lower()
-    return fnmatchcase(rule_id.lower(), pattern) or rule_id.startswith(f"{pattern}.")
 
 
 def check_selection(policies: Sequence[Policy], only: Sequence[str], smoke: bool = False) -> None:

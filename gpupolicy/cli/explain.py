@@ -8,6 +8,7 @@ import click
 
 from gpupolicy.cli import completion
 from gpupolicy.model.errors import InputError, did_you_mean
+from gpupolicy.model.rule_patterns import selects
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -60,7 +61,6 @@ def _overview(screen: Screen) -> list[str]:
 
 def _pages(pattern: str, screen: Screen) -> list[str]:
     """Return the lines that describe each rule that the pattern selects."""
-    from gpupolicy import audit
     from gpupolicy.audit import max_age
     from gpupolicy.rules import RULES
 
@@ -70,7 +70,7 @@ def _pages(pattern: str, screen: Screen) -> list[str]:
 
     lines: list[str] = []
     for rule in RULES.values():
-        if audit.selects(pattern, rule.id):
+        if selects(pattern, rule.id):
             if lines:
                 lines.append("")
             lines += _page(rule.id, rule.title, rule.page(), screen)

@@ -6,14 +6,14 @@ The report of an earlier release lists no CVEs, so a finding is compared with su
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from gpupolicy.model import bulletins
 from gpupolicy.model.cve import Cve, subject_of_component
-from gpupolicy.model.report import HostReport, Report, Result
+from gpupolicy.model.report import FINDING_STATUSES, HostReport, Report, Result
 from gpupolicy.model.version import is_version, version_key
 
 _CVES_NAMED = 3
@@ -29,11 +29,19 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Audited:
-    """One host in one report, with its findings of security.advisories."""
+    """One host in one report."""
 
     report: Report
     host: HostReport
-    findings: Sequence[Result]
+
+    @cached_property
+    def findings(self) -> list[Result]:
+        """Return the host's findings of security.advisories."""
+        found = []
+        for result in self.host.results:
+            if result.rule == bulletins.ADVISORIES_RULE and result.status in FINDING_STATUSES:
+                found.append(result)
+        return found
 
     @property
     def lists_cves(self) -> bool:
@@ -149,20 +157,29 @@ def _is_same_component(one: Result, other: Result) -> bool:
     return False
 
 
-def is_continued(finding: Result, old: Audited, new: Audited) -> bool:
-    """Say whether the new report's findings tell all that became of a finding of the old report.
+def successor(finding: Result, old: Audited, new: Audited) -> Result | None:
+    """Return the finding of the new report that continues a finding of the old report, or None.
 
-    They do if some of its CVEs are still open, unless an older table may hide the others.
+    One does if some of its CVEs are still open, unless an older table may hide the others.
     """
+    same_subject_first = sorted(new.findings, key=lambda later: later.subject != finding.subject)
     if not (finding.cves and new.lists_cves):
-        return any(_is_same_component(finding, later) for later in new.findings)
+        for later in same_subject_first:
+            if _is_same_component(finding, later):
+                return later
+        return None
     if bulletins.is_unread_bulletin(finding) and _is_in_a_components_finding(finding, new):
-        return False
+        return None
+
     own = _own_cves(finding)
     still_open = [cve for cve in own if cve.state in new.states.get(_flaw(cve), ())]
-    if len(still_open) == len(own):
-        return True
-    return bool(still_open) and not _why_it_knows_less(old, new)
+    if len(still_open) < len(own) and _why_it_knows_less(old, new):
+        return None
+    flaws = {_flaw(cve) for cve in still_open}
+    for later in same_subject_first:
+        if any(_flaw(cve) in flaws for cve in later.cves):
+            return later
+    return None
 
 
 def _is_in_a_components_finding(warning: Result, new: Audited) -> bool:

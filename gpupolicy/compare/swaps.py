@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gpupolicy.model.comparison import Swap
-from gpupolicy.model.host_summary import GpuSummary, Inventory, chassis_serial
+from gpupolicy.model.host_summary import GpuSummary, Inventory, chassis_serial, typed_summary
+from gpupolicy.model.report import HostReport
 
 _NAME_THEIR_HOST = ("nvidia-bug-report", "sosreport")
 
@@ -23,6 +24,17 @@ class Machine:
     inventory: Inventory
     kind: str  # live, image or capture
     origin: str | None
+
+
+def swaps_between(old: HostReport, new: HostReport) -> list[Swap]:
+    """Return the parts that changed between two audits of a host."""
+    machines = []
+    for host in (old, new):
+        inventory = typed_summary(host.inventory)
+        if not inventory:
+            return []
+        machines.append(Machine(host.host, inventory, host.kind, host.origin))
+    return swaps(*machines)
 
 
 def swaps(old: Machine, new: Machine) -> list[Swap]:

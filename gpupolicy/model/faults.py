@@ -10,14 +10,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from gpupolicy.model.report import Result
+from gpupolicy.model.report import FINDING_STATUSES, Result
 
 # These rules give a finding for each kind of logged or counted event, so one subject often has several.
 EVENT_RULES = frozenset({"gpu.kernel_errors", "host.hardware_errors", "fabric.errors", "rdma.errors"})
 # How the ids of the rules start that make one judgement of a host, whatever their message says.
 _ONE_FAULT = ("matrix.supported", "boot.matrix", "site.", "smoke.")
 # These rules have one message for several faults, and `observed` names the fault.
-_NAMED_BY_OBSERVED = ("gpu.throttling", "fabric.errors", "rdma.errors")
+NAMED_BY_OBSERVED = ("gpu.throttling", "fabric.errors", "rdma.errors")
 
 _EVENT_CODE = re.compile(r"S?Xid \d+")
 _CVE = re.compile(r"CVE-\d+-\d+")  # for two reports of releases that named CVEs only in the message
@@ -37,7 +37,7 @@ _FILLERS = frozenset({"a", "an", "and", "are", "has", "have", "is", "more", "onc
 
 def event_name(result: Result) -> str | None:
     """Return a lasting name for a logged or counted event, such as "Xid 48". Other results have none."""
-    if result.rule not in EVENT_RULES or result.status not in ("fail", "warn", "waived"):
+    if result.rule not in EVENT_RULES or result.status not in FINDING_STATUSES:
         return None
     code = _EVENT_CODE.match(result.message)
     if code:
@@ -60,7 +60,7 @@ def kind_of(rule: str, message: str, observed: str | None = None) -> frozenset[s
 
 
 def _fault_text(rule: str, message: str, observed: str | None) -> str:
-    if rule in _NAMED_BY_OBSERVED:
+    if rule in NAMED_BY_OBSERVED:
         return f"{message} {observed}"
     return message
 

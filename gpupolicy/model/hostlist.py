@@ -181,7 +181,7 @@ def _spellings(spans: tuple[_Span, ...]) -> list[str]:
 
 def expand(text: str) -> list[str]:
     """Return the hosts of a list such as `gpu[001-500,900],head`, each once and in its order. Raises ValueError."""
-    items = _LIST_ITEM.findall(text)
+    items = split_list(text)
     if not items:
         raise ValueError("selects no host")
     if sum(count(item) for item in items) > HOST_LIMIT:
@@ -193,6 +193,11 @@ def expand(text: str) -> list[str]:
         if not _HOST_NAME.fullmatch(name):
             raise ValueError(f"'{name}' is not a host name")
     return list(dict.fromkeys(names))
+
+
+def split_list(text: str) -> list[str]:
+    """Return the items of a list such as `gpu[1,3],head*`, without expanding them."""
+    return _LIST_ITEM.findall(text)
 
 
 def check_pattern(pattern: str) -> str:

@@ -21,6 +21,7 @@ Verdict = Literal["compliant", "noncompliant", "incomplete"]
 Severity = Literal["critical", "high", "medium", "low"]
 SEVERITIES = get_args(Severity)
 WORST_FIRST: tuple[Status, ...] = ("fail", "unknown", "warn", "waived", "pass", "skipped")
+FINDING_STATUSES = ("fail", "warn", "waived")
 FLEET = "(fleet)"
 EXIT_CODES = {"compliant": 0, "noncompliant": 1, "incomplete": 3}
 

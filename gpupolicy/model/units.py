@@ -191,6 +191,12 @@ def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def seconds_since_1970(moment: str) -> int:
+    """Return the seconds of a time for which `is_moment` holds. A day counts as its start, in UTC."""
+    parsed = datetime.fromisoformat(moment.removesuffix("Z"))
+    return int(parsed.replace(tzinfo=timezone.utc).timestamp())
+
+
 def show_watts(value: float) -> str:
     """Return a power such as `500 W`, with at most two decimals."""
     return f"{round(value, 2):g} W"
