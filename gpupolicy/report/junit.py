@@ -12,7 +12,7 @@ from xml.sax.saxutils import escape, quoteattr
 from gpupolicy.model import faults
 from gpupolicy.model.host_summary import chassis_serial
 from gpupolicy.model.report import HostReport, Report, Result
-from gpupolicy.report import evidence, hardware, parts, results, summary
+from gpupolicy.report import evidence, hardware, parts, results, since, summary
 from gpupolicy.report.phrases import bulletin_days, join_present
 from gpupolicy.report.screen import escape_controls
 
@@ -104,6 +104,8 @@ def _outcome(host: HostReport, result: Result, report: Report) -> str:
     lines = [f"{result.status}: {result.message}"]
     for label, text in results.details(result, report, parts.label(host, result)).items():
         lines.append(f"{label}: {text}")
+    if result.since:
+        lines.append(f"since: {since.day_with_age(result.since, host.collected_at)}")
     if result.cves:
         lines.append(f"CVEs: {', '.join(results.cve_ids(result))}")
     if result.status == "warn":

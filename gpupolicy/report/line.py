@@ -44,6 +44,10 @@ def render(report: Report) -> Iterator[str]:
 
     tail = _shell_safe("".join(f", {note}" for note in notes), _NOTES_LIMIT)
     start = _shell_safe(f"gpupolicy: {text}", LENGTH_LIMIT)
+    if deciding and deciding[0].first_seen:
+        with_since = _shell_safe(f", since {min(deciding[0].first_seen)[:10]}", LENGTH_LIMIT) + tail
+        if len(start + with_since) <= LENGTH_LIMIT:
+            tail = with_since
     days = bulletin_days(report)
     if days:
         # An OK holds only up to that day. A finding's words matter more than the day does.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpupolicy.model.report import Report
-from gpupolicy.report import evidence, results, summary, waiver_views
+from gpupolicy.report import evidence, results, rising, since, summary, waiver_views
 from gpupolicy.report.finding_groups import FindingGroup, group_findings
 from gpupolicy.report.markdown_text import escape, escape_around_commands
 from gpupolicy.report.phrases import bulletin_days, join_present
@@ -23,6 +23,7 @@ def render(report: Report) -> Iterator[str]:
         ("Hosts", _hosts(report), small),
         ("Not assessed", _unassessed(report), small),
         ("Not read", _not_read(report), small),
+        (rising.TITLE, _rising_counters(report), small),
         ("Findings", findings, SIZE_LIMIT),
         ("Waivers to remove or renew", _stale_waivers(report), small),
     ]
@@ -83,6 +84,13 @@ def _not_read(report: Report) -> list[str]:
     return [f"- Left out {escape(line)}" for line in lines]
 
 
+def _rising_counters(report: Report) -> list[str]:
+    entries = [f"- Host {escape(rising.line(counter))}" for counter in report.rising_counters]
+    if entries:
+        entries[0] = f"{rising.NOTE}\n\n{entries[0]}"
+    return entries
+
+
 def _stale_waivers(report: Report) -> list[str]:
     entries = []
     for use in report.waivers:
@@ -102,6 +110,7 @@ def _finding(group: FindingGroup, report: Report) -> str:
         "hosts": f"{fold_names(group.hosts)} ({len(group.hosts)})",
         "on": ", ".join(group.subjects),
         "part": "; ".join(group.part_lines(_PARTS_SHOWN)),
+        "since": since.days_of_group(group) or "",
         **results.details(result, report),
         "also": ", ".join(consequences),
     }

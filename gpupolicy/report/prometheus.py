@@ -56,6 +56,7 @@ def _gauges(report: Report) -> Iterator[Gauge]:
     yield from _replay_gauges(report)
     yield _hardware_gauge(report)
     yield from _rule_gauges(report)
+    yield _since_gauge(report)
     yield _waiver_gauge(report)
     yield _table_gauge(report)
     yield _bulletins_gauge(report)
@@ -145,6 +146,15 @@ def _rule_gauges(report: Report) -> list[Gauge]:
             for status in WORST_FIRST:
                 host_rules.add(counts[status], host=host.host, status=status)
     return [host_rules, rule_status]
+
+
+def _since_gauge(report: Report) -> Gauge:
+    gauge = Gauge("finding_since_timestamp_seconds", "When the rule's oldest finding of this status was first seen.")
+    for host in report.parts:
+        for result in host.results:
+            if result.since and is_moment(result.since):
+                gauge.add(_epoch_s(result.since), host=host.host, rule=result.rule, status=result.status)
+    return gauge
 
 
 def _waiver_gauge(report: Report) -> Gauge:

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+
 from gpupolicy.model.counters import RisingCounter
+from gpupolicy.model.units import count_of
 from gpupolicy.report.phrases import join_present
+from gpupolicy.report.screen import Screen
 
 TITLE = "Rising error counters"
 NOTE = "These counters grow faster than they did. That changes no verdict."
+_MARGIN = 9
+_COUNTERS_SHOWN = 5
 
 
 def rate(per_day: float | None) -> str:
@@ -36,3 +42,16 @@ def growth(counter: RisingCounter) -> str:
 def line(counter: RisingCounter) -> str:
     """Return text such as "gpu07 mlx5_0/1: link_downed, 4 a day since 2026-12-28 (before: none), 12 in all"."""
     return f"{place(counter)}: {counter.counter}, {growth(counter)}"
+
+
+def terminal_lines(counters: Sequence[RisingCounter], screen: Screen) -> Iterator[str]:
+    """Yield the note and the first counters for a terminal, or nothing if no counter rises."""
+    if not counters:
+        return
+    yield from screen.entry("", NOTE, 0)
+    shown = counters[: screen.limit(_COUNTERS_SHOWN)]
+    for counter in shown:
+        yield from screen.entry("Rising", line(counter), _MARGIN, "warn")
+    if len(shown) < len(counters):
+        others = count_of(len(counters) - len(shown), "more counter")
+        yield from screen.entry("", f"and {others}; --verbose lists them", _MARGIN)

@@ -17,9 +17,10 @@ from urllib.parse import quote
 from gpupolicy.model import faults
 from gpupolicy.model.bulletins import ADVISORIES_RULE, covered_until
 from gpupolicy.model.report import HostReport, Report, Result
-from gpupolicy.report import evidence, hardware, parts, results, summary
+from gpupolicy.model.units import is_moment
+from gpupolicy.report import evidence, hardware, parts, results, since, summary
 from gpupolicy.report.finding_groups import FindingGroup, group_findings
-from gpupolicy.report.phrases import bulletins_covered, distinct, first_few
+from gpupolicy.report.phrases import bulletins_covered, distinct, first_few, join_present
 from gpupolicy.report.screen import escape_controls, fold_names
 
 RESULT_LIMIT = 25_000  # GitHub refuses a run with more
@@ -124,7 +125,7 @@ def _sarif_results(
     for host, result in failures:
         identity = _identity(host, result)
         seen[identity] += 1
-        yield {
+        entry = {
             "ruleId": result.rule,
             "level": "error",
             "message": _message(_failure_text(host, result, report)),
@@ -140,6 +141,10 @@ def _sarif_results(
                 **_cve_properties(result),
             },
         }
+        first_seen = result.since or ""
+        if is_moment(first_seen):
+            entry["provenance"] = {"firstDetectionTimeUtc": first_seen}
+        yield entry
 
 
 def _cve_properties(result: Result) -> dict[str, list[str]]:
@@ -166,6 +171,8 @@ def _failure_text(host: HostReport, result: Result, report: Report) -> str:
     text += f": {result.message}."
     for label, detail in results.details(result, report, parts.label(host, result)).items():
         text += f" {label.capitalize()}: {detail.rstrip('.')}."
+    if result.since:
+        text += f" Since: {since.day_with_age(result.since, host.collected_at)}."
     if result.cves:  # GitHub shows no properties
         text += f" CVEs: {first_few(results.cve_ids(result), _CVES_IN_A_MESSAGE)}."
     covered = bulletins_covered(report)
@@ -244,7 +251,8 @@ def _group_text(group: FindingGroup) -> str:
     result = group.result
     rules = distinct([result.rule] + [rule for rule, _, _ in group.consequences])
     status = results.STATUS_WORDS[result.status]
-    return f"{', '.join(rules)} {status} on {fold_names(group.hosts)}: {result.message}"
+    text = f"{', '.join(rules)} {status} on {fold_names(group.hosts)}: {result.message}"
+    return join_present("; ", text, since.of_group(group))
 
 
 def _notification(level: str, text: str) -> dict[str, Any]:

@@ -16,7 +16,7 @@ def of_result(result: Result, host: HostReport) -> str | None:
     """Return text such as "since 2026-11-03 (58 days)", or None if the audit had no history."""
     if not result.since:
         return None
-    return f"since {_day_with_age(result.since, host.collected_at)}"
+    return f"since {day_with_age(result.since, host.collected_at)}"
 
 
 def of_group(group: FindingGroup) -> str | None:
@@ -36,13 +36,13 @@ def days_of_group(group: FindingGroup) -> str | None:
         return None
     oldest = min(group.first_seen)
     newest = max(group.first_seen)
-    text = _day_with_age(oldest, group.first_seen[oldest])
+    text = day_with_age(oldest, group.first_seen[oldest])
     if newest[:10] != oldest[:10]:
         text += f"; the newest since {newest[:10]}"
     return text
 
 
-def _day_with_age(first_seen: str, collected_at: str | None) -> str:
+def day_with_age(first_seen: str, collected_at: str | None) -> str:
     """Return "2026-11-03 (58 days)", "2026-12-31 (new)", or only the day if the evidence has no date."""
     day = first_seen[:10]
     if not collected_at or not is_moment(collected_at) or not is_moment(first_seen):

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from gpupolicy.model.host_summary import chassis_serial
 from gpupolicy.model.report import HostReport, Report, Result
@@ -45,6 +44,7 @@ _COLUMNS = (
     "cves",
     "bulletins_until",
 )
+_CELLS_KEPT = 100_000
 # The place before a formula such as "=1+1" or "@SUM(1)", also with full-width signs. A formula can
 # start a cell or follow a semicolon, which is the separator where the comma is the decimal mark.
 _FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
@@ -52,27 +52,37 @@ _FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 def render(report: Report) -> Iterator[str]:
     """Return the lines of the report as CSV."""
-    return table(_COLUMNS, _rows(report))
+    columns: tuple[str, ...] = _COLUMNS
+    if _has_since(report):
+        columns += ("since",)
+    return table(columns, _rows(report))
+
+
+def _has_since(report: Report) -> bool:
+    return any(result.since for host in report.parts for result in host.results)
 
 
 def table(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
     """Yield a header and a line for each row. A value that is missing or None is an empty cell."""
-    yield _line(columns)
+    cell = lru_cache(maxsize=_CELLS_KEPT, typed=True)(_cell)  # most values are in many rows
+    yield ",".join(map(cell, columns)) + "\r\n"
     for row in rows:
-        yield _line([row.get(column) for column in columns])
+        yield ",".join(map(cell, map(row.get, columns))) + "\r\n"
 
 
-def _line(values: Iterable[object]) -> str:
-    """Return one line. Text that a spreadsheet would take for a formula gets an apostrophe."""
-    cells: list[object] = []
-    for value in values:
-        if isinstance(value, str):
-            cells.append(_FORMULA_START.sub(r"\1'", escape_controls(value)))
-        else:
-            cells.append(value)
-    line = io.StringIO()
-    csv.writer(line).writerow(cells)
-    return line.getvalue()
+def _cell(value: object) -> str:
+    """Return a value as RFC 4180 writes it. Text that a spreadsheet would take for a formula gets an apostrophe.
+
+    The csv module reads every character of every row again, which takes too long for a year's findings.
+    """
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        return str(value)
+    text = _FORMULA_START.sub(r"\1'", escape_controls(value))  # it has no line break now
+    if "," in text or '"' in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text
 
 
 def _rows(report: Report) -> Iterator[Row]:
@@ -133,6 +143,7 @@ def _result_cells(result: Result, report: Report) -> Row:
         "fix": details.get("fix"),
         "controls": " ".join(report.rules[result.rule].controls),
         "cves": " ".join(results.cve_ids(result)),
+        "since": result.since,
     }
     if result.waiver:
         cells["waiver_owner"] = result.waiver.owner

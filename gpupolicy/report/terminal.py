@@ -8,7 +8,7 @@ from datetime import date
 from gpupolicy.model.cve import Cve
 from gpupolicy.model.reading import Reason
 from gpupolicy.model.report import HostReport, Report, Result
-from gpupolicy.report import evidence, results, summary, waiver_views
+from gpupolicy.report import evidence, results, rising, since, summary, waiver_views
 from gpupolicy.report.finding_groups import FindingGroup, group_findings
 from gpupolicy.report.phrases import bulletins_covered, distinct, first_few, join_present, paragraphs
 from gpupolicy.report.screen import Screen, fold_names
@@ -37,6 +37,7 @@ def render(report: Report, screen: Screen | None) -> str:
     blocks.append(_not_read(report, screen))
     if denied:
         blocks.append(_denied(denied, report, screen))
+    blocks.append(rising.terminal_lines(report.rising_counters, screen))
     blocks.append(waiver_views.unneeded(report.waivers, screen))
     if screen.verbose or len(report.hosts) == 1:
         for host in report.hosts:
@@ -118,6 +119,7 @@ def _details(
     for line in group.part_lines(screen.limit(_SUBJECTS_SHOWN)):
         yield label, line
         label = ""
+    yield "since", since.days_of_group(group)
 
     if result.status == "unknown":
         yield "reason", _reason(result)

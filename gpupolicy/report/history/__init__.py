@@ -21,6 +21,10 @@ def pieces(history: History, format: str, screen: Screen) -> Iterable[str]:
         from gpupolicy.report.history import spreadsheet
 
         return spreadsheet.render(history)
-    from gpupolicy.report.history import json_format
+    if format == "json":
+        from gpupolicy.report.history import json_format
 
-    return json_format.render(history)
+        return json_format.render(history)
+    from gpupolicy.report.history import terminal
+
+    return [terminal.render(history, screen)]

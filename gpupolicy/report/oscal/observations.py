@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gpupolicy.model.bulletins import ADVISORIES_RULE
 from gpupolicy.model.cve import Cve
@@ -24,6 +24,7 @@ class Observation:
 
     uuid: str
     hosts: list[HostReport] = field(default_factory=list)
+    since: dict[str, str] = field(default_factory=dict)  # host: when it first had the finding, from a history
 
 
 def of_results(report: Report, document_uuid: str) -> dict[Result, Observation]:
@@ -31,9 +32,14 @@ def of_results(report: Report, document_uuid: str) -> dict[Result, Observation]:
     found: dict[Result, Observation] = {}
     for host in report.parts:
         for result in host.results:
-            observation = found.get(result)
+            shared = result
+            if result.since:
+                shared = replace(result, since=None)  # each host has its own
+            observation = found.get(shared)
             if observation is None:
-                observation = found[result] = Observation(values.identifier(document_uuid, "result", len(found)))
+                observation = found[shared] = Observation(values.identifier(document_uuid, "result", len(found)))
+            if result.since:
+                observation.since.setdefault(host.host, result.since)
             if not observation.hosts or observation.hosts[-1] is not host:
                 observation.hosts.append(host)
     return dict(sorted(found.items(), key=lambda entry: results.rank(entry[0])))
@@ -87,7 +93,7 @@ def _of_result(result: Result, observation: Observation, report: Report) -> Json
         "methods": ["EXAMINE" if result.predicted else "TEST"],
         "types": ["finding"] if is_finding else None,
         "origins": [values.BY_THE_TOOL],
-        "subjects": [_subject(host, result) for host in observation.hosts],
+        "subjects": [_subject(host, result, observation.since.get(host.host)) for host in observation.hosts],
         "relevant-evidence": _evidence(result),
         "collected": min(known_times, default=report.started_at),
         "remarks": _NO_TIME if None in times else None,
@@ -146,12 +152,12 @@ def _cve_prop(cve: Cve) -> Json:
     return {**prop, "class": cve.state, "remarks": remarks}
 
 
-def _subject(host: HostReport, result: Result) -> Json:
-    """Return the reference to a host, with the serial number and slot of the device that a finding is about."""
+def _subject(host: HostReport, result: Result, since: str | None) -> Json:
+    """Return the reference to a host, with the serial number and slot of a finding's device, and its first time."""
     subject = inventory.subject(host)
     part = parts.label(host, result)
-    if part:
-        subject["props"] = values.props({"part": part})
+    if part or since:
+        subject["props"] = values.props({"part": part, "since": since})
     return subject
 
 
