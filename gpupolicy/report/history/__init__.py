@@ -17,6 +17,10 @@ def pieces(history: History, format: str, screen: Screen) -> Iterable[str]:
     """Return a history in a format, as pieces of text to write one after another."""
     if format not in HISTORY_FORMATS:
         raise InputError(f"'{format}' is not one of the formats of a history: {', '.join(HISTORY_FORMATS)}")
+    if format == "html":
+        from gpupolicy.report.html import history as page
+
+        return page.render(history)
     if format == "csv":
         from gpupolicy.report.history import spreadsheet
 

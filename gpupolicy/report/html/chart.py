@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from gpupolicy.model.energy import Chart
 from gpupolicy.report.energy import figures
+from gpupolicy.report.html.ticks import round_step
 
 # The edges of the plot, in the units of the SVG.
 LEFT = 56
@@ -147,18 +148,8 @@ def _label_shift(y: float, other_y: float) -> int:
 
 
 def _power_ticks(scale: _Scale) -> list[tuple[float, str]]:
-    step_w = _power_step_w(scale.top_w)
+    step_w = round_step(scale.top_w, _MAX_POWER_TICKS)
     return [(scale.y(watts), f"{watts} W") for watts in range(0, math.ceil(scale.top_w), step_w)]
-
-
-def _power_step_w(top_w: float) -> int:
-    """Return the smallest of 1, 2, 5, 10, 20, 50 and so on that gives few enough ticks."""
-    magnitude = 1
-    while True:
-        for step_w in (magnitude, 2 * magnitude, 5 * magnitude):
-            if top_w / step_w <= _MAX_POWER_TICKS:
-                return step_w
-        magnitude *= 10
 
 
 def _time_ticks(scale: _Scale) -> list[tuple[float, str]]:

@@ -26,9 +26,11 @@ SIGNS = {
 }
 
 
-def render(template: str, scripts: tuple[str, ...], **values: object) -> Iterator[str]:
-    """Return the pieces of a page, with the style sheet and the named scripts inside it."""
+def render(template: str, scripts: tuple[str, ...], extra_style: str | None = None, **values: object) -> Iterator[str]:
+    """Return the pieces of a page, with the named scripts, the shared style sheet and `extra_style` inside it."""
     style = _read("style.css")
+    if extra_style:
+        style += _read(extra_style)
     script = "".join(_read(name) for name in scripts)
     hashes = f"style-src {_csp_hash(style)}; script-src {_csp_hash(script)}"
     page = _environment().get_template(template)
