@@ -19,6 +19,7 @@ from gpupolicy.model.errors import did_you_mean
 _COMMANDS = (
     "audit",
     "report",
+    "history",
     "ticket",
     "sign",
     "verify",

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import date
-from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from gpupolicy.cli import options
+from gpupolicy.cli import options, remembering
 from gpupolicy.cli.delivery import Delivery, delivery
 from gpupolicy.report import FORMATS
 
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
 @options.as_of
 @options.max_age
 @options.previous
+@remembering.option
 @delivery(FORMATS, "audit")
 def command(
     names: tuple[str, ...],
@@ -43,6 +43,7 @@ def command(
     as_of: date | None,
     max_age: str | None,
     previous: str | None,
+    history: str | None,
     delivery: Delivery,
 ) -> None:
     """Check this machine, a fleet, an image or snapshots against a policy. Nothing is changed.
@@ -57,8 +58,9 @@ def command(
       gpupolicy audit -p h100.yaml --image rootfs.tar --format junit -o audit.xml
       gpupolicy audit -p next.yaml --snapshots last-night/ --only 'matrix.*'
       gpupolicy audit -p h100.yaml --snapshots last-night/ --max-age 36h
+      gpupolicy audit -p h100.yaml --snapshots last-night/ --history fleet.db
     """
-    from gpupolicy import audit, report
+    from gpupolicy import audit
     from gpupolicy.model.errors import InputError
 
     policies = audit.load_policies(names)
@@ -72,7 +74,8 @@ def command(
     if previous is not None:
         previous_report = audit.load_report(previous)
     policy_paths = [policy.path for policy in policies]
-    delivery.prepare(previous, *waivers, *source.inventories, *policy_paths)
+    delivery.prepare(previous, *waivers, *source.inventories, *policy_paths, history=history)
+    remembering.check(history)
 
     result = audit.evaluate(
         replace(source, bill=delivery.has_bill),
@@ -83,6 +86,6 @@ def command(
         smoke=smoke,
         max_age=max_age,
     )
-    delivery.send(partial(report.pieces, audit.since(previous_report, result)))
+    remembering.add_and_send(audit.since(previous_report, result), history, delivery)
     delivery.warn_of_partial_bill(result)
     raise SystemExit(result.exit_code)

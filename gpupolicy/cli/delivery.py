@@ -35,6 +35,11 @@ class Delivery:
         """Whether a bill of materials is among the formats."""
         return self.format == BILL_FORMAT or BILL_FORMAT in self.saved
 
+    @property
+    def is_default(self) -> bool:
+        """Whether only the terminal's format is written, to standard output."""
+        return self.format == "terminal" and not self.output and not self.saved
+
     def warn_of_partial_bill(self, report: Report) -> None:
         """Say on standard error what the bill of materials lacks, if one is written."""
         if not self.has_bill:
@@ -46,16 +51,19 @@ class Delivery:
         if why:
             note(f"warning: the bill of materials is incomplete: {why}")
 
-    def prepare(self, *inputs: str | None) -> None:
+    def prepare(self, *inputs: str | None, history: str | None = None) -> None:
         """Check the output paths and make their folders. `inputs` are the files that the command reads.
 
         Call this before any host is contacted, so that a wrong path does not waste a run.
-        No input may be overwritten, except that a JSON report may replace a JSON file.
+        No input may be overwritten, except that a JSON report may replace a JSON file. Nor may the history,
+        whatever its name, and even if it is yet to be made.
         """
         from gpupolicy.cli.output import check_writable, refuse_overwrite
         from gpupolicy.storage import snapshots
 
         for format, path in self._targets():
+            if path and history and os.path.realpath(path) == os.path.realpath(history):
+                raise InputError(f"{path}: is the history, and would be overwritten")
             for input_path in inputs:
                 if input_path and not (format == "json" and input_path.endswith(".json")):
                     refuse_overwrite(path, input_path)

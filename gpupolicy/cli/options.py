@@ -79,6 +79,11 @@ def _as_date(ctx: click.Context, param: click.Parameter, moment: datetime | None
     return moment.date()
 
 
+def day_option(name: str, help: str) -> Callable[[Any], Any]:
+    """Return an option that takes a day, such as 2027-04-01, and gives it as a `date`."""
+    return click.option(name, type=click.DateTime(["%Y-%m-%d"]), callback=_as_date, metavar="DATE", help=help)
+
+
 # The options that say what to read, each under the name of its field in `Source`.
 _SOURCE_OPTIONS = {
     "inventories": click.option(
@@ -307,13 +312,7 @@ only = click.option(
     help="Check only these rules, as in `boot.*` or `gpu.ecc,power.cap`.",
 )
 timeout = _SOURCE_OPTIONS["timeout"]
-as_of = click.option(
-    "--as-of",
-    type=click.DateTime(["%Y-%m-%d"]),
-    callback=_as_date,
-    metavar="DATE",
-    help="Check end-of-life dates and waivers as if today were this date, as in 2027-04-01.",
-)
+as_of = day_option("--as-of", "Check end-of-life dates and waivers as if today were this date, as in 2027-04-01.")
 max_age = click.option(
     "--max-age",
     metavar="TIME",

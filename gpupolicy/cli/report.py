@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import click
 
-from gpupolicy.cli import options
+from gpupolicy.cli import options, remembering
 from gpupolicy.cli.delivery import Delivery, delivery
 from gpupolicy.report import FORMATS
 
@@ -14,8 +12,9 @@ from gpupolicy.report import FORMATS
 @click.command("report", short_help="Write a stored JSON report in another format.")
 @click.argument("path", metavar="REPORT.json", type=options.PATH)
 @options.previous
+@remembering.option
 @delivery(FORMATS, "audit")
-def command(path: str, previous: str | None, delivery: Delivery) -> None:
+def command(path: str, previous: str | None, history: str | None, delivery: Delivery) -> None:
     """Write a stored JSON report in another format.
 
     No host is read, and the exit code is that of the audit that made the report. If you give a
@@ -25,14 +24,16 @@ def command(path: str, previous: str | None, delivery: Delivery) -> None:
     Examples:
       gpupolicy report reports/audit.json --format html -o audit.html
       gpupolicy report q4.json --previous q3.json --save html,csv
+      gpupolicy report q3.json --history fleet.db
     """
-    from gpupolicy import audit, report
+    from gpupolicy import audit
 
     previous_report = None
     if previous is not None:
         previous_report = audit.load_report(previous)
     stored = audit.since(previous_report, audit.load_report(path))
-    delivery.prepare(path, previous)
-    delivery.send(partial(report.pieces, stored))
+    delivery.prepare(path, previous, history=history)
+    remembering.check(history)
+    remembering.add_and_send(stored, history, delivery)
     delivery.warn_of_partial_bill(stored)
     raise SystemExit(stored.exit_code)

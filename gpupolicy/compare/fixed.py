@@ -8,7 +8,7 @@ from __future__ import annotations
 from gpupolicy.compare import advisories
 from gpupolicy.compare.advisories import Audited
 from gpupolicy.model.bulletins import ADVISORIES_RULE, is_unread_bulletin
-from gpupolicy.model.report import FINDING_STATUSES, HostReport, PolicyRef, Result
+from gpupolicy.model.report import FINDING_STATUSES, FLEET, HostReport, PolicyRef, Result
 
 
 def why_not_fixed(finding: Result, still_open: list[Result], old: Audited, new: Audited) -> str | None:
@@ -25,6 +25,8 @@ def why_not_fixed(finding: Result, still_open: list[Result], old: Audited, new: 
         return "the policy asks something else now"
     if finding.subject in _addresses(old.host) - _addresses(new.host):
         return "the device is gone"
+    if new.host.host == FLEET and not any(result.subject == finding.subject for result in new_results):
+        return "the rack was not judged"
 
     statuses = set()
     for result in new_results:

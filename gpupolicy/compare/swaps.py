@@ -51,6 +51,11 @@ def swaps(old: Machine, new: Machine) -> list[Swap]:
     return found
 
 
+def names_its_host(kind: str, origin: str | None) -> bool:
+    """Say whether evidence has its host's name. A vendor tool's saved output is called after its file."""
+    return kind != "capture" or origin in _NAME_THEIR_HOST
+
+
 def _is_one_host(old: Machine, new: Machine) -> bool:
     """Say whether both sides show the same host.
 
@@ -58,7 +63,7 @@ def _is_one_host(old: Machine, new: Machine) -> bool:
     """
     if "capture" not in (old.kind, new.kind):
         return old.name == new.name
-    names_are_hosts = all(side.kind != "capture" or side.origin in _NAME_THEIR_HOST for side in (old, new))
+    names_are_hosts = all(names_its_host(side.kind, side.origin) for side in (old, new))
     if names_are_hosts and old.name == new.name:
         return True
     old_chassis = chassis_serial(old.inventory)

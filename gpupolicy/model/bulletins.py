@@ -8,6 +8,7 @@ from gpupolicy.model.cve import subject_of_component
 from gpupolicy.model.report import HostReport, Report, Result
 
 ADVISORIES_RULE = "security.advisories"
+OLD_TABLE_SUBJECT = "advisory table"  # of the warning that later bulletins are not known
 DRIVER_SUBJECTS = ("driver", "driver_release")
 _VENDORS_OF_OLDER_REPORTS = ("nvidia", "amd")
 

@@ -13,7 +13,7 @@ LOWEST_WATTS = 10  # a smaller number was probably meant in kW
 
 _MINUTE_S = 60
 _HOUR_S = 3600
-_DAY_S = 86400
+DAY_S = 86400
 # 500 W, 4.2kW, .5h or 70%
 _QUANTITY = re.compile(r"(?P<number>[0-9]{1,12}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})\s*(?P<unit>[a-zA-Z%/]*)")
 _BETWEEN_QUANTITIES = re.compile(r"(?<=[a-zA-Z])\s*(?=[0-9])")  # after the h of 1h30m
@@ -39,8 +39,8 @@ _SECONDS = _by_spelling(
         1: ("", "s", "sec", "second", "seconds"),
         _MINUTE_S: ("m", "min", "minute", "minutes"),
         _HOUR_S: ("h", "hour", "hours"),
-        _DAY_S: ("d", "day", "days"),
-        7 * _DAY_S: ("w", "week", "weeks"),
+        DAY_S: ("d", "day", "days"),
+        7 * DAY_S: ("w", "week", "weeks"),
     }
 )
 _DAYS = _by_spelling({1: ("", "d", "day", "days"), 7: ("w", "week", "weeks")})
@@ -121,7 +121,7 @@ def max_age_seconds(limit: str | timedelta) -> float:
             raise ValueError(f"'{limit}' needs a unit, as in 7d or 36h")
         if re.fullmatch(r"[0-9.\s]+M\s*", limit):
             raise ValueError(f"'{limit}' could be minutes or months; write 30m for minutes, or 30d for a month")
-    if not 0 < value <= MAX_AGE_LIMIT_DAYS * _DAY_S:
+    if not 0 < value <= MAX_AGE_LIMIT_DAYS * DAY_S:
         raise ValueError(f"'{limit}' must be more than 0 and at most {MAX_AGE_LIMIT_DAYS}d")
     return value
 
@@ -216,7 +216,7 @@ def count_of(number: int, noun: str) -> str:
 
 def show_age(age_s: int) -> str:
     """Return an age such as `36 hours`, in the largest unit of which it has at least two."""
-    for unit, size in (("day", _DAY_S), ("hour", _HOUR_S), ("minute", _MINUTE_S)):
+    for unit, size in (("day", DAY_S), ("hour", _HOUR_S), ("minute", _MINUTE_S)):
         if age_s >= 2 * size:
             return count_of(age_s // size, unit)
     return count_of(age_s, "second")
@@ -224,7 +224,7 @@ def show_age(age_s: int) -> str:
 
 def show_seconds(value: float) -> str:
     """Return a duration as a policy would write it, in its largest whole unit: `4h` or `90s`."""
-    for unit, size in (("d", _DAY_S), ("h", _HOUR_S), ("m", _MINUTE_S)):
+    for unit, size in (("d", DAY_S), ("h", _HOUR_S), ("m", _MINUTE_S)):
         if value and value % size == 0:
             return f"{value / size:g}{unit}"
     return f"{value:g}s"

@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import date
 
 from gpupolicy.knowledge import bulletins_until
+from gpupolicy.model.bulletins import OLD_TABLE_SUBJECT
 from gpupolicy.rules.base import rule
 from gpupolicy.rules.context import Context, vendor_of_driver
 from gpupolicy.rules.findings import Finding, warn
@@ -50,7 +51,7 @@ def _check_age_of_table(context: Context) -> Iterator[Finding]:
         "the advisory table is old, so later bulletins are not known",
         f"at most {MAX_AGE_DAYS} days old",
         f"up to {known_until}, which is {age_days} days ago",
-        subject="advisory table",
+        subject=OLD_TABLE_SUBJECT,
         fix="Upgrade gpupolicy, or give a newer table with --knowledge. `gpupolicy advisories import` makes one.",
     )
     yield replace(finding, severity="medium")

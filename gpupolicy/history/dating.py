@@ -1,0 +1,92 @@
+"""Decides under which name and at which time each part of a report goes into a history."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from gpupolicy.compare.swaps import names_its_host
+from gpupolicy.model import evidence_age
+from gpupolicy.model.report import FLEET, HostReport, Report
+from gpupolicy.model.units import is_moment, seconds_since_1970
+
+_NUMBERED_NAME = re.compile(r"(?P<name>.+) \(\d+\)")  # gpu01 (2), as a report calls a name that comes again
+_SOURCES_WITH_OWN_CLOCKS = ("inventory", "hosts", "cluster")
+_WRONG_CLOCK_S = 3600
+
+
+class Dated(NamedTuple):
+    """A host of a report, its name in the history, and when its evidence was collected."""
+
+    host: HostReport
+    name: str
+    at: int
+
+
+class LeftOut(NamedTuple):
+    """A host of a report that has no place in the history."""
+
+    host: str
+    why: str
+
+
+def dated_parts(report: Report, pruned_before: str | None) -> tuple[list[Dated], list[LeftOut]]:
+    """Return the parts of a report that can be added, and those that cannot.
+
+    The results that span hosts are dated by the newest evidence of the report.
+    """
+    names = {host.host for host in report.hosts}
+    dated: list[Dated] = []
+    left_out = []
+    for host in report.parts:
+        if host.host == FLEET:
+            at = max((part.at for part in dated), default=None)
+        else:
+            at = _collected_at(host, report)
+
+        if at is None:
+            left_out.append(LeftOut(host.host, "the evidence has no date"))
+        elif _is_in_the_future(host, report):
+            left_out.append(LeftOut(host.host, "the evidence has a date in the future"))
+        elif pruned_before and at < seconds_since_1970(pruned_before):
+            left_out.append(LeftOut(host.host, f"the history was pruned before {pruned_before}"))
+        else:
+            dated.append(Dated(host, _name(host, report, names), at))
+    return dated, left_out
+
+
+def _collected_at(host: HostReport, report: Report) -> int | None:
+    """Return when a host's evidence was collected.
+
+    A live audit also knows this of a host that did not answer, or whose clock is wrong.
+    """
+    collected_at = None
+    if host.collected_at and is_moment(host.collected_at):
+        collected_at = seconds_since_1970(host.collected_at)
+    if report.scope.source == "snapshots":
+        return collected_at
+
+    started_at = seconds_since_1970(report.started_at)
+    if collected_at is None:
+        return started_at if host.error else None
+    if report.scope.source in _SOURCES_WITH_OWN_CLOCKS and abs(collected_at - started_at) > _WRONG_CLOCK_S:
+        return started_at
+    return collected_at
+
+
+def _is_in_the_future(host: HostReport, report: Report) -> bool:
+    """Say whether saved evidence is dated after its audit. It would hide every true audit until that date."""
+    if report.scope.source != "snapshots":
+        return False
+    age_s = evidence_age.age_s(host, report.started_at, report.as_of)
+    return age_s is not None and age_s < 0
+
+
+def _name(host: HostReport, report: Report, names: set[str]) -> str:
+    """Return a host's name without the number that it got as one of several snapshots of that host."""
+    if report.scope.source != "snapshots" or not names_its_host(host.kind, host.origin):
+        return host.host
+    numbered = _NUMBERED_NAME.fullmatch(host.host)
+    if numbered and numbered["name"] in names:
+        return numbered["name"]
+    return host.host
