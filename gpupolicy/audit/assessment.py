@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from gpupolicy.audit import engine, racks, trays, waivers
 from gpupolicy.audit.criteria import Criteria
-from gpupolicy.facts import parse
+from gpupolicy.facts import counters, parse
 from gpupolicy.model.bill import Bill, Gap
 from gpupolicy.model.facts import Facts
 from gpupolicy.model.host_summary import summarize
@@ -83,6 +83,7 @@ def assess_host(snapshot: Snapshot, criteria: Criteria) -> HostReport:
             summary = summarize(facts)
         if policy.package_names:
             summary = summarize(facts, policy.package_names)
+        error_counters = counters.parse(snapshot, facts)
     except (NotAssessedError, matching.NoPolicyError) as error:
         return replace(_empty_report(snapshot), error=str(error), inventory=summary)
     except _DAMAGE as error:
@@ -106,6 +107,7 @@ def assess_host(snapshot: Snapshot, criteria: Criteria) -> HostReport:
         provision=racks.provision_of(snapshot, context),
         tray=trays.tray_of(snapshot, context),
         bill=bill,
+        counters=error_counters,
     )
 
 

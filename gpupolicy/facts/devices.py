@@ -10,6 +10,7 @@ from gpupolicy.facts.values import blank
 from gpupolicy.knowledge import devices as device_table
 from gpupolicy.knowledge import vendors
 from gpupolicy.model.gpu import (
+    CorrectedErrors,
     Ecc,
     Gpu,
     Health,
@@ -112,6 +113,7 @@ def unread_gpu(address: str | None, vendor: str, pci_id: str | None, why: Unread
         clocks=why,
         slowdown_s=why,
         wear=blank(Wear, why),
+        corrected=blank(CorrectedErrors, why),
         link_errors=why,
         domain=why,
     )
@@ -128,6 +130,7 @@ def without_rare_values(gpu: Gpu) -> Gpu:
         clocks=why,
         slowdown_s=why,
         wear=blank(Wear, why),
+        corrected=blank(CorrectedErrors, why),
         link_errors=why,
         domain=why,
     )

@@ -129,6 +129,14 @@ def total(counts: Iterable[int | Unread]) -> Reading[int]:
     return errors
 
 
+def exact_total(counts: Iterable[int | Unread]) -> Reading[int]:
+    """Return the sum of counters only if all were read, so that it can be compared with a later sum."""
+    values = every(counts)
+    if isinstance(values, Unread):
+        return values
+    return sum(values)
+
+
 def any_of(flags: Iterable[bool | Unread]) -> Reading[bool]:
     """Say whether any flag is set. The answer is False only if every flag was read."""
     count = total(flags)

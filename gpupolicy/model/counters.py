@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+HIGHEST_COUNT = 2**64 - 1
+_ID_LENGTH = 8
+
 
 @dataclass(frozen=True)
 class CounterGroup:
@@ -24,9 +27,34 @@ class Counters:
     """
 
     boot_id: str | None = None
-    booted_at: int | None = None  # in seconds since 1970, rounded down to the hour
+    booted_at: int | None = None  # in seconds since 1970
     groups: tuple[CounterGroup, ...] = ()
-    all_zero: tuple[str, ...] = ()  # the ids of the groups in which every counter is 0
+    all_zero: str = ""  # the ids of the groups in which every counter is 0, with spaces between them
+
+    @property
+    def boot(self) -> str | int | None:
+        """Return a value that differs from one boot to the next, or None if the evidence has none."""
+        return self.boot_id or self.booted_at
+
+    @property
+    def is_sound(self) -> bool:
+        """Say whether an audit could have written these values. Those of a stored report cannot be trusted."""
+        numbers = [self.booted_at or 0]
+        ids = self.all_zero.split()
+        for group in self.groups:
+            numbers += group.counts.values()
+            ids.append(group.id)
+        in_range = all(0 <= number <= HIGHEST_COUNT for number in numbers)
+        return in_range and all(len(group_id) == _ID_LENGTH for group_id in ids)
+
+    def counts_of(self, group_id: str) -> Mapping[str, int] | None:
+        """Return a group's counters that are not 0, or None if the group was not read."""
+        for group in self.groups:
+            if group.id == group_id:
+                return group.counts
+        if group_id in self.all_zero:  # all ids have the same length
+            return {}
+        return None
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,17 @@ class Ecc:
 
 
 @dataclass(frozen=True)
+class CorrectedErrors:
+    """The counts of errors that a device got over by itself. No rule judges them, and a history compares them."""
+
+    ecc: Reading[int]  # since the driver was loaded
+    ecc_lifetime: Reading[int]
+    repairs: Reading[int]  # the rows or pages that it has given up in its life, because of corrected errors
+    pcie_replays: Reading[int]
+    xgmi: Reading[int]
+
+
+@dataclass(frozen=True)
 class Repair:
     """Row remapping and page retirement."""
 
@@ -112,6 +123,7 @@ class LinkError:
     counter: str  # as the vendor names it, in lower case: "crc errors"
     value: float  # a count, or a bit error rate
     source: str = ""
+    others_unread: bool = False  # the output was cut short, so a counter that is not listed need not be 0
 
 
 @dataclass(frozen=True)
@@ -224,6 +236,7 @@ class Gpu:
     clocks: Reading[Clocks]
     slowdown_s: Reading[Mapping[str, float]]  # for each cause but the power cap: for how long, in all
     wear: Wear
+    corrected: CorrectedErrors
     link_errors: Reading[tuple[LinkError, ...]]
     domain: Reading[FabricDomain | None]  # None: its NVLinks end inside the node
     table_model: str | None = None  # its name in the device table

@@ -14,6 +14,7 @@ class HardwareErrors:
 
     # By memory controller, such as mc0. A machine without EDAC has none.
     uncorrectable_memory: Reading[Mapping[str, Reading[int]]]
-    corrected_memory: Reading[int]
+    corrected_by_controller: Reading[Mapping[str, Reading[int]]]
+    corrected_memory: Reading[int]  # their sum
     # By controller, such as nvme0: live, resetting, dead and so on. Controllers across a network are left out.
     nvme_states: Reading[Mapping[str, Reading[str]]]

@@ -236,8 +236,8 @@ def _gpu(gpu: Gpu) -> dict[str, Any]:
         "vendor": gpu.vendor,
         "pci_id": gpu.pci_id,
         "model": gpu.model,
-        "serial": _identifier(gpu.serial),
-        "uuid": _identifier(gpu.uuid),
+        "serial": identifier(gpu.serial),
+        "uuid": identifier(gpu.uuid),
         "firmware": gpu.firmware,
         "memory_mib": gpu.memory_mib,
         "power": {"limit_w": gpu.power.limit_w, "default_w": gpu.power.default_w},
@@ -248,7 +248,7 @@ def _gpu(gpu: Gpu) -> dict[str, Any]:
     }
 
 
-def _identifier(reading: Reading[str]) -> str | None:
+def identifier(reading: Reading[str]) -> str | None:
     """Return a serial number or a UUID, unless it is a placeholder, which would make all such boards one."""
     text = known(reading)
     if text is None or _PLACEHOLDER.fullmatch(text):

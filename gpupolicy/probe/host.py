@@ -60,7 +60,7 @@ def collect(
     for path in _FILES:
         node.file(path)
     node.file("/proc/cmdline", partial(redact.kernel_arguments, named=kernel_args))
-    node.file("/proc/stat", _totals_line)
+    node.file("/proc/stat", totals_and_boot_time)
     node.file("/proc/cpuinfo", _first_processor)
     node.files("/proc/sys", [*SYSCTLS, *sysctls])
     for size in node.names(_HUGEPAGES):
@@ -89,9 +89,10 @@ def _count_efi_variables(node: Node) -> int:
     return len(os.listdir(node.root + _EFI_VARIABLES))
 
 
-def _totals_line(proc_stat: str) -> str:
-    """Return the first line of /proc/stat, such as `cpu  5000 0 1000 90000 10 0 10 0 0 0`."""
-    return "".join(proc_stat.splitlines(keepends=True)[:1])
+def totals_and_boot_time(proc_stat: str) -> str:
+    """Return two lines of /proc/stat: the first, such as `cpu  5000 0 1000 90000 10 0 10`, and `btime 1798000000`."""
+    lines = proc_stat.splitlines(keepends=True)
+    return "".join(lines[:1] + [line for line in lines[1:] if line.startswith("btime ")])
 
 
 def _first_processor(cpuinfo: str) -> str:

@@ -62,6 +62,7 @@ def _host_entries(report: Report, bills: dict[Bill, int], is_replay: bool) -> It
             "snapshot": host.snapshot,
             "age_s": age_s,
             "hardware": hardware.state_of(host),
+            "counters": host.counters,
         }
         if host.bill:
             fields["bill_index"] = bills.setdefault(host.bill, len(bills))

@@ -103,6 +103,10 @@ def _check_numbers(report: Report) -> None:
         json.dumps(host.inventory, allow_nan=False)
         if host.provision:
             json.dumps(vars(host.provision), allow_nan=False)
+        if host.counters and not host.counters.is_sound:
+            raise ValueError(f"the error counters of {host.host[:80]} are out of range")
+    for counter in report.rising_counters:
+        json.dumps(vars(counter), allow_nan=False)
 
 
 def _check_dates(report: Report, results: list[Result]) -> None:

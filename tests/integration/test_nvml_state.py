@@ -14,6 +14,7 @@ LIBRARY = """
 #undef nvmlDeviceGetRemappedRows
 ONE(ComputeMode, MODE)
 ONE(VirtualizationMode, VIRTUAL)
+ONE(PcieReplayCounter, 150)
 int nvmlDeviceGetRemappedRows(void *gpu) { return 0; }
 int nvmlDeviceGetRowRemapperHistogram(void *gpu, unsigned *out) { out[4] = BANKS; return 0; }
 int nvmlDeviceGetApplicationsClock(void *gpu, int clock, unsigned *mhz) {
@@ -59,3 +60,5 @@ def test_the_state_of_a_gpu(tmp_path, monkeypatch, settings, statuses):
         node.guest()
     host = judge(probe(node, tmp_path / "root"), policy())
     assert [worst(host, rule).status for rule in RULES] == statuses.split()
+    corrected = {"corrected ECC errors": 70, "lifetime corrected ECC errors": 70, "PCIe replays": 150}
+    assert host.counters.groups[0].counts == corrected

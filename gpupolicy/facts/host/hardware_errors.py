@@ -18,6 +18,7 @@ def parse(snapshot: Snapshot) -> HardwareErrors:
     corrected = then(controllers, _memory_errors, snapshot, "ce_count")
     return HardwareErrors(
         uncorrectable_memory=then(controllers, _memory_errors, snapshot, "ue_count"),
+        corrected_by_controller=corrected,
         corrected_memory=then(corrected, lambda counts: total(counts.values())),
         nvme_states=then(_names(snapshot, _NVME_CONTROLLERS), _nvme_states, snapshot),
     )

@@ -56,6 +56,7 @@ def _gpu(snapshot: Snapshot, gpu: Gpu) -> Gpu:
     memory = _value(_section(report, "Memory Usage"), "Total")
 
     gpu = without_telemetry(gpu, _NOT_COVERED)
+    rows = _section(report, "Replaced Rows")
     return replace(
         gpu,
         uuid=_value(report, "AIP UUID"),
@@ -63,7 +64,8 @@ def _gpu(snapshot: Snapshot, gpu: Gpu) -> Gpu:
         memory_mib=then(search(memory, r"\A(\d{1,9}) (?:MB|MiB)\Z", _HL_SMI), int),
         health=_health(snapshot, base, report),
         power=_power(report),
-        repair=_repair(_section(report, "Replaced Rows")),
+        repair=_repair(rows),
+        corrected=replace(gpu.corrected, repairs=_replaced_rows(rows, "Single Bit ECC")),
         sensors=then(monitor, hwmon.Hwmon.sensors, needs_limits=False),
         throttle=attempt(_throttle, _section(report, "Clocks Throttle Reasons")),
         partitioning=replace(gpu.partitioning, mode="disabled"),
@@ -190,15 +192,17 @@ def _total_watts(supplies: list[str], name: str) -> Reading[float]:
 
 def _repair(rows: Reading[str]) -> Repair:
     """Return the state of the replaced memory rows, from `Double Bit ECC : 0` and `Pending : No`."""
-    counts = []
-    for cause in ("Single Bit ECC", "Double Bit ECC"):
-        counts.append(then(search(_value(rows, cause), r"\A(\d{1,9})\Z", _HL_SMI), int))
+    counts = [_replaced_rows(rows, cause) for cause in ("Single Bit ECC", "Double Bit ECC")]
     return Repair(
         pending=choice(_value(rows, "Pending"), {"yes": True, "no": False}, _HL_SMI),
         failed=unsupported("a failed repair"),
         completed=total(counts),
         source=_HL_SMI,
     )
+
+
+def _replaced_rows(rows: Reading[str], cause: str) -> Reading[int]:
+    return then(search(_value(rows, cause), r"\A(\d{1,9})\Z", _HL_SMI), int)
 
 
 def _throttle(reasons: Reading[str]) -> Throttle:

@@ -14,7 +14,7 @@ from gpupolicy.facts.devices import (
     without_telemetry,
 )
 from gpupolicy.facts.health import from_sysfs
-from gpupolicy.facts.values import address_or_none, json_document, mebibytes, total, unsupported
+from gpupolicy.facts.values import address_or_none, exact_total, json_document, mebibytes, total, unsupported
 from gpupolicy.knowledge import devices as device_table
 from gpupolicy.knowledge import vendors
 from gpupolicy.model.gpu import Gpu, Health
@@ -101,6 +101,9 @@ def _device(snapshot: Snapshot, gpu: Gpu, base: str, entry: ListEntry) -> Gpu:
     if not lacks(repairable, Reason.UNSUPPORTED):
         counters.append(repairable)
 
+    # Older drivers lack these two files.
+    corrected = [_counter(snapshot, base, f"{memory}_ecc_corrected", required=False) for memory in ("mem", "sram")]
+
     serial = snapshot.word(f"{base}/info/serial_number")
     gpu = without_telemetry(gpu, unsupported("this through the Neuron driver"))
     return replace(
@@ -116,6 +119,7 @@ def _device(snapshot: Snapshot, gpu: Gpu, base: str, entry: ListEntry) -> Gpu:
             uncorrectable=total(counters),
             source=source,
         ),
+        corrected=replace(gpu.corrected, ecc=exact_total(corrected)),
         repair=replace(gpu.repair, pending=then(repairable, bool), source=source),
         partitioning=replace(gpu.partitioning, mode="disabled"),
         details={"index": int(base.rpartition("neuron")[2]), "cores": entry.get("nc_count")},

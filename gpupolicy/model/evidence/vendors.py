@@ -34,6 +34,9 @@ class NvmlDevice(TypedDict, total=False):
     EccMode: list[int] | NvmlError  # now, after a reset
     VolatileUncorrected: int | NvmlError
     AggregateUncorrected: int | NvmlError
+    VolatileCorrected: int | NvmlError
+    AggregateCorrected: int | NvmlError
+    PcieReplayCounter: int | NvmlError
     RemappedRows: list[int] | NvmlError  # correctable, uncorrectable, pending, failed
     RetiredPagesPendingStatus: int | NvmlError
     RepairStatus: list[int] | NvmlError  # a channel's repair is pending, a TPC's repair is pending

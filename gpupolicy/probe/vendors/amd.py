@@ -9,7 +9,6 @@ from . import hwmon
 
 # These are named one by one, because reading xgmi_error would clear that counter.
 _DEVICE_FILES = (
-    "power/runtime_status",
     "product_name",
     "vbios_version",
     "mem_info_vram_total",
@@ -39,7 +38,10 @@ def read_runtimes(node: Node) -> None:
 
 def _read_device(node: Node, address: str) -> None:
     folder = pci.folder_of(address)
+    power_state = node.file(f"{folder}/power/runtime_status") or ""
     node.files(folder, _DEVICE_FILES)
+    if "suspend" not in power_state:  # for this file, the driver reads a register without waking the device
+        node.file(f"{folder}/pcie_replay_count")
     pci.read_speeds_again(node, address)
     node.folder(f"{folder}/ras", "*_err_count", "aca_*", "gpu_vram_bad_pages")
     hwmon.read_sensors(node, folder)

@@ -7,7 +7,13 @@ from .. import commands, pci
 from ..node import Node
 
 _DEVICES = "/sys/devices/virtual/neuron_device"
-_ECC_COUNTERS = ("mem_ecc_uncorrected", "mem_ecc_repairable_uncorrected", "sram_ecc_uncorrected")
+_ECC_COUNTERS = (
+    "mem_ecc_uncorrected",
+    "mem_ecc_repairable_uncorrected",
+    "sram_ecc_uncorrected",
+    "mem_ecc_corrected",
+    "sram_ecc_corrected",
+)
 _KEPT_FIELDS = ("neuron_device", "bdf", "nc_count", "memory_size", "connected_to")
 
 

@@ -14,6 +14,7 @@ from typing import Any, Callable, Dict, List
 _FUNCTION_NOT_FOUND = 13
 _VERSION_MISMATCH = 25
 _RECOVERY_ACTION_FIELD = 230
+_CORRECTED_ERRORS = 0
 _UNCORRECTED_ERRORS = 1
 _VOLATILE_COUNTER = 0
 _AGGREGATE_COUNTER = 1
@@ -43,6 +44,7 @@ _SIMPLE_QUERIES = (
     "MaxPcieLinkGeneration",
     "CurrPcieLinkWidth",
     "MaxPcieLinkWidth",
+    "PcieReplayCounter",
     "MarginTemperature",
     "RepairStatus",
     "Serial",
@@ -78,6 +80,8 @@ class _Device:
             Memory=_ask(self.memory_bytes),
             VolatileUncorrected=_ask(self.uncorrected_errors, _VOLATILE_COUNTER),
             AggregateUncorrected=_ask(self.uncorrected_errors, _AGGREGATE_COUNTER),
+            VolatileCorrected=_ask(self.get, "TotalEccErrors", _CORRECTED_ERRORS, _VOLATILE_COUNTER),
+            AggregateCorrected=_ask(self.get, "TotalEccErrors", _CORRECTED_ERRORS, _AGGREGATE_COUNTER),
             Temperature=self.either("TemperatureV", "Temperature", _GPU_SENSOR),
             TemperatureLimit=_ask(self.get, "TemperatureThreshold", _SLOWDOWN_THRESHOLD),
             ClockEvents=self.either("CurrentClocksEventReasons", "CurrentClocksThrottleReasons"),

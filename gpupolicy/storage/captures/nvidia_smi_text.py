@@ -49,6 +49,7 @@ _TAGS = {
         "bus_id": "pci_bus_id",
         "sub_system_id": "pci_sub_system_id",
         "gpu_link_info": "pci_gpu_link_info",
+        "replays_since_reset": "replay_counter",
     },
     "pci_gpu_link_info": {"pcie_generation": "pcie_gen", "link_width": "link_widths"},
     "pcie_gen": {"max": "max_link_gen", "current": "current_link_gen"},

@@ -11,7 +11,7 @@ from gpupolicy.model.reading import Reading, Reason, Unread, first, known, most_
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.model.sysctl import swap_separators
 from gpupolicy.model.units import is_moment
-from gpupolicy.probe.host import SYSCTLS
+from gpupolicy.probe.host import SYSCTLS, totals_and_boot_time
 from gpupolicy.probe.software import is_wanted, unfinished_state
 from gpupolicy.storage.captures import (
     dates,
@@ -98,7 +98,7 @@ def _record_host(evidence: Evidence, files: SosFiles, request: Mapping[str, Any]
     for path in _COPIED_WHOLE:
         evidence.file(path, files.file(path))
     if stat := known(files.file("/proc/stat")):
-        evidence.file("/proc/stat", stat.partition("\n")[0])
+        evidence.file("/proc/stat", totals_and_boot_time(stat))
     host.record_os(evidence, first(files.file("/etc/os-release"), files.file("/usr/lib/os-release")))
     host.record_dmi(evidence, files.output("hardware/dmidecode"))
     _record_huge_pages(evidence, files)

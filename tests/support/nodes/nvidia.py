@@ -20,6 +20,7 @@ REASONS = (
     "sw_thermal_slowdown",
 )
 COUNTERS = ("sram_uncorrectable_parity", "sram_uncorrectable_secded", "dram_uncorrectable")
+CORRECTED = ("sram_correctable", "dram_correctable")
 TAGS = {
     "product_name": "NVIDIA H100 80GB HBM3",
     "persistence_mode": "Enabled",
@@ -34,6 +35,7 @@ TAGS = {
     "pci/pci_gpu_link_info/pcie_gen/current_link_gen": "5",
     "pci/pci_gpu_link_info/link_widths/max_link_width": "16x",
     "pci/pci_gpu_link_info/link_widths/current_link_width": "16x",
+    "pci/replay_counter": "0",
     "performance_state": "P0",
     **{f"clocks_event_reasons/clocks_event_reason_{name}": "Not Active" for name in REASONS},
     f"{SLOWDOWN_COUNTER}_sw_power_cap": "7000000000 us",
@@ -45,6 +47,7 @@ TAGS = {
     "ecc_mode/current_ecc": "Enabled",
     "ecc_mode/pending_ecc": "Enabled",
     **{f"ecc_errors/{period}/{name}": "0" for period in ("volatile", "aggregate") for name in COUNTERS},
+    **{f"ecc_errors/{period}/{name}": "0" for period in ("volatile", "aggregate") for name in CORRECTED},
     "retired_pages/pending_retirement": "N/A",
     "remapped_rows/remapped_row_corr": "0",
     "remapped_rows/remapped_row_unc": "0",

@@ -12,7 +12,7 @@ from gpupolicy.facts.values import blank, mebibytes, search, unsupported
 from gpupolicy.facts.vendors.amd import kfd, ras, speed, tools
 from gpupolicy.knowledge import devices as device_table
 from gpupolicy.knowledge.kernel_errors import classify
-from gpupolicy.model.gpu import Gpu, Health, Partitioning, PcieLink, Power, Sensor
+from gpupolicy.model.gpu import CorrectedErrors, Gpu, Health, Partitioning, PcieLink, Power, Sensor
 from gpupolicy.model.reading import Reading, Reason, Unread, first, known, lacks, need, then
 from gpupolicy.model.snapshot import Snapshot
 
@@ -72,12 +72,19 @@ def _gpu(snapshot: Snapshot, gpu: Gpu, from_tool: Gpu | None) -> Gpu:
         pcie=blank(PcieLink, unsupported("its own link state")),
         busy=_is_busy(snapshot, base),
         clocks=speed.clocks(snapshot, gpu.address),
+        corrected=_corrected_errors(snapshot, base, gpu, ras_files),
         link_errors=speed.link_errors(snapshot, gpu.address),
         details={"hive": known(kfd.hive(snapshot, gpu.address))},
     )
     if from_tool is None:
         return from_sysfs_alone
     return _fill_in(from_sysfs_alone, from_tool)
+
+
+def _corrected_errors(snapshot: Snapshot, base: str, gpu: Gpu, ras_files: Reading[list[str]]) -> CorrectedErrors:
+    ecc, xgmi = ras.corrected_errors(snapshot, f"{base}/ras", ras_files)
+    replays = snapshot.number(f"{base}/pcie_replay_count")
+    return replace(gpu.corrected, ecc=ecc, pcie_replays=replays, xgmi=xgmi)
 
 
 def _fill_in(gpu: Gpu, from_tool: Gpu) -> Gpu:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 
 from gpupolicy.facts.pci import DEVICES
-from gpupolicy.facts.values import blank, malformed, total, unsupported
+from gpupolicy.facts.values import blank, exact_total, malformed, search, total, unsupported
 from gpupolicy.model.gpu import Ecc, Gpu, Repair
 from gpupolicy.model.reading import Reading, Reason, Unread, known, lacks, then
 from gpupolicy.model.snapshot import Snapshot
@@ -90,6 +90,28 @@ def _uncorrectable(snapshot: Snapshot, path: str) -> Reading[int]:
     if not found:
         return malformed(path, text)
     return int(found[1]) + int(found[2] or 0)
+
+
+def corrected_errors(snapshot: Snapshot, folder: str, names: Reading[list[str]]) -> tuple[Reading[int], Reading[int]]:
+    """Return the corrected errors of all blocks but xGMI, and those of xGMI. A block that has two files counts once."""
+    if isinstance(names, Unread):
+        return names, names
+    files = {}
+    for name in names:
+        if name.startswith("aca_"):
+            files[name.removeprefix("aca_")] = name
+        elif name.endswith("_err_count"):
+            files.setdefault(name.removesuffix("_err_count"), name)
+    counts = {block: _corrected(snapshot, f"{folder}/{name}") for block, name in files.items()}
+    xgmi = counts.pop("xgmi_wafl", unsupported("xGMI errors", folder))
+    if not counts:
+        return unsupported("corrected errors", folder), xgmi
+    return exact_total(counts.values()), xgmi
+
+
+def _corrected(snapshot: Snapshot, path: str) -> Reading[int]:
+    """Return the number in the line `ce: 7` of one block's file."""
+    return then(search(snapshot.text(path), r"^ce: (\d{1,20})$", path), int)
 
 
 def repair(snapshot: Snapshot, folder: str, names: Reading[list[str]]) -> Repair:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from gpupolicy.facts.values import malformed
 from gpupolicy.knowledge.thresholds import NVLINK_COUNTERS
@@ -66,8 +67,10 @@ def errors(section: Reading[str], found: Reading[Links]) -> Reading[tuple[LinkEr
         if float(text) > _NO_BIT_ERRORS:
             counted.append(LinkError(int(link), counter, float(text), ERRORS))
     is_whole = len(counters_by_link) >= found.active and len(set(counters_by_link.values())) == 1
-    if (is_whole and has_a_number) or any(_is_over_a_limit(error) for error in counted):
+    if is_whole and has_a_number:
         return tuple(counted)
+    if any(_is_over_a_limit(error) for error in counted):
+        return tuple(replace(error, others_unread=True) for error in counted)
     if is_whole or (not counters_by_link and "not supported" in section.lower()):
         return Unread(Reason.UNSUPPORTED, ERRORS, "the links have no counters")
     return Unread(Reason.TRUNCATED, ERRORS, f"does not have the counters of all {found.active} active links")

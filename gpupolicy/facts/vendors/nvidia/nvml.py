@@ -17,6 +17,7 @@ from gpupolicy.model import evidence
 from gpupolicy.model.evidence import NvmlDevice, NvmlError
 from gpupolicy.model.gpu import (
     Clocks,
+    CorrectedErrors,
     Ecc,
     Gpu,
     Health,
@@ -116,6 +117,7 @@ def _gpu(snapshot: Snapshot, index: int, device: NvmlDevice) -> Gpu:
         clocks=then(value_of(device.get("ApplicationClocks"), "ApplicationClocks"), _clocks),
         slowdown_s=Unread(Reason.NOT_COVERED, SOURCE, "releases of the driver number these counters differently"),
         wear=_wear(snapshot, device),
+        corrected=_corrected_errors(device),
         link_errors=nvml_fabric.link_errors(device),
         domain=nvml_fabric.domain(device),
         details={
@@ -219,6 +221,16 @@ def _ecc(device: NvmlDevice) -> Ecc:
         uncorrectable=value_of(device.get("VolatileUncorrected"), "VolatileUncorrected"),
         uncorrectable_lifetime=value_of(device.get("AggregateUncorrected"), "AggregateUncorrected"),
         source=SOURCE,
+    )
+
+
+def _corrected_errors(device: NvmlDevice) -> CorrectedErrors:
+    return CorrectedErrors(
+        ecc=value_of(device.get("VolatileCorrected"), "VolatileCorrected"),
+        ecc_lifetime=value_of(device.get("AggregateCorrected"), "AggregateCorrected"),
+        repairs=_item(value_of(device.get("RemappedRows"), "RemappedRows"), 0),
+        pcie_replays=value_of(device.get("PcieReplayCounter"), "PcieReplayCounter"),
+        xgmi=unsupported("xGMI errors", SOURCE),
     )
 
 

@@ -171,6 +171,7 @@ def _gpu(snapshot: Snapshot, index: int, element: ElementTree.Element) -> Gpu:
         clocks=attempt(smi_clocks.clocks, tags),
         slowdown_s=attempt(smi_clocks.slowdown_seconds, tags),
         wear=smi_xml.wear(tags),
+        corrected=smi_xml.corrected_errors(tags),
         link_errors=nvlink.errors(_link_counters(snapshot, index, tags), links),
         domain=attempt(smi_xml.domain, tags),
         details={

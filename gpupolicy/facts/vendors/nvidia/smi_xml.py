@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import TypeVar
 from xml.etree import ElementTree
 
-from gpupolicy.facts.values import any_of, choice, difference, malformed, search, total, unsupported
+from gpupolicy.facts.values import any_of, choice, difference, exact_total, malformed, search, total, unsupported
 from gpupolicy.facts.vendors.nvidia.switches import NOT_REGISTERED, domain_of, joined
-from gpupolicy.model.gpu import Ecc, FabricDomain, GpuFabric, Health, Power, Repair, Sensor, Wear
+from gpupolicy.model.gpu import CorrectedErrors, Ecc, FabricDomain, GpuFabric, Health, Power, Repair, Sensor, Wear
 from gpupolicy.model.reading import Reading, Reason, Unread, first, lacks, most_telling, need, then
 from gpupolicy.model.snapshot import Snapshot
 
@@ -30,11 +30,11 @@ _NO_VALUE = {
     "err!": Reason.FAILED,
     "unknown error": Reason.FAILED,
 }
+_MOST_DIGITS = 20
 _NUMBER_WITH_UNIT = r"\A(-?\d{1,20}(?:\.\d+)?) ?(?:W|C|MiB|MHz|us|bank\(s\)|x|%)?\Z"  # 700.00 W, -2 C or 16x
-_RETIRED_PAGES = (
-    "retired_pages/multiple_single_bit_retirement/retired_count",
-    "retired_pages/double_bit_retirement/retired_count",
-)
+_PAGES_FOR_CORRECTED_ERRORS = "retired_pages/multiple_single_bit_retirement/retired_count"
+_RETIRED_PAGES = (_PAGES_FOR_CORRECTED_ERRORS, "retired_pages/double_bit_retirement/retired_count")
+_NO_XGMI = unsupported("xGMI errors", QUERY)
 _REPAIR_COUNTERS = ("remapped_rows/remapped_row_corr", "remapped_rows/remapped_row_unc", *_RETIRED_PAGES)
 
 
@@ -70,6 +70,9 @@ class Tags:
 
     def whole(self, *paths: str) -> Reading[int]:
         """Return a whole number without its unit."""
+        text = self.text(*paths)
+        if isinstance(text, str) and text.isascii() and text.isdigit() and len(text) <= _MOST_DIGITS:
+            return int(text)  # most are bare counts, and this is faster than the pattern
         return then(self.number(*paths), int)
 
     def choice(self, meanings: Mapping[str, T], *paths: str) -> Reading[T]:
@@ -182,6 +185,30 @@ def _uncorrectable(tags: Tags, block: str) -> Reading[int]:
     counts = [tags.whole(path) for path in sram]
     counts.append(tags.whole(f"{block}/dram_uncorrectable"))
     return total(_offered(counts))
+
+
+def corrected_errors(tags: Tags) -> CorrectedErrors:
+    """Return the corrected ECC errors, the rows or pages that were given up for them, and the PCIe replays.
+
+    <ecc_errors><volatile><dram_correctable>353</dram_correctable></volatile></ecc_errors>
+    <pci><replay_counter>150</replay_counter></pci>
+    """
+    repairs = tags.whole("remapped_rows/remapped_row_corr")
+    if lacks(repairs, Reason.UNSUPPORTED, tags.missing):  # older GPUs
+        repairs = tags.whole(_PAGES_FOR_CORRECTED_ERRORS)
+    return CorrectedErrors(
+        ecc=_correctable(tags, "ecc_errors/volatile"),
+        ecc_lifetime=_correctable(tags, "ecc_errors/aggregate"),
+        repairs=repairs,
+        pcie_replays=tags.whole("pci/replay_counter"),
+        xgmi=_NO_XGMI,
+    )
+
+
+def _correctable(tags: Tags, block: str) -> Reading[int]:
+    if tags.has(f"{block}/single_bit"):  # older GPUs
+        return tags.whole(f"{block}/single_bit/total")
+    return exact_total(_offered([tags.whole(f"{block}/sram_correctable"), tags.whole(f"{block}/dram_correctable")]))
 
 
 def repair(tags: Tags) -> Repair:
