@@ -93,7 +93,7 @@ def group_findings(report: Report) -> list[FindingGroup]:
             if result.status not in _STATUS_ORDER:
                 continue
             cause = root_cause(result, host)
-            key = _group_key(cause)
+            key = group_key(cause)
             if key not in groups:
                 groups[key] = FindingGroup(cause)
             groups[key].add(host, result)
@@ -124,7 +124,7 @@ def _failure_of(host: HostReport, rule: str, subject: str | None) -> Result | No
     return first_failure
 
 
-def _group_key(result: Result) -> object:
+def group_key(result: Result) -> object:
     """Return what the results of one group have in common.
 
     All rules that lack the same piece of evidence form one group.

@@ -8,11 +8,20 @@ from datetime import date
 from gpupolicy.model.bulletins import covered_until
 from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.report import SEVERITIES, WORST_FIRST, Report
-from gpupolicy.report import controls, evidence, results, summary, waiver_views
+from gpupolicy.report import controls, evidence, results, rising, since, summary, waiver_views
 from gpupolicy.report.html import heat_map, hosts, page, power, sections
 from gpupolicy.report.phrases import bulletin_days, distinct
 
-_SCRIPTS = ("page.js", "topology.js", "host.js", "filters.js")
+_SCRIPTS = (
+    *page.SEARCH_SCRIPTS,
+    "scripts/audit/data.js",
+    "scripts/audit/topology.js",
+    "scripts/audit/host.js",
+    "scripts/audit/search.js",
+    "scripts/audit/heat_map.js",
+    "scripts/audit/filters.js",
+)
+_STYLES = (*page.SEARCH_STYLES, "styles/findings.css", "styles/heat_map.css", "styles/host.css")
 
 
 def render(report: Report) -> Iterator[str]:
@@ -22,14 +31,18 @@ def render(report: Report) -> Iterator[str]:
     rows = heat_map.rows(report)
     tallies = controls.rule_tallies(report)
     families = distinct(results.family_of(rule) for rule in report.rules if rule in tallies)
-    script_data = hosts.script_data(report, [row.host for row in rows], inventories)
+    findings = sections.findings(report)
+    script_data = hosts.script_data(report, [row.host for row in rows], inventories, findings)
     return page.render(
         "audit.html",
         _SCRIPTS,
+        _STYLES,
         report=report,
         summary=summary,
         results=results,
         evidence=evidence,
+        rising=rising,
+        since=since,
         waiver_views=waiver_views,
         today=today,
         STATUSES=WORST_FIRST,
@@ -37,7 +50,7 @@ def render(report: Report) -> Iterator[str]:
         verdict_counts=summary.verdict_counts(report),
         bulletin_days=bulletin_days(report),
         advisories_age_days=_advisories_age_days(report, today),
-        findings=sections.findings(report),
+        findings=findings,
         rows=rows,
         row_numbers={row.host.host: number for number, row in enumerate(rows)},
         families=families,

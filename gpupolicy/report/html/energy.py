@@ -7,21 +7,25 @@ from collections.abc import Iterator
 from gpupolicy.model.energy import EnergyReport
 from gpupolicy.report.energy import figures, findings, summary, tables
 from gpupolicy.report.html import chart, page
+from gpupolicy.report.phrases import distinct
+from gpupolicy.report.screen import escape_controls
 
 
 def render(report: EnergyReport) -> Iterator[str]:
     """Return the report as pieces of one HTML page."""
     word, tone = summary.banner(report)
     rack_rows = [tables.budget_cells(rack) for rack in report.racks]
+    groups = findings.group_findings(report)
     return page.render(
         "energy.html",
-        ("page.js",),
+        (*page.SEARCH_SCRIPTS, "scripts/energy/hosts.js"),
+        (*page.SEARCH_STYLES, "styles/energy.css"),
         report=report,
         summary=summary,
         figures=figures,
         word=word,
         tone=tone,
-        findings=findings.group_findings(report),
+        findings=groups,
         gaps=findings.group_gaps(report),
         drawings=[chart.draw(series) for series in report.charts if series.points],
         frame=(chart.LEFT, chart.RIGHT, chart.TOP, chart.BOTTOM),
@@ -29,7 +33,28 @@ def render(report: EnergyReport) -> Iterator[str]:
         rack_scale_w=_rack_scale_w(report),
         host_rows=tables.host_rows(report),
         device_rows={host.host: tables.device_rows(host, "Device") for host in report.hosts},
+        host_numbers={host.host: number for number, host in enumerate(report.hosts)},
+        data={"hosts": _searched_hosts(report, groups)},
     )
+
+
+def _searched_hosts(report: EnergyReport, groups: list[findings.FindingGroup]) -> list[dict[str, str]]:
+    """Return each host's name, and the text that the search finds it by: its rack, its devices and its findings."""
+    texts: dict[str, list[str | None]] = {}
+    for host in report.hosts:
+        texts[host.host] = [host.host, host.rack, host.policy]
+        for device in host.gpus:
+            texts[host.host] += [device.name, device.address, device.model]
+    for group in groups:
+        for name in group.hosts:
+            if name in texts:
+                texts[name] += [group.status, group.text]
+
+    entries = []
+    for host in report.hosts:
+        text = " ".join(distinct(texts[host.host]))
+        entries.append({"name": escape_controls(host.host), "text": escape_controls(text)})
+    return entries
 
 
 def _rack_scale_w(report: EnergyReport) -> float:

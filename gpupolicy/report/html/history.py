@@ -14,7 +14,8 @@ from gpupolicy.report.phrases import distinct, first_few
 
 # The page says what these limits leave out.
 GROUPS_SHOWN = 100  # of each status, among the open findings and among the unconfirmed ones
-ROWS_SHOWN = 50  # of a group, and of the tables of hosts, boards, counters and fixes
+ROWS_SHOWN = 50  # of a group, and of the tables of hosts, boards and counters
+FIXES_SHOWN = 20
 TIMELINES_SHOWN = 20
 EVENTS_SHOWN = 200  # of each timeline
 _DEVICES_NAMED = 8
@@ -57,8 +58,8 @@ def render(history: History) -> Iterator[str]:
         timelines.append(Timeline(host, lines[-EVENTS_SHOWN:], max(len(lines) - EVENTS_SHOWN, 0)))
     return page.render(
         "history.html",
-        ("page.js",),
-        extra_style="history.css",
+        scripts=(),
+        styles=("styles/history.css",),
         history=history,
         word=word,
         tone=tone,
@@ -74,6 +75,7 @@ def render(history: History) -> Iterator[str]:
         timelines_left_out=len(events) - len(timelines),
         fixes=groups.fixes(history),
         rows_shown=ROWS_SHOWN,
+        fixes_shown=FIXES_SHOWN,
         wording=wording,
         rising=rising,
     )

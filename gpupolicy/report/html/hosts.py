@@ -1,4 +1,4 @@
-"""The details of each host, as data for the page's scripts. templates/host.js reads the data."""
+"""The details of each host, as data for the page's scripts. templates/scripts/audit/data.js reads it."""
 
 from __future__ import annotations
 
@@ -8,9 +8,10 @@ from typing import Any
 from gpupolicy.model.host_summary import GpuSummary, Inventory, chassis_serial
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.model.units import show_watts
-from gpupolicy.report import evidence, results, summary
-from gpupolicy.report.html import topology
-from gpupolicy.report.phrases import join_present
+from gpupolicy.report import evidence, results, since, summary
+from gpupolicy.report.finding_groups import group_key, root_cause
+from gpupolicy.report.html import sections, topology
+from gpupolicy.report.phrases import distinct, join_present
 from gpupolicy.report.screen import escape_controls
 
 _EN_DASH = "\u2013"
@@ -42,7 +43,8 @@ class _Pool:
         if result.cves:
             details.append(self.add(("CVEs", results.cve_ids(result))))
         message = self.add(result.message)
-        row = [result.status, result.severity, result.rule, result.subject, message, details]
+        bulletins = " ".join(distinct(cve.bulletin for cve in result.cves))
+        row = [result.status, result.severity, result.rule, result.subject, message, details, bulletins]
         index = self.add(row)
         self._result_indexes[result] = index
         return index
@@ -52,10 +54,12 @@ def script_data(
     report: Report,
     hosts: Sequence[HostReport],
     inventories: Mapping[str, Inventory | None],
+    findings: Sequence[sections.FindingEntry],
 ) -> dict[str, Any]:
     """Return an entry for each of `hosts`, and the pool of values that the entries refer to."""
     pool = _Pool(report)
     is_replay = evidence.is_replay(report)
+    entry_numbers = sections.entry_numbers(findings)
     entries = []
     for host in hosts:
         inventory = inventories.get(host.host)
@@ -79,9 +83,28 @@ def script_data(
                 "parts": pool.add(parts),
                 "topology": pool.add(trees),
                 "results": [pool.add_result(result) for result in worst_first],
+                "findings": pool.add(_finding_rows(host, worst_first, entry_numbers)),
             }
         )
-    return {"hosts": entries, "pool": pool.values}
+    controls = {rule: list(text.controls) for rule, text in report.rules.items()}
+    return {"hosts": entries, "pool": pool.values, "controls": _escape_all(controls)}
+
+
+def _finding_rows(
+    host: HostReport,
+    worst_first: Sequence[Result],
+    entry_numbers: Mapping[object, int],
+) -> list[tuple[int, str | None]]:
+    """Return for each of a host's findings the number of its entry in the section Findings, and its age."""
+    rows = []
+    for result in worst_first:
+        if result.status in ("pass", "skipped"):
+            continue
+        age = since.of_result(result, host)
+        if age:
+            age = age.removeprefix("since ")
+        rows.append((entry_numbers[group_key(root_cause(result, host))], age))
+    return rows
 
 
 def _verdict(host: HostReport) -> list[str | None]:

@@ -1,4 +1,4 @@
-"""What all pages share: escaping, the style sheet, and a security policy that forbids requests."""
+"""What all pages share: escaping, the style sheets, and a security policy that forbids requests."""
 
 from __future__ import annotations
 
@@ -12,9 +12,27 @@ import jinja2
 from markupsafe import Markup
 
 from gpupolicy.model.units import count_of, show_watts
+from gpupolicy.report.html import name_lists
 from gpupolicy.report.screen import escape_controls, fold_names
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_STYLES = (
+    "styles/colours.css",
+    "styles/page.css",
+    "styles/tables.css",
+    "styles/charts.css",
+    "styles/print.css",
+)
+_SCRIPTS = ("scripts/elements.js", "scripts/tables.js", "scripts/print.js")
+# For a page with a search box and hosts that its address can open. They go before the page's own scripts.
+SEARCH_STYLES = ("styles/search.css",)
+SEARCH_SCRIPTS = (
+    "scripts/hostlist.js",
+    "scripts/query.js",
+    "scripts/search_box.js",
+    "scripts/address.js",
+    "scripts/navigation.js",
+)
 # Each status has a sign of its own, so that colour is never the only difference.
 SIGNS = {
     "fail": "\u2715",
@@ -26,12 +44,10 @@ SIGNS = {
 }
 
 
-def render(template: str, scripts: tuple[str, ...], extra_style: str | None = None, **values: object) -> Iterator[str]:
-    """Return the pieces of a page, with the named scripts, the shared style sheet and `extra_style` inside it."""
-    style = _read("style.css")
-    if extra_style:
-        style += _read(extra_style)
-    script = "".join(_read(name) for name in scripts)
+def render(template: str, scripts: tuple[str, ...], styles: tuple[str, ...], **values: object) -> Iterator[str]:
+    """Return the pieces of a page. Its own scripts and style sheets follow those that every page has."""
+    style = "".join(_read(name) for name in (*_STYLES, *styles))
+    script = "".join(_read(name) for name in (*_SCRIPTS, *scripts))
     hashes = f"style-src {_csp_hash(style)}; script-src {_csp_hash(script)}"
     page = _environment().get_template(template)
     return page.generate(
@@ -55,6 +71,8 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters["fold"] = fold_names
+    environment.filters["unbroken"] = name_lists.unbroken
+    environment.filters["first_names"] = name_lists.first_names
     environment.filters["prose"] = _prose
     environment.filters["count_of"] = count_of
     environment.filters["watts"] = show_watts

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from gpupolicy.model.comparison import Change
 from gpupolicy.model.cve import Cve
 from gpupolicy.model.report import Report
-from gpupolicy.report.finding_groups import FindingGroup, group_findings
+from gpupolicy.report.finding_groups import FindingGroup, group_findings, group_key
 from gpupolicy.report.phrases import distinct, join_present
 
 _MAX_ENTRIES_PER_RULE = 5
@@ -42,6 +43,7 @@ class FindingEntry(FindingGroup):
         self.hosts |= group.hosts
         self.subjects |= group.subjects
         self.parts |= group.parts
+        self.first_seen = group.first_seen | self.first_seen
         self.consequences = group.consequences | self.consequences  # earlier results win
         result = group.result
         if result.cves:
@@ -65,6 +67,15 @@ def findings(report: Report) -> list[FindingEntry]:
         entry = entries.setdefault(key, FindingEntry(result, is_overflow=key == rule_key))
         entry.merge(group)
     return list(entries.values())
+
+
+def entry_numbers(entries: Sequence[FindingEntry]) -> dict[object, int]:
+    """Return the number of the entry that shows each group of findings, by the group's `group_key`."""
+    numbers = {}
+    for number, entry in enumerate(entries):
+        for group in entry.variants:
+            numbers[group_key(group.result)] = number
+    return numbers
 
 
 class ChangeRow(NamedTuple):

@@ -1,6 +1,6 @@
 """A host's NUMA nodes, PCIe ports, switches and devices as trees, marked with their findings.
 
-templates/topology.js draws the trees.
+templates/scripts/audit/topology.js draws the trees.
 """
 
 from __future__ import annotations

@@ -1,34 +1,7 @@
-// Shows the details of a host. Everything from the data is set as text, and never as markup.
-// hosts.py writes the data. Most fields of a host are indexes into `pool`.
-const {hosts, pool, signs} = JSON.parse(document.getElementById("data").textContent);
+// Shows the details of a host: in the dialog, and in a report of one host also on the page itself.
 const DEVICE_HEADINGS = ["Address", "Model", "Firmware", "Memory", "Power limit", "IOMMU"];
 const PART_HEADINGS = ["Address", "Slot", "Serial number", "UUID"];
-
-function verdictOf(host) {
-  const [word, status, whyUnassessed] = pool[host.verdict];
-  return {word, status, whyUnassessed};
-}
-
-function resultAt(index) {
-  const [status, severity, rule, subject, messageIndex, detailIndexes] = pool[index];
-  return {status, severity, rule, subject, message: pool[messageIndex], detailIndexes};
-}
-
-function isFinding(result) {
-  return result.status !== "pass" && result.status !== "skipped";
-}
-
-// Returns a new element. Each child is an element or text, and empty ones are left out.
-function make(tag, className, ...children) {
-  const element = document.createElement(tag);
-  if (className) element.className = className;
-  element.append(...children.filter(Boolean));
-  return element;
-}
-
-function badge(status, text = status) {
-  return make("span", `badge ${status}`, `${signs[status]} ${text}`);
-}
+const hostDialog = document.getElementById("host");
 
 // Returns the parts of a text, with each command between backticks as code.
 function prose(text) {
@@ -56,10 +29,10 @@ function factList(pairs) {
   return list;
 }
 
-function table(headings, rows) {
+function table(headings, rows, className = "") {
   const headingCells = headings.map(text => make("th", "", text));
   const head = make("thead", "", make("tr", "", ...headingCells));
-  return make("div", "scroll", make("table", "", head, make("tbody", "", ...rows)));
+  return make("div", "scroll", make("table", className, head, make("tbody", "", ...rows)));
 }
 
 function deviceRow(texts) {
@@ -72,6 +45,7 @@ function resultRow(result) {
   const ruleCell = make("td", "", make("code", "", result.rule));
   const resultCell = make("td", "", make("div", "", result.message));
   if (isFinding(result)) {
+    if (result.since) details.unshift(["since", result.since]);
     if (result.subject) details.unshift(["on", result.subject]);
     ruleCell.append(make("div", "meta", result.severity));
     resultCell.append(factList(details));
@@ -91,12 +65,11 @@ function briefDetails(subject, details) {
 }
 
 function resultTable(results) {
-  return table(["Status", "Rule", "Result"], results.map(resultRow));
+  return table(["Status", "Rule", "Result"], results.map(resultRow), "results");
 }
 
 function hostHeading(host) {
-  const verdict = verdictOf(host);
-  const heading = make("h2", "", host.name, " ", badge(verdict.status, verdict.word));
+  const heading = make("h2", "", make("span", "name", host.name), " ", verdictBadge(host));
   heading.id = "host-name";
   return heading;
 }
@@ -110,39 +83,61 @@ function hostFacts(host) {
   return factList(pairs);
 }
 
-// A report of one host has the details on the page itself, which already lists the findings.
+// On the page itself the findings are folded, since the page already lists them.
 function hostDetails(host, inDialog) {
   const details = make("div", "details");
   const addSection = (title, content) => details.append(make("h3", "", title), content);
+  const findings = findingsOf(host);
   if (inDialog) details.append(hostHeading(host));
-  details.append(hostFacts(host));
-
-  const results = host.results.map(resultAt);
-  const findings = results.filter(isFinding);
-  if (findings.length && inDialog) {
+  if (inDialog && findings.length) {
     addSection("Findings", resultTable(findings));
-  } else if (findings.length) {
+    addSection("Host", hostFacts(host));
+  } else {
+    details.append(hostFacts(host));
+  }
+  if (!inDialog && findings.length) {
     const summary = make("summary", "", `Each finding on its own (${findings.length})`);
     details.append(make("details", "control", summary, resultTable(findings)));
   }
 
   const trees = pool[host.topology];
-  if (trees.length) addSection("Topology", drawTopology(trees, signs));
+  if (trees.length) addSection("Topology", topologySection(trees));
   const devices = pool[host.devices];
   if (devices.length) addSection("Accelerators", table(DEVICE_HEADINGS, devices.map(deviceRow)));
   const parts = pool[host.parts];
   if (parts.length) addSection("Serial numbers", table(PART_HEADINGS, parts.map(deviceRow)));
-  const others = results.filter(result => !isFinding(result));
+  const others = host.results.map(resultAt).filter(result => !isFinding(result));
   if (others.length) addSection("Passed and skipped", resultTable(others));
   return details;
 }
 
-document.getElementById("only-host")?.append(hostDetails(hosts[0], false));
-document.addEventListener("click", event => {
-  const button = event.target.closest("[data-host]");
-  if (!button) return;
-  const dialog = document.getElementById("host");
-  dialog.lastChild.replaceChildren(hostDetails(hosts[button.dataset.host], true));
-  dialog.showModal();
-  dialog.scrollTop = 0;
+function openHost(number) {
+  hostDialog.lastChild.replaceChildren(hostDetails(hosts[number], true));
+  if (!hostDialog.open) hostDialog.showModal();
+  fitTables(hostDialog);
+  drawTopologies();
+  hostDialog.scrollTop = 0;
+}
+
+function closeHost() {
+  hostDialog.close();
+}
+
+// Escape and the button Close. The event "close" comes too late: another host may be open by then.
+hostDialog.addEventListener("cancel", leaveHost);
+hostDialog.addEventListener("submit", event => {
+  event.preventDefault();
+  leaveHost();
 });
+// A browser may also close the dialog without asking.
+hostDialog.addEventListener("close", () => {
+  if (!hostDialog.open) leaveHost();
+});
+
+const onlyHost = document.getElementById("only-host");
+if (onlyHost) {
+  onlyHost.append(hostDetails(hosts[0], false));
+  fitTables(onlyHost);
+  drawTopologies();
+}
+

@@ -1,0 +1,36 @@
+// The data that hosts.py writes. Most fields of a host are indexes into `pool`.
+// A host's number is its index in `hosts`, and the number of its row in the heat map.
+const {hosts, pool, signs, controls} = pageData();
+
+function verdictOf(host) {
+  const [word, status, whyUnassessed] = pool[host.verdict];
+  return {word, status, whyUnassessed};
+}
+
+function resultAt(index) {
+  const [status, severity, rule, subject, messageIndex, detailIndexes, bulletins] = pool[index];
+  return {status, severity, rule, subject, message: pool[messageIndex], detailIndexes, bulletins};
+}
+
+function isFinding(result) {
+  return result.status !== "pass" && result.status !== "skipped";
+}
+
+// Returns a host's findings. Each has the number of its entry in the section Findings, and says since when it is open.
+function findingsOf(host) {
+  const indexes = host.results.filter(index => isFinding(resultAt(index)));
+  return indexes.map((index, place) => {
+    const [entry, since] = pool[host.findings][place];
+    return {...resultAt(index), index, entry, since};
+  });
+}
+
+function badge(status, text = status) {
+  return make("span", `badge ${status}`, `${signs[status]} ${text}`);
+}
+
+function verdictBadge(host) {
+  const {status, word} = verdictOf(host);
+  return badge(status, word);
+}
+
