@@ -61,14 +61,11 @@ class Screen:
 
     def entry(self, label: str, text: str, indent: int, status: str | None = None) -> list[str]:
         """Return the lines of `text`, wrapped and indented, with `label` in the margin."""
-        lines = textwrap.wrap(
-            escape_controls(text),
-            max(self.width - indent, _MIN_TEXT_WIDTH),
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        if not lines:
-            lines = [""]
+        text = escape_controls(text)
+        width = max(self.width - indent, _MIN_TEXT_WIDTH)
+        lines = [text]
+        if len(text) > width:
+            lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
 
         padding = indent - len(label)
         if label:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 
 from gpupolicy.model.host_summary import chassis_serial
 from gpupolicy.model.report import HostReport, Report, Result
@@ -44,7 +43,6 @@ _COLUMNS = (
     "cves",
     "bulletins_until",
 )
-_CELLS_KEPT = 100_000
 # The place before a formula such as "=1+1" or "@SUM(1)", also with full-width signs. A formula can
 # start a cell or follow a semicolon, which is the separator where the comma is the decimal mark.
 _FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
@@ -64,22 +62,33 @@ def _has_since(report: Report) -> bool:
 
 def table(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
     """Yield a header and a line for each row. A value that is missing or None is an empty cell."""
-    cell = lru_cache(maxsize=_CELLS_KEPT, typed=True)(_cell)  # most values are in many rows
+    cell = _Cells().__getitem__
     yield ",".join(map(cell, columns)) + "\r\n"
     for row in rows:
         yield ",".join(map(cell, map(row.get, columns))) + "\r\n"
 
 
-def _cell(value: object) -> str:
-    """Return a value as RFC 4180 writes it. Text that a spreadsheet would take for a formula gets an apostrophe.
+class _Cells(dict[object, str]):
+    """The cell of each value, as RFC 4180 writes it. A text is converted once, since most are in many rows.
 
     The csv module reads every character of every row again, which takes too long for a year's findings.
     """
-    if value is None:
-        return ""
-    if not isinstance(value, str):
-        return str(value)
-    text = _FORMULA_START.sub(r"\1'", escape_controls(value))  # it has no line break now
+
+    def __init__(self) -> None:
+        super().__init__({None: ""})
+
+    def __missing__(self, value: object) -> str:
+        if not isinstance(value, str):
+            return str(value)  # not kept, since 1, 1.0 and True are one key
+        cell = self[value] = _text_cell(value)
+        return cell
+
+
+def _text_cell(text: str) -> str:
+    """Return a text as a cell. Text that a spreadsheet would take for a formula gets an apostrophe."""
+    text = escape_controls(text)  # it has no line break now
+    if ";" in text or not text[:1].isalnum():
+        text = _FORMULA_START.sub(r"\1'", text)
     if "," in text or '"' in text:
         return '"' + text.replace('"', '""') + '"'
     return text

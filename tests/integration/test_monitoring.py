@@ -24,7 +24,7 @@ def written():
     """Return the labels of each metric that the product writes, each with the values that it had."""
     waivers = [metrics.waiver("power.cap", "b", 5)]
     report = metrics.audit(a="narrow", b="hot", c="blind", waivers=waivers, rack=[metrics.RACK_FAILS])
-    report = metrics.with_bulletins(report, nvidia=10)
+    report = reports.with_since(metrics.with_bulletins(report, nvidia=10), a="2026-11-03T06:00:00Z")
     text = metrics.node_check(report, interval_s=300) + gpupolicy.render(reports.replay(), "prometheus")
     found = {}
     for name, labels, _ in metrics.samples(text):

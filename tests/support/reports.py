@@ -7,6 +7,7 @@ from functools import cache
 import gpupolicy
 from gpupolicy import Snapshot, Waiver
 from gpupolicy.model.report import NotRead
+from gpupolicy.report.results import FINDING_STATUSES
 from gpupolicy.storage import snapshots as snapshot_files
 from tests.support.cases.devices import cap_lost
 from tests.support.helpers import TODAY, policy
@@ -64,6 +65,20 @@ def with_failures_changed(host, **fields):
         else:
             results.append(result)
     return replace(host, results=tuple(results))
+
+
+def with_since(report, **first_seen):
+    """Return the report as if a history had first seen the findings of each host at the time under its keyword."""
+    hosts = []
+    for host in report.hosts:
+        results = []
+        for result in host.results:
+            if result.status in FINDING_STATUSES:
+                results.append(replace(result, since=first_seen.get(host.host)))
+            else:
+                results.append(result)
+        hosts.append(replace(host, results=tuple(results)))
+    return replace(report, hosts=tuple(hosts))
 
 
 def unwrapped(report, format_name):

@@ -59,6 +59,8 @@ def headline(history: History) -> str:
 
 
 def _empty_headline(history: History) -> str:
+    if history.findings:
+        return "no host is selected, only the findings that span hosts"
     text = "the history has no audit"
     if history.selection.hosts:
         text += f" of {', '.join(history.selection.hosts)}"

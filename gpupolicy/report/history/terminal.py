@@ -20,7 +20,7 @@ _NAMES_SHOWN = 3
 _FOLDED_NAMES_LENGTH = 50
 _TIMELINES_SHOWN = 3
 _EVENTS_SHOWN = 20
-_HINT = "--host NAME shows a host's timeline; --verbose lists every finding."
+_HINT = "--host NAME shows a timeline; --rule selects rules; --verbose lists everything."
 
 
 def render(history: History, screen: Screen) -> str:
