@@ -99,7 +99,7 @@ def of_report() -> Schema:
     known["HostReport"]["properties"] |= {"age_s": known.of(int | None), "hardware": known.of(hardware.State)}
     known["HostReport"]["properties"]["inventory"] = known.of(Inventory | None)
     known["Result"]["properties"]["severity"] = known.of(report.Severity)
-    for name in ("predicted", "cves"):  # the reports of earlier releases lack them
+    for name in ("predicted", "cves", "since"):  # the reports of earlier releases lack them
         known["Result"]["required"].remove(name)
     for name in ("Waiver", "WaiverUse"):
         known[name]["required"].remove("file_sha256")

@@ -121,11 +121,12 @@ def _migrate(database: sqlite3.Connection, path: str) -> None:
     """Take the steps that the file lacks, in one transaction. An empty file lacks them all."""
     if _version(database) >= len(MIGRATIONS):
         return
+    # This is written by itself, so that a file whose making was cut off is still known as a history.
+    _when_unlocked(database, f"PRAGMA application_id = {APPLICATION_ID}")
     _begin(database, "BEGIN EXCLUSIVE", path)
     for statements in MIGRATIONS[_version(database) :]:  # another command may have been quicker
         for statement in statements:
             database.execute(statement)
-    database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     database.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
     database.execute("COMMIT")
 

@@ -20,7 +20,7 @@ import gpupolicy
 from gpupolicy import demo
 from gpupolicy.collector import source
 from gpupolicy.storage import snapshots
-from tests.support import csaf, manual
+from tests.support import csaf, histories, manual
 from tests.support import image_formats as pack
 from tests.support.bundles import BugReport
 from tests.support.bundles.faults import XID_79
@@ -146,6 +146,9 @@ def prepared(tmp_path_factory):
     make_key(folder)
     invoke("sign", "q3.json", "--key", "key.pem", "-o", "q3.dsse.json", cwd=folder)
 
+    story = {244: "sound", 251: "xid 48", 252: "sound", 290: "off the bus", 294: "spare board"}
+    histories.filled(folder / "fleet.db", [histories.audit_on(day, {"gpu05": kind}) for day, kind in story.items()])
+
     for name in ("last-night", "nodes", "monday", "friday"):
         snapshots.prepare(str(folder / name))
         for host in ("gpu007", "gpu016", "gpu017"):
@@ -177,6 +180,8 @@ def run_example(arguments, prepared, folder):
     for entry in prepared.iterdir():
         if entry.is_dir() and entry.name in (written, "reports"):
             shutil.copytree(entry, folder / entry.name)
+        elif entry.name == "fleet.db":
+            shutil.copy(entry, folder)
         elif entry.name != written:
             (folder / entry.name).symlink_to(entry)
     return invoke(*manual.on_a_fixed_day(words), cwd=folder)

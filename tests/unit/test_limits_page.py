@@ -9,6 +9,7 @@ from gpupolicy.collector.transports.image import limits as image_limits
 from gpupolicy.csaf import download, sources
 from gpupolicy.energy.sources.power_log import devices, lines, table
 from gpupolicy.energy.sources.prometheus import api
+from gpupolicy.history import database, summaries
 from gpupolicy.model import hostlist, units, window
 from gpupolicy.nodecheck.kubernetes import manifest
 from gpupolicy.policy import host_values, layers, rollout_values
@@ -69,6 +70,8 @@ LIMITS = {
     "A power log": [lines.LINE_LIMIT, table.COLUMN_LIMIT, devices.DEVICE_LIMIT],
     "One answer from Prometheus": [api.REPLY_LIMIT],
     "The policies, waivers and tables in one": [manifest.CONFIG_LIMIT],
+    "A history's trend": [summaries.TREND_DAYS_LIMIT],
+    "The wait for another command": [database.LOCK_WAIT_S],
     "`--max-age`": [units.MAX_AGE_LIMIT_DAYS],
     "The output of one command": [commands.OUTPUT_LIMIT],
     "Its length": [validation.LENGTH_LIMIT, sandbox.PART_LIMIT],
