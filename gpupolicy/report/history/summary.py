@@ -131,7 +131,7 @@ def trend(history: History) -> str | None:
     before = days[0]
     now = days[-1]
     figures = {"findings not fixed": (before.not_fixed, now.not_fixed)}
-    if not history.selection.rules:  # a verdict is of all the rules
+    if len(history.hosts) > 1 and not history.selection.rules:  # a verdict is of all the rules
         figures["hosts not compliant"] = (_not_compliant(before), _not_compliant(now))
     direction = _direction(list(figures.values()))
     if host_count(before) != host_count(now):

@@ -99,18 +99,21 @@ def _cards(history: History, state: str) -> dict[str, tuple[list[Card], groups.E
 
 
 def _card(group: Group, history: History) -> Card:
-    by_days: dict[tuple[str, str], list[Finding]] = {}
+    alike: dict[tuple[str, str | None], list[Finding]] = {}
     for finding in group.findings:
-        by_days.setdefault((finding.first_seen[:10], finding.last_seen[:10]), []).append(finding)
-    rows = [_row(findings, history) for findings in list(by_days.values())[:ROWS_SHOWN]]
+        own_row = None
+        if finding.serial:
+            own_row = finding.host  # a repair needs to know which board is in which host
+        alike.setdefault((wording.dates(finding, history), own_row), []).append(finding)
+    rows = [_row(dates, findings) for (dates, _), findings in list(alike.items())[:ROWS_SHOWN]]
     left_out = len(group.findings) - sum(row.findings for row in rows)
     return Card(group, wording.group_dates(group, history), rows, left_out)
 
 
-def _row(findings: list[Finding], history: History) -> Row:
+def _row(dates: str, findings: list[Finding]) -> Row:
     names = distinct(finding.host for finding in findings)
     if len(names) == 1:
         devices = distinct(wording.device(finding) for finding in findings)
     else:
         devices = distinct(finding.subject for finding in findings)
-    return Row(wording.dates(findings[0], history), names, first_few(devices, _DEVICES_NAMED), len(findings))
+    return Row(dates, names, first_few(devices, _DEVICES_NAMED), len(findings))
