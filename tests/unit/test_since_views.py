@@ -12,7 +12,7 @@ from gpupolicy import evaluate, render
 from gpupolicy.report import rising, since
 from gpupolicy.report.results import FINDING_STATUSES
 from gpupolicy.report.spreadsheet import table
-from tests.support import reports
+from tests.support import oscal, reports
 from tests.support.cases.devices import cap_lost
 from tests.support.helpers import TODAY, policy
 from tests.support.history_views import at, rising_counter
@@ -101,7 +101,7 @@ def test_junit_and_prometheus_date_each_host():
 
 def test_oscal_keeps_one_observation_and_dates_each_subject():
     def observations(report):
-        return json.loads(render(report, "oscal"))["assessment-results"]["results"][0]["observations"]
+        return oscal.result_of(report)["observations"]
 
     assert len(observations(dated())) == len(observations(undated()))
     subjects = observations(dated())[0]["subjects"]
