@@ -129,7 +129,7 @@ def test_the_page_counts_what_it_leaves_out():
         [host_state(f"c{number}", audited_days_ago=10 + number) for number in range(rows + 2)],
         findings,
         timeline=tuple(events),
-        repeat_offenders=fleet().repeat_offenders * (rows + 7),
+        repeat_offenders=fleet().repeat_offenders * (history_page.BOARDS_SHOWN + 7),
         rising_counters=fleet().rising_counters * (rows + 8),
     )
     html = render(value, "html")

@@ -253,6 +253,6 @@ def test_another_format_is_refused():
 
 def test_a_chart_has_a_step_for_each_change():
     drawing = trend_chart.drawings(trend((0, 1, 0, 0), (0, 1, 0, 0), (0, 3, 0, 0)))[0]
-    assert drawing.top == 4
-    assert [path for _, path in drawing.lines] == ["M0 3H2V1H3", "M0 4H3"]
+    assert drawing.top == 3
+    assert [path for _, path in drawing.lines] == ["M0 2H2V0H3", "M0 3H3"]
     assert [tick.day for tick in drawing.day_ticks] == ["2026-12-29", "2026-12-30", "2026-12-31"]

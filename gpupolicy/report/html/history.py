@@ -14,7 +14,8 @@ from gpupolicy.report.phrases import distinct, first_few
 
 # The page says what these limits leave out.
 GROUPS_SHOWN = 100  # of each status, among the open findings and among the unconfirmed ones
-ROWS_SHOWN = 50  # of a group, and of the tables of hosts, boards and counters
+ROWS_SHOWN = 50  # of a group, and of the tables of hosts and counters
+BOARDS_SHOWN = 20
 FIXES_SHOWN = 20
 TIMELINES_SHOWN = 20
 EVENTS_SHOWN = 200  # of each timeline
@@ -75,6 +76,7 @@ def render(history: History) -> Iterator[str]:
         timelines_left_out=len(events) - len(timelines),
         fixes=groups.fixes(history),
         rows_shown=ROWS_SHOWN,
+        boards_shown=BOARDS_SHOWN,
         fixes_shown=FIXES_SHOWN,
         wording=wording,
         rising=rising,

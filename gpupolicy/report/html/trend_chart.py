@@ -5,6 +5,7 @@ Ticks are placed in percent and lines in days and counts, so a chart fits any wi
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -69,7 +70,7 @@ def drawings(trend: Sequence[Day]) -> list[Drawing]:
 def _draw(title: str, all_series: list[Series], trend: Sequence[Day]) -> Drawing:
     highest = max(max(series.counts) for series in all_series)
     step = round_step(highest, _MAX_COUNT_TICKS)
-    top = step * (highest // step + 1)
+    top = step * max(math.ceil(highest / step), 1)
     return Drawing(
         title=title,
         days=len(trend),
