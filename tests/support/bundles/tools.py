@@ -29,6 +29,7 @@ PCI
         Link Width
             Max|pci/pci_gpu_link_info/link_widths/max_link_width
             Current|pci/pci_gpu_link_info/link_widths/current_link_width
+    Replays Since Reset|pci/replay_counter
 Performance State|performance_state
 Clocks Event Reasons
     Idle|clocks_event_reasons/clocks_event_reason_gpu_idle
@@ -50,12 +51,16 @@ ECC Mode
     Pending|ecc_mode/pending_ecc
 ECC Errors
     Volatile
+        SRAM Correctable|ecc_errors/volatile/sram_correctable
         SRAM Uncorrectable Parity|ecc_errors/volatile/sram_uncorrectable_parity
         SRAM Uncorrectable SEC-DED|ecc_errors/volatile/sram_uncorrectable_secded
+        DRAM Correctable|ecc_errors/volatile/dram_correctable
         DRAM Uncorrectable|ecc_errors/volatile/dram_uncorrectable
     Aggregate
+        SRAM Correctable|ecc_errors/aggregate/sram_correctable
         SRAM Uncorrectable Parity|ecc_errors/aggregate/sram_uncorrectable_parity
         SRAM Uncorrectable SEC-DED|ecc_errors/aggregate/sram_uncorrectable_secded
+        DRAM Correctable|ecc_errors/aggregate/dram_correctable
         DRAM Uncorrectable|ecc_errors/aggregate/dram_uncorrectable
 Retired Pages
     Pending Page Blacklist|retired_pages/pending_retirement
