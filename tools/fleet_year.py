@@ -107,8 +107,9 @@ def _counters(read: Counters, host: _Host, booted_at: int) -> Counters:
     counters = replace(read, boot_id=f"{host.number:016x}{booted_at:016x}", booted_at=booted_at)
     if not host.errors:
         return counters
-    group = CounterGroup(read.all_zero[0], "0000:13:00.0", {"corrected ECC errors": host.errors})
-    return replace(counters, groups=(*read.groups, group), all_zero=read.all_zero[1:])
+    group_id, _, still_zero = read.all_zero.partition(" ")
+    group = CounterGroup(group_id, "0000:13:00.0", {"corrected ECC errors": host.errors})
+    return replace(counters, groups=(*read.groups, group), all_zero=still_zero)
 
 
 def reports(host_count: int, day_count: int) -> Iterator[Report]:

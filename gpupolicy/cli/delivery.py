@@ -59,7 +59,6 @@ class Delivery:
         whatever its name, and even if it is yet to be made.
         """
         from gpupolicy.cli.output import check_writable, refuse_overwrite
-        from gpupolicy.storage import snapshots
 
         for format, path in self._targets():
             if path and history and os.path.realpath(path) == os.path.realpath(history):
@@ -68,6 +67,8 @@ class Delivery:
                 if input_path and not (format == "json" and input_path.endswith(".json")):
                     refuse_overwrite(path, input_path)
         for path in self.saved.values():
+            from gpupolicy.storage import snapshots  # a query of a history starts sooner without it
+
             snapshots.prepare(os.path.dirname(path) or ".")
         check_writable(self.output)
 
