@@ -68,6 +68,11 @@ lock:
 	$(COMPILE) requirements/notebook6.in -o requirements/notebook6.txt
 	$(COMPILE) requirements/trestle.in -o requirements/trestle.txt
 
+# axe-core, which checks the accessibility of the pages.
+.tools/axe/installed:
+	npm install --prefix $(@D) --silent --no-save --no-audit --ignore-scripts axe-core@4.14.1
+	touch $@
+
 # An environment of real servers, for the tests. None is made twice, since another Python would corrupt it.
 .tools/%/installed: requirements/%.txt
 	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.helpers import require
 from tests.support.site_tables import SETTLED, site
-from tools.browser import chromium
+from tools.browser import chromium, chromium_webdriver, firefox_webdriver
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -36,6 +36,19 @@ def settled_bulletins(tmp_path_factory):
 def browser():
     with chromium(require("chromium")) as launched:
         yield launched
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def tab(request, tmp_path_factory):
+    """A tab of each browser in turn, which the tests of a module share."""
+    from tests.support.tab import Tab  # Selenium is slow to import
+
+    if request.param == "chromium":
+        driver = chromium_webdriver(require("chromium"), require("chromedriver"))
+    else:
+        driver = firefox_webdriver(require("firefox-esr"), require("geckodriver"))
+    with driver:
+        yield Tab(driver, tmp_path_factory.mktemp(request.param))
 
 
 @pytest.fixture

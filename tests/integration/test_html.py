@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from gpupolicy import __version__, audit, demo, evaluate, render
 from gpupolicy.report.screen import escape_controls
-from tests.support import cve_reports, reports
+from tests.support import cve_reports, pages, reports
 from tests.support.helpers import TODAY, policy
 from tests.support.parts import SECOND, SERIALS, UUIDS, in_slots, report_of_last_release
 from tests.support.reports import EVIL, hostile, replay, snapshot, with_failures_changed, with_hosts
@@ -326,3 +326,21 @@ def test_an_unread_bulletin_does_not_change_the_order_of_the_hosts(open_page):
     (unread,) = [one for one in cve_reports.audit(cve_reports.FIXED, tables=("unread",)).hosts[0].results if one.cves]
     fleet = [replace(host, results=(*host.results, unread)) if host.results else host for host in mixed().hosts]
     assert hosts(open_page(render(replace(mixed(), hosts=tuple(fleet)), "html"))) == ALL_HOSTS
+
+
+def test_a_finding_says_since_when_it_is_open(open_page):
+    page = open_page(render(pages.with_history(pages.demo_report()), "html"))
+    number = [host.host for host in pages.demo_report().hosts].index("gpu05") + 1
+    own_age = f"2026-11-{number:02} ({55 - number} days)"
+    assert f"since {own_age}" in page.locator(".finding > summary", has_text="pcie.link").inner_text()
+    assert "; the newest since 2026-11-" in page.inner_text("#findings")
+    page.locator(".heat").get_by_role("button", name="gpu05").click()
+    assert f"Since{own_age}" in page.text_content("dialog")
+    assert "newest" not in page.text_content("dialog")
+
+
+def test_rising_counters_have_a_section_only_if_there_are_any(open_page):
+    page = open_page(render(pages.with_history(pages.demo_report()), "html"))
+    (row,) = table_rows(page, "counters")
+    assert "corrected ECC errors40 a day since 2026-12-21" in row
+    assert 'id="counters"' not in pages.demo_audit()

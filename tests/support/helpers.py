@@ -33,6 +33,7 @@ TRIALS = {
     "ip": (["-V"], None),
     "kubectl": (["version", "--client"], None),
     "openssl": (["version"], None),
+    "pdftohtml": (["-v"], "^pdftohtml version"),
     "python3.6": (["-c", "import sys; print(sys.version)"], r"^3\.6\."),
     "scontrol": (["--version"], r"^slurm|^scontrol: (error|fatal)"),
     "sleep": (["0"], None),
@@ -127,7 +128,7 @@ def works(path):
 @functools.cache
 def _working_tool(tool, search_path):
     candidates = []
-    if tool.startswith(("python3.6", "kube", "etcd", "cosign")):
+    if tool.startswith(("python3.6", "kube", "etcd", "cosign", "geckodriver")):
         candidates += map(str, ROOT.glob(f".tools/*/bin/{tool}"))
     for folder in [*search_path.split(os.pathsep), "/usr/sbin", "/sbin"]:
         candidates.append(shutil.which(tool, path=folder))

@@ -1,7 +1,7 @@
 // Keeps the page and its address in step. Opening a host or a section adds an entry to the browser's history, and a
 // filter changes the current entry. An entry's state says whether the entry before it is the same view without the host.
 //
-// A page calls startNavigation with its `hostNames` and three functions:
+// A page calls startNavigation with its `hostNames`, any `otherFilters` that the form has no field for, and:
 //   applyFilter(values)  shows what the filter selects. It may return sentences about values that it does not know
 //   openHost(number)     shows a host
 //   closeHost()          stops showing it
@@ -19,9 +19,13 @@ function hostsInAddress(name) {
   return named.length ? named : hostsNamed(searchForm(name.replaceAll("+", " ")), names);
 }
 
-// Fills in the form, and returns a sentence for each value that a list does not offer.
+// Fills in the form, and returns a sentence for each filter or value that the page does not have.
 function fillForm(values) {
   const problems = [];
+  for (const name of Object.keys(values)) {
+    const isKnown = filterForm.elements.namedItem(name) || site.otherFilters?.includes(name);
+    if (!isKnown) problems.push(`This page has no filter "${name}".`);
+  }
   for (const field of filterForm.querySelectorAll("[name]")) {
     const value = values[field.name] ?? "";
     if (field.value !== value) field.value = value;

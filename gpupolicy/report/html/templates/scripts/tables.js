@@ -56,8 +56,9 @@ function onWidthChanged(listener) {
   });
 }
 
+// What unfolds may have tables, or may be a list of hosts that widens its own table.
 function onToggled(event) {
-  if (event.target.open && !isPrinting) fitTables(event.target);
+  if (event.target.open && !isPrinting) fitTables(event.target.closest(".scroll") ?? event.target);
 }
 
 fitTables(document);

@@ -1,10 +1,7 @@
 // Narrows the findings and the heat map together. Beside the form's fields, a filter can have `finding`: the number,
 // counted from 1, of the entry whose hosts the heat map lists.
 const entries = [...document.querySelectorAll(".finding")];
-
-function hostsOfEntry(entry) {
-  return numbersOf(searchedHosts, host => host.findings.some(finding => finding.entry === entry));
-}
+const allHostsByEntry = search({}).hostsByEntry;
 
 // Narrows a table to the CVEs that are searched for, and unfolds it. It is hidden if none of its hosts was found.
 function showCves(table, cveIds, hostNumbers) {
@@ -26,7 +23,7 @@ function showEntry(element, entry, outcome) {
   element.hidden = !matching;
   if (!matching) return;
   let note = "";
-  if (matching.size < hostsOfEntry(entry).length) {
+  if (matching.size < allHostsByEntry.get(entry).size) {
     note = matching.size === 1 ? hosts[[...matching][0]].name : String(matching.size);
   }
   element.querySelector(".matching").replaceChildren(...note ? [", found: ", make("b", "name", note)] : []);
@@ -41,7 +38,7 @@ function applyFilter(filter) {
   let listed = outcome.hostNumbers;
   const chosen = entries[filter.finding - 1];
   if (chosen) {
-    const ofEntry = new Set(hostsOfEntry(filter.finding - 1));
+    const ofEntry = allHostsByEntry.get(filter.finding - 1);
     listed = listed.filter(number => ofEntry.has(number));
     values.finding = `"${chosen.querySelector("summary b").textContent}"`;
   }
@@ -72,4 +69,4 @@ for (const [entry, element] of entries.entries()) {
   });
 }
 
-startNavigation({hostNames: hosts.map(host => host.name), applyFilter, openHost, closeHost});
+startNavigation({hostNames: hosts.map(host => host.name), otherFilters: ["finding"], applyFilter, openHost, closeHost});

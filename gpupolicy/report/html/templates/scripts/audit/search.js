@@ -80,6 +80,27 @@ function candidatesOf(query, values) {
   return candidates;
 }
 
+function isInFindings(host, choice) {
+  return host.findings.some(finding => findingHasChoice(finding, choice));
+}
+
+// Returns the hosts that have these choices in their facts or in one finding. Only if there is no such host
+// may the words be spread over several findings, as in "pcie.link jupyter".
+function hostsWith(choices, candidates) {
+  const inOneFinding = [];
+  const inSeveral = [];
+  for (const host of candidates) {
+    const rest = choices.filter(choice => !choice.some(word => hostHasWord(host, word)));
+    const hasRest = finding => rest.every(choice => findingHasChoice(finding, choice));
+    if (!rest.length || host.findings.some(hasRest)) {
+      inOneFinding.push(host);
+    } else if (rest.every(choice => isInFindings(host, choice))) {
+      inSeveral.push(host);
+    }
+  }
+  return inOneFinding.length ? inOneFinding : inSeveral;
+}
+
 // Returns the findings that have all these choices. If the words are spread over several, returns each of those.
 function findingsWith(choices, findings) {
   const withAll = findings.filter(finding => choices.every(choice => findingHasChoice(finding, choice)));
@@ -91,11 +112,7 @@ function findingsWith(choices, findings) {
 function search(values) {
   const query = parseQuery(joinVerdicts(values.text ?? ""), searchedNames);
   const candidates = candidatesOf(query, values);
-  const isInFindings = (host, choice) => host.findings.some(finding => findingHasChoice(finding, choice));
-  const isInFacts = (host, choice) => choice.some(word => hostHasWord(host, word));
-  let found = candidates.filter(host => {
-    return query.choices.every(choice => isInFacts(host, choice) || isInFindings(host, choice));
-  });
+  let found = hostsWith(query.choices, candidates);
 
   // A word that no finding has, such as a serial number, selects hosts with all their findings.
   const aboutFindings = query.choices.filter(choice => found.some(host => isInFindings(host, choice)));
