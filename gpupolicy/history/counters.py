@@ -35,7 +35,7 @@ def rising_counters_of(database: sqlite3.Connection, host_id: int, name: str, at
 
 
 def _how_complete(counters: Counters) -> tuple[int, str]:
-    return len(counters.groups) + len(counters.all_zero), repr(counters)
+    return len(counters.groups) + len(counters.all_zero.split()), repr(counters)
 
 
 def _without_repeats(readings: list[tuple[int, Counters]]) -> list[tuple[int, Counters]]:

@@ -12,6 +12,7 @@ from gpupolicy.model.units import is_moment, seconds_since_1970
 
 _NUMBERED_NAME = re.compile(r"(?P<name>.+) \(\d+\)")  # gpu01 (2), as a report calls a name that comes again
 _SOURCES_WITH_OWN_CLOCKS = ("inventory", "hosts", "cluster")
+_LIVE_SOURCES = ("local", "image", *_SOURCES_WITH_OWN_CLOCKS)
 _WRONG_CLOCK_S = 3600
 
 
@@ -63,7 +64,7 @@ def _collected_at(host: HostReport, report: Report) -> int | None:
     collected_at = None
     if host.collected_at and is_moment(host.collected_at):
         collected_at = seconds_since_1970(host.collected_at)
-    if report.scope.source == "snapshots":
+    if report.scope.source not in _LIVE_SOURCES:
         return collected_at
 
     started_at = seconds_since_1970(report.started_at)
@@ -76,7 +77,7 @@ def _collected_at(host: HostReport, report: Report) -> int | None:
 
 def _is_in_the_future(host: HostReport, report: Report) -> bool:
     """Say whether saved evidence is dated after its audit. It would hide every true audit until that date."""
-    if report.scope.source != "snapshots":
+    if report.scope.source in _LIVE_SOURCES:
         return False
     age_s = evidence_age.age_s(host, report.started_at, report.as_of)
     return age_s is not None and age_s < 0
@@ -84,7 +85,7 @@ def _is_in_the_future(host: HostReport, report: Report) -> bool:
 
 def _name(host: HostReport, report: Report, names: set[str]) -> str:
     """Return a host's name without the number that it got as one of several snapshots of that host."""
-    if report.scope.source != "snapshots" or not names_its_host(host.kind, host.origin):
+    if report.scope.source in _LIVE_SOURCES or not names_its_host(host.kind, host.origin):
         return host.host
     numbered = _NUMBERED_NAME.fullmatch(host.host)
     if numbered and numbered["name"] in names:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from gpupolicy.model.host_summary import chassis_serial
 from gpupolicy.model.report import HostReport, Report, Result
@@ -62,36 +65,21 @@ def _has_since(report: Report) -> bool:
 
 def table(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
     """Yield a header and a line for each row. A value that is missing or None is an empty cell."""
-    cell = _Cells().__getitem__
-    yield ",".join(map(cell, columns)) + "\r\n"
+    yield _line(columns)
     for row in rows:
-        yield ",".join(map(cell, map(row.get, columns))) + "\r\n"
+        yield _line([row.get(column) for column in columns])
 
 
-class _Cells(dict[object, str]):
-    """The cell of each value, as RFC 4180 writes it. A text is converted once, since most are in many rows.
-
-    The csv module reads every character of every row again, which takes too long for a year's findings.
-    """
-
-    def __init__(self) -> None:
-        super().__init__({None: ""})
-
-    def __missing__(self, value: object) -> str:
-        if not isinstance(value, str):
-            return str(value)  # not kept, since 1, 1.0 and True are one key
-        cell = self[value] = _text_cell(value)
-        return cell
+def _line(values: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow([_as_text(value) if isinstance(value, str) else value for value in values])
+    return line.getvalue()
 
 
-def _text_cell(text: str) -> str:
-    """Return a text as a cell. Text that a spreadsheet would take for a formula gets an apostrophe."""
-    text = escape_controls(text)  # it has no line break now
-    if ";" in text or not text[:1].isalnum():
-        text = _FORMULA_START.sub(r"\1'", text)
-    if "," in text or '"' in text:
-        return '"' + text.replace('"', '""') + '"'
-    return text
+@lru_cache(maxsize=10_000)  # most texts are in many rows
+def _as_text(text: str) -> str:
+    """Return the text of a cell. What a spreadsheet would take for a formula gets an apostrophe."""
+    return _FORMULA_START.sub(r"\1'", escape_controls(text))
 
 
 def _rows(report: Report) -> Iterator[Row]:

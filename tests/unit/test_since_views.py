@@ -11,7 +11,6 @@ import pytest
 from gpupolicy import evaluate, render
 from gpupolicy.report import rising, since
 from gpupolicy.report.results import FINDING_STATUSES
-from gpupolicy.report.spreadsheet import table
 from tests.support import oscal, reports
 from tests.support.cases.devices import cap_lost
 from tests.support.helpers import TODAY, policy
@@ -74,14 +73,6 @@ def test_the_csv_gains_a_last_column():
     status = after[0].index("status")
     assert {(row[0], row[-1]) for row in after if row[status] in FINDING_STATUSES} == {("a1", at(1)), ("a2", at(58))}
     assert {row[-1] for row in after if row[status] == "pass"} == {""}
-
-
-def test_a_table_is_written_as_the_csv_module_writes_it():
-    values = ["a", "a,b", 'say "b"', "", " a ", None, 1, 1.0, True, 0.1, -3, "1", "caf\xe9", "a"]
-    columns = [f"c{index}" for index in range(len(values))]
-    expected = io.StringIO()
-    csv.writer(expected).writerows([columns, values])
-    assert "".join(table(columns, [dict(zip(columns, values, strict=True))])) == expected.getvalue()
 
 
 def test_sarif_has_the_first_detection_and_the_same_fingerprints():
