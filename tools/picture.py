@@ -14,7 +14,7 @@ with chromium() as browser:
     page.evaluate("document.querySelectorAll('.finding').forEach(one => { one.open = false; })")
     top = page.screenshot()
     page.locator(".heat").get_by_role("button", name="gpu05").click()
-    page.locator("dialog").evaluate("dialog => { dialog.scrollTop = 455; }")
+    page.get_by_role("heading", name="Topology").evaluate("heading => heading.scrollIntoView()")
     images = "".join(
         f'<img src="data:image/png;base64,{base64.b64encode(one).decode()}">' for one in (top, page.screenshot())
     )

@@ -11,6 +11,7 @@ from selenium.webdriver import Keys
 from gpupolicy import render
 from gpupolicy.model import hostlist
 from tests.support import pages
+from tests.support.helpers import ROOT
 from tests.support.host_ranges import ANSIBLE, SLURM
 
 LISTED = """return [...document.querySelectorAll(".heat tbody tr:not([hidden]) th")].map(cell => cell.textContent)"""
@@ -140,20 +141,19 @@ def test_a_pattern_means_what_it_means_on_the_command_line(tab):
             expected[pattern] = None
     assert sum(bool(matching) for matching in expected.values()) > 150
 
-    tab.open(pages.one_host())
-    # A page's classes and functions are not visible to the driver's scripts in Firefox, except through eval.
+    tab.open("<!DOCTYPE html>")
+    source = (ROOT / "gpupolicy/report/html/templates/scripts/hostlist.js").read_text()
     script = """const [patterns, names] = arguments;
-        const [parse, matches, Refusal] = window.eval("[parsePattern, matchesPattern, PatternError]");
         return patterns.map(pattern => {
             try {
-                const parts = parse(pattern);
-                return names.filter(name => matches(name, parts));
+                const parts = parsePattern(pattern);
+                return names.filter(name => matchesPattern(name, parts));
             } catch (error) {
-                if (error instanceof Refusal) return null;
+                if (error instanceof PatternError) return null;
                 throw error;
             }
         });"""
-    assert dict(zip(patterns, tab.run(script, patterns, names), strict=True)) == expected
+    assert dict(zip(patterns, tab.run(source + script, patterns, names), strict=True)) == expected
 
 
 def test_the_address_follows_the_open_host(tab):
@@ -210,6 +210,7 @@ def test_the_address_keeps_the_filters(tab):
     tab.wait_until(lambda: 'no status "broken"' in "".join(tab.texts("#address-problem")))
 
 
+@pytest.mark.long
 def test_the_address_keeps_the_finding_whose_hosts_are_listed(tab):
     tab.open(pages.large())
     tab.click("[data-story]")
@@ -310,8 +311,8 @@ def test_400_hosts_print_at_full_size(tab):
 @pytest.mark.parametrize(
     ("page", "address", "expected"),
     [
-        (pages.energy_with_long_names, "#text=*-ash-*", 'is not the whole report. Filtered by search "*-ash-*"'),
-        (pages.demo_audit, "#host=gpu05", "x8 of x16"),
+        (pages.energy_with_long_names, "#text=*-ash-*", 'Filtered by search "*-ash-*": 1 of 6 hosts'),
+        pytest.param(pages.demo_audit, "#host=gpu05", "x8 of x16", marks=pytest.mark.long),
         pytest.param(pages.long_names, "", "Rising error counters", marks=pytest.mark.long),
         pytest.param(pages.one_host, "", "x8 of x16", marks=pytest.mark.long),
     ],
@@ -325,4 +326,5 @@ def test_the_other_pages_print_at_full_size(tab, page, address, expected):
 
 def test_a_filtered_printout_names_its_filter_at_the_top(tab):
     tab.open(pages.one_host(), "#text=jupyter&status=fail")
+    tab.run("document.getElementById('controls').remove()")  # most of the pages, and of the time
     assert 'Filtered by search "jupyter", status fail: 1 of' in tab.printout().text[:200]

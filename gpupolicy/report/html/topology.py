@@ -174,6 +174,8 @@ def _as_json(box: _Box, marks: _Marks) -> dict[str, Any]:
         "note": box.note,
         "link": box.link,
     }
+    if box.kind == "port":
+        node["ports"] = sorted(box.ports)  # for the search
     findings = [marks.devices[port] for port in sorted(box.ports) if port in marks.devices]
     if findings:
         worst = min(findings, key=rank)

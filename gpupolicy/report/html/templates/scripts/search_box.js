@@ -30,7 +30,7 @@ function queryNotes(query, foundCount) {
 function showOutcome(description, counts, notes, found) {
   const sentence = description ? [`Filtered by ${description}: ${counts}.`, ...notes].join(" ") : "";
   document.getElementById("shown").textContent = sentence;
-  document.getElementById("printed-filter").textContent = sentence && `This printout is not the whole report. ${sentence}`;
+  document.getElementById("printed-filter").textContent = sentence && `${sentence} The other sections are whole.`;
 
   foundHosts = description ? found : [];
   foundList.replaceChildren(...foundHosts.slice(0, MAX_FOUND).map(foundItem));

@@ -5,7 +5,7 @@ const findingTexts = new Map();  // by the result's index, since hosts share mos
 const searchedHosts = hosts.map(searchedHost);
 
 function textsOfTree(box) {
-  return [box.title, box.note, ...box.children.flatMap(textsOfTree)];
+  return [box.title, box.note, ...box.ports ?? [], ...box.children.flatMap(textsOfTree)];
 }
 
 function searchedHost(host, number) {
