@@ -9,12 +9,14 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gpupolicy.collector.inventory import Host
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.snapshot import Snapshot
+from gpupolicy.model.units import timestamp
 from gpupolicy.storage import answers, folders, saved_files, snapshots
 
 FOLDER = folders.PENDING
@@ -44,7 +46,9 @@ class Collection:
         return self
 
     def save(self, snapshot: Snapshot, path: str) -> None:
-        """Write a host's snapshot, and remove its mark."""
+        """Write a host's snapshot, and remove its mark. A host that was not read gets the time of the attempt."""
+        if snapshot.error and not snapshot.collected_at and path in self._waiting:
+            snapshot = replace(snapshot, collected_at=timestamp(time.time()))
         self._has_saved = True
         snapshots.save_as(snapshot, path)
         self._waiting.pop(path, None)

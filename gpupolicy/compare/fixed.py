@@ -10,6 +10,8 @@ from gpupolicy.compare.advisories import Audited
 from gpupolicy.model.bulletins import ADVISORIES_RULE, is_unread_bulletin
 from gpupolicy.model.report import FINDING_STATUSES, FLEET, HostReport, PolicyRef, Result
 
+POLICY_CHANGED = "the policy asks something else now"  # histories store this text
+
 
 def why_not_fixed(finding: Result, still_open: list[Result], old: Audited, new: Audited) -> str | None:
     """Return why a finding that is no longer reported may not be fixed, or None if it is fixed.
@@ -21,8 +23,8 @@ def why_not_fixed(finding: Result, still_open: list[Result], old: Audited, new: 
     new_results = [result for result in new.host.results if result.rule == finding.rule]
     if not new_results:
         return "the rule was not judged"
-    if _policy_changed(_policies(old), _policies(new), finding.rule):
-        return "the policy asks something else now"
+    if policy_changed(old, new, finding.rule):
+        return POLICY_CHANGED
     if finding.subject in _addresses(old.host) - _addresses(new.host):
         return "the device is gone"
     if new.host.host == FLEET and not any(result.subject == finding.subject for result in new_results):
@@ -57,10 +59,13 @@ def _policies(audited: Audited) -> list[PolicyRef]:
     return [policy for policy in audited.report.policies if audited.host.policy in (None, policy.name)]
 
 
-def _policy_changed(old: list[PolicyRef], new: list[PolicyRef], rule: str) -> bool:
-    if len(old) != len(new):
+def policy_changed(old: Audited, new: Audited, rule: str) -> bool:
+    """Say whether two audits of a host ask something different of a rule."""
+    old_policies = _policies(old)
+    new_policies = _policies(new)
+    if len(old_policies) != len(new_policies):
         return True
-    for old_policy, new_policy in zip(old, new, strict=True):
+    for old_policy, new_policy in zip(old_policies, new_policies, strict=True):
         if not _asks_the_same(old_policy, new_policy, rule):
             return True
     return False

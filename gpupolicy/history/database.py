@@ -88,6 +88,8 @@ def _check_file(path: str, may_be_new: bool) -> None:
 
     This reads the file's header, since SQLite would complete another program's journal as soon as it opened the file.
     """
+    if not path:
+        raise InputError("the name of the history's file is empty")
     if os.path.exists(path) and not os.path.isfile(path):
         raise InputError(f"{path}: is not a history: it is a folder, a device or a pipe")
     try:

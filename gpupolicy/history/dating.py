@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 from typing import NamedTuple
 
 from gpupolicy.compare.swaps import names_its_host
@@ -14,6 +15,7 @@ _NUMBERED_NAME = re.compile(r"(?P<name>.+) \(\d+\)")  # gpu01 (2), as a report c
 _SOURCES_WITH_OWN_CLOCKS = ("inventory", "hosts", "cluster")
 _LIVE_SOURCES = ("local", "image", *_SOURCES_WITH_OWN_CLOCKS)
 _WRONG_CLOCK_S = 3600
+_ONE_COLLECTION_S = 6 * 3600
 
 
 class Dated(NamedTuple):
@@ -32,28 +34,40 @@ class LeftOut(NamedTuple):
 
 
 def dated_parts(report: Report, pruned_before: str | None) -> tuple[list[Dated], list[LeftOut]]:
-    """Return the parts of a report that can be added, and those that cannot.
-
-    The results that span hosts are dated by the newest evidence of the report.
-    """
+    """Return the parts of a report that can be added, and those that cannot."""
     names = {host.host for host in report.hosts}
-    dated: list[Dated] = []
+    dated = []
     left_out = []
-    for host in report.parts:
-        if host.host == FLEET:
-            at = max((part.at for part in dated), default=None)
-        else:
-            at = _collected_at(host, report)
-
+    for host in report.hosts:
+        at = _collected_at(host, report)
         if at is None:
             left_out.append(LeftOut(host.host, "the evidence has no date"))
-        elif _is_in_the_future(host, report):
+        elif _is_in_the_future(at, host, report):
             left_out.append(LeftOut(host.host, "the evidence has a date in the future"))
         elif pruned_before and at < seconds_since_1970(pruned_before):
             left_out.append(LeftOut(host.host, f"the history was pruned before {pruned_before}"))
         else:
             dated.append(Dated(host, _name(host, report, names), at))
+
+    if report.results and _is_of_one_time(report, dated):
+        dated.append(Dated(report.parts[-1], FLEET, max(part.at for part in dated)))
+    elif report.results:
+        left_out.append(LeftOut(FLEET, "the racks' results rest on evidence of different times"))
     return dated, left_out
+
+
+def _is_of_one_time(report: Report, dated: list[Dated]) -> bool:
+    """Say whether a report shows the fleet at one time, so that the results that span hosts have a date.
+
+    A stored report does not say which hosts are in a rack. So a rack cannot be dated by its own hosts.
+    """
+    added = {part.host.host for part in dated}
+    if not added or any(host.host not in added and not host.error for host in report.hosts):
+        return False
+    if len({part.name for part in dated}) < len(dated):
+        return False
+    times = [part.at for part in dated]
+    return max(times) - min(times) <= _ONE_COLLECTION_S
 
 
 def _collected_at(host: HostReport, report: Report) -> int | None:
@@ -75,8 +89,10 @@ def _collected_at(host: HostReport, report: Report) -> int | None:
     return collected_at
 
 
-def _is_in_the_future(host: HostReport, report: Report) -> bool:
-    """Say whether saved evidence is dated after its audit. It would hide every true audit until that date."""
+def _is_in_the_future(at: int, host: HostReport, report: Report) -> bool:
+    """Say whether evidence is dated after today, or after its audit. It would hide every true audit until then."""
+    if at > time.time() + evidence_age.TIME_ZONE_LEAD_S:
+        return True
     if report.scope.source in _LIVE_SOURCES:
         return False
     age_s = evidence_age.age_s(host, report.started_at, report.as_of)

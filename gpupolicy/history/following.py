@@ -58,7 +58,7 @@ def _looked_at(finding: Result, state: State) -> bool:
     results = [result for result in state.host.results if result.rule == finding.rule]
     if state.host.host == FLEET:
         return any(result.subject == finding.subject for result in results)
-    if state.is_partial or finding.rule.startswith("smoke."):
+    if state.is_partial:
         return bool(results)
     return True
 

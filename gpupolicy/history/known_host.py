@@ -26,11 +26,15 @@ class KnownHost:
         self._error: str | None = None
         self._versions: dict[str, str] = {}
         self._machine: Machine | None = None
+        self._last_inventory: object = None
 
     def update(self, hosts: Sequence[HostReport], error: str | None, at: str) -> list[Event]:
         """Take in the next audit, in each of the ways in which it was judged, and return what it changed."""
         events = []
         for host in hosts:
+            if host.inventory == self._last_inventory:  # as when only a result has changed
+                continue
+            self._last_inventory = host.inventory
             inventory = typed_summary(host.inventory)
             if inventory:
                 events += self._swaps(Machine(self._name, inventory, host.kind, host.origin), at)
@@ -59,6 +63,7 @@ class KnownHost:
     def _swaps(self, machine: Machine, at: str) -> list[Event]:
         if self._machine is None:
             self._machine = machine
+        if all(machine.inventory.get(part) == self._machine.inventory.get(part) for part in ("gpus", "chassis")):
             return []
         events = []
         for swap in swaps(self._machine, machine):

@@ -36,12 +36,16 @@ def audit_of(report: Report, host: HostReport) -> Report:
     rules = {}
     if ADVISORIES_RULE in report.rules:
         rules[ADVISORIES_RULE] = RuleText("", "", "")
-    name = FLEET if host.host == FLEET else ""
+    name = ""
+    scope = Scope("", report.scope.only)
+    if host.host == FLEET:
+        name = FLEET
+        scope = replace(scope, limit=report.scope.limit)  # it may leave racks out
     return Report(
         tool_version="",
         started_at="",
         as_of="",
-        scope=Scope("", report.scope.only),
+        scope=scope,
         policies=tuple(policies),
         rules=rules,
         hosts=(HostReport(name, host.policy, host.error, None, host.kind, None, None, origin=host.origin),),

@@ -47,7 +47,7 @@ def read(path: str, selection: Selection) -> History:
         oldest = min(_first_audit(database, host_id) for host_id in names)
         findings = _findings(database, names, rules, period, last_audits)
         verdicts = {name: _verdict_changes(database, host_id, period) for host_id, name in names.items()}
-        verdicts.pop(FLEET, None)
+        rack_verdicts = verdicts.pop(FLEET, None)
         hosts = []
         for host_id, name in names.items():
             if name in verdicts:
@@ -72,6 +72,7 @@ def read(path: str, selection: Selection) -> History:
             time_to_fix=summaries.time_to_fix(findings),
             rising_counters=_rising_counters(database, names, last_audits, selection),
             trend=summaries.trend(verdicts.values(), findings, Period(max(oldest, period.start), newest)),
+            racks=rack_verdicts[-1].verdict if rack_verdicts else None,
         )
 
 

@@ -45,7 +45,7 @@ _VERSION_1 = (
         last_at INTEGER NOT NULL,
         state_ids TEXT NOT NULL,
         verdict TEXT NOT NULL,
-        full_audit_verdict TEXT,
+        has_gap INTEGER NOT NULL,
         error TEXT,
         PRIMARY KEY (host_id, first_at)
     ) WITHOUT ROWID""",

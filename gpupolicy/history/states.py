@@ -38,8 +38,9 @@ class State:
 
     @property
     def is_partial(self) -> bool:
-        """Say whether the audit ran only some of the rules."""
-        return self.audited.report.scope.only is not None
+        """Say whether the audit ran only some of the rules, or judged only some of the racks."""
+        scope = self.audited.report.scope
+        return scope.only is not None or scope.limit is not None
 
 
 class StateWriter:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter
+from typing import Literal, NamedTuple
 
 from gpupolicy.history.known_host import KnownHost
 from gpupolicy.history.period import Period
 from gpupolicy.history.states import StateReader
-from gpupolicy.model.history import Event
+from gpupolicy.model.history import Event, EventKind
 from gpupolicy.model.units import timestamp
 
 # The events of one audit are in this order, so that a cause comes before what it changed.
@@ -29,17 +29,30 @@ _KIND_ORDER = (
 
 # All that was recorded of a host's findings: each sighting, each doubt and the fix.
 _RECORDS = """
-    SELECT findings.id, at, 'seen', rule, subject, status, message, position
+    SELECT findings.id, at, 'seen', position, rule, subject, status, message
     FROM findings JOIN sightings ON finding_id = findings.id JOIN results ON results.id = result_id
     WHERE host_id = :host
     UNION ALL
-    SELECT findings.id, at, 'unconfirmed', NULL, NULL, NULL, why, 0
+    SELECT findings.id, at, 'unconfirmed', 0, NULL, NULL, NULL, why
     FROM findings JOIN doubts ON finding_id = findings.id
     WHERE host_id = :host
     UNION ALL
-    SELECT id, fixed_at, 'fixed', NULL, NULL, NULL, NULL, 0 FROM findings WHERE host_id = :host AND fixed_at IS NOT NULL
-    ORDER BY 1, 2, 8
+    SELECT id, fixed_at, 'fixed', 0, NULL, NULL, NULL, NULL FROM findings WHERE host_id = :host AND fixed_at IS NOT NULL
+    ORDER BY 1, 2, 4
 """
+
+
+class _Record(NamedTuple):
+    """A row of `_RECORDS`. Only a sighting has a rule, a subject and a status."""
+
+    finding_id: int
+    at: int
+    kind: Literal["seen", "unconfirmed", "fixed"]
+    position: int
+    rule: str | None
+    subject: str | None
+    status: str | None
+    text: str  # a sighting's message, or the reason for a doubt
 
 
 def events(
@@ -70,24 +83,30 @@ def _events_of_host(
 
 def _events_of_findings(database: sqlite3.Connection, host_id: int, name: str, period: Period) -> Iterator[Event]:
     """Yield when each finding was found, changed its status, became unconfirmed and was fixed."""
-    rows = database.execute(_RECORDS, {"host": host_id})
-    for _, records in groupby(rows, key=itemgetter(0)):
-        last_at_each_time = {record[1]: record for record in records}
-        seen: Event | None = None  # as it was last reported
-        is_unconfirmed = False
-        for _, at, record, rule, subject, status, text, _ in last_at_each_time.values():
-            event = None
-            if record == "seen":
-                earlier = seen
-                seen = Event(name, timestamp(at), "found", text, rule, subject, status)
-                if earlier is None:
-                    event = seen
-                elif is_unconfirmed or earlier.status != status:
-                    event = replace(seen, kind="changed")
-            elif seen and record == "unconfirmed":
-                event = replace(seen, at=timestamp(at), kind="unconfirmed", text=f"{seen.text} ({text})")
-            elif seen:
-                event = replace(seen, at=timestamp(at), kind="fixed")
-            is_unconfirmed = record == "unconfirmed"
-            if event and period.start <= at <= period.end:
-                yield event
+    rows = map(_Record._make, database.execute(_RECORDS, {"host": host_id}))
+    for _, own in groupby(rows, key=attrgetter("finding_id")):
+        records = list({record.at: record for record in own}.values())  # of one time's sightings, the worst is last
+        seen = records[0]
+        previous = None
+        for record in records:
+            if record.kind == "seen":
+                seen = record
+            kind = _event_kind(previous, record)
+            previous = record
+            if kind is None or not period.start <= record.at <= period.end:
+                continue
+            text = seen.text
+            if kind == "unconfirmed":
+                text += f" ({record.text})"
+            yield Event(name, timestamp(record.at), kind, text, seen.rule, seen.subject, seen.status)
+
+
+def _event_kind(previous: _Record | None, record: _Record) -> EventKind | None:
+    """Return what a record adds to the one before it, or None for a finding that goes on as it was."""
+    if record.kind != "seen":
+        return record.kind
+    if previous is None:
+        return "found"
+    if previous.status != record.status:
+        return "changed"
+    return None

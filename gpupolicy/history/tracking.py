@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gpupolicy.compare.fates import Fate
+from gpupolicy.compare.fixed import POLICY_CHANGED, policy_changed
 from gpupolicy.history.database import as_text
 from gpupolicy.history.following import Follower
 from gpupolicy.history.states import State, StateReader
 from gpupolicy.model.report import Result, Verdict
 from gpupolicy.report import hardware, parts
 
-_VERDICTS_WORST_FIRST: tuple[Verdict, ...] = ("noncompliant", "incomplete", "compliant")
 _TAKEN_OVER = "it is now part of another finding"
 
 
@@ -47,20 +47,23 @@ def start_span(
             row = (finding_ids[result_id], first_at, position, state.id, result_id)
             database.execute("INSERT INTO sightings VALUES (?, ?, ?, ?, ?)", row)
 
-    has_open_failure = False
+    has_open_failure = any(state.host.verdict == "noncompliant" for state in states)
     for finding in _unfixed(database, host_id):
         if finding.seen_at < first_at and finding.id in vanished:
             _record_vanishing(database, finding, vanished[finding.id], first_at)
         elif finding.status == "fail" and finding.why is None:
             has_open_failure = True
 
-    verdict, full_audit_verdict = _verdicts(database, host_id, states)
+    has_gap = _has_gap(database, host_id, states)
+    verdict: Verdict = "compliant"
     if has_open_failure:
         verdict = "noncompliant"
+    elif has_gap:
+        verdict = "incomplete"
     error = None
     if all(state.host.error for state in states):
         error = as_text(states[-1].host.error)
-    span = (host_id, first_at, last_at, state_ids, verdict, full_audit_verdict, error)
+    span = (host_id, first_at, last_at, state_ids, verdict, has_gap, error)
     database.execute("INSERT INTO spans VALUES (?, ?, ?, ?, ?, ?, ?)", span)
 
 
@@ -94,6 +97,8 @@ def _follow(
         if fate is None:
             continue
         if fate.continues:
+            if _ended_with_its_policy(finding, fate.result.rule, state, follower.reader):
+                continue
             result_id = result_ids[id(fate.result)]
             if result_id not in finding_ids:
                 finding_ids[result_id] = finding.id
@@ -101,6 +106,16 @@ def _follow(
             fate = Fate("unconfirmed", fate.result, _TAKEN_OVER)
         vanished.setdefault(finding.id, []).append(fate)
     return finding_ids
+
+
+def _ended_with_its_policy(finding: _Unfixed, rule: str, state: State, reader: StateReader) -> bool:
+    """Say whether a finding went away under another policy, and its own policy is not back.
+
+    The host may have passed for months since, so a like fault is a new finding.
+    """
+    if finding.why != POLICY_CHANGED:
+        return False
+    return policy_changed(reader.state(finding.state_id).audited, state.audited, rule)
 
 
 def _add_finding(database: sqlite3.Connection, host_id: int, at: int, serial: str | None) -> int:
@@ -120,22 +135,16 @@ def _record_vanishing(database: sqlite3.Connection, finding: _Unfixed, fates: Se
         database.execute("INSERT INTO doubts VALUES (?, ?, ?)", (finding.id, at, why))
 
 
-def _verdicts(database: sqlite3.Connection, host_id: int, states: Sequence[State]) -> tuple[Verdict, Verdict | None]:
-    """Return the verdict of a new span, and that of the host's last audit with all its rules.
-
-    A partial audit does not make up for the gaps of that audit.
-    """
-    row = database.execute(
-        "SELECT full_audit_verdict FROM spans WHERE host_id = ? ORDER BY first_at DESC LIMIT 1", [host_id]
-    ).fetchone()
-    full_audit_verdict: Verdict | None = row[0] if row else None
-    full_audits = [state.host.verdict for state in states if not state.is_partial and not state.host.error]
-    if full_audits:
-        full_audit_verdict = min(full_audits, key=_VERDICTS_WORST_FIRST.index)
-    verdicts = [state.host.verdict for state in states]
-    if full_audit_verdict == "incomplete":
-        verdicts.append("incomplete")
-    return min(verdicts, key=_VERDICTS_WORST_FIRST.index), full_audit_verdict
+def _has_gap(database: sqlite3.Connection, host_id: int, states: Sequence[State]) -> bool:
+    """Say whether something is not known of a host. Only an audit with all its rules can close a gap."""
+    for state in states:
+        if state.host.verdict == "incomplete" or any(result.leaves_gap for result in state.host.results):
+            return True
+    if not all(state.is_partial for state in states):
+        return False
+    query = "SELECT has_gap FROM spans WHERE host_id = ? ORDER BY first_at DESC LIMIT 1"
+    earlier = database.execute(query, [host_id]).fetchone()
+    return earlier is None or bool(earlier[0])
 
 
 def _serial(

@@ -135,3 +135,4 @@ class History:
     time_to_fix: tuple[TimeToFix, ...]  # all the rules together, and then each rule, the slowest first
     rising_counters: tuple[RisingCounter, ...]
     trend: tuple[Day, ...]  # one for each day
+    racks: Verdict | None = None  # of the results that span hosts, if there are any and they are selected

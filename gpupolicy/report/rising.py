@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from gpupolicy.model.counters import RisingCounter
-from gpupolicy.model.units import count_of
+from gpupolicy.model.units import DAY_S, count_of, is_moment, seconds_since_1970, show_age
 from gpupolicy.report.phrases import join_present
 from gpupolicy.report.screen import Screen
 
@@ -34,8 +34,15 @@ def place(counter: RisingCounter) -> str:
 
 
 def growth(counter: RisingCounter) -> str:
-    """Return text such as "40 a day since 2026-12-28 (before: 0.5 a day), 161 in all"."""
+    """Return text such as "40 a day since 2026-12-28 (before: 0.5 a day), 161 in all".
+
+    The errors of a few hours or less are given as their number, since a daily rate would exaggerate them.
+    """
     recent = f"{rate(counter.per_day)} since {counter.since[:10]}"
+    if is_moment(counter.since) and is_moment(counter.last_seen):
+        period_s = seconds_since_1970(counter.last_seen) - seconds_since_1970(counter.since)
+        if period_s < DAY_S / 2:
+            recent = f"{counter.per_day * period_s / DAY_S:,.0f} in {show_age(period_s)}"
     return f"{recent} (before: {rate(counter.earlier_per_day)}), {counter.value:,} in all"
 
 

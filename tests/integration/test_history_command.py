@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from gpupolicy import render
+from gpupolicy.collector import source
 from gpupolicy.report import HISTORY_FORMATS
 from tests.support.helpers import ROOT, invoke, validator
 from tests.support.histories import at, audit_on, daily, day, filled, history_of, node_snapshot
@@ -65,6 +66,15 @@ def test_a_host_that_cannot_be_dated_is_named(tmp_path):
     run = invoke("audit", "--snapshots", folder, "--history", tmp_path / "history.db")
     assert run.returncode == 3
     assert run.stderr == "warning: not added to the history, since the evidence has no date: gpu2\n"
+
+
+def test_a_host_that_collect_could_not_reach_is_added_as_not_assessed(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "_live", lambda *_: [replace(node_snapshot("unreachable"), host="gpu1")])
+    path = filled(tmp_path / "history.db", daily("sound"))
+    assert invoke("collect", "--hosts=gpu1", "-o", tmp_path / "night").returncode == 3
+    assert invoke("audit", "--snapshots", tmp_path / "night", "--history", path).stderr == ""
+    [host] = shown(path)["hosts"]
+    assert (host["verdict"], host["error"]) == ("incomplete", "unreachable: No route to host")
 
 
 def test_any_text_can_be_stored_and_shown(tmp_path):
@@ -132,6 +142,7 @@ def test_a_history_that_cannot_be_written_is_refused_before_any_host_is_read(tmp
     run = invoke("audit", "--snapshots", "nowhere", "--history", tmp_path / "missing/history.db")
     assert run.returncode == 2
     assert f"the folder {tmp_path}/missing is missing" in run.stderr
+    assert "file is empty" in invoke("audit", "--snapshots", "nowhere", "--history=").stderr
 
 
 @pytest.mark.parametrize("command", [["history"], ["audit", "--snapshots=nowhere", "--history"]])

@@ -9,7 +9,7 @@ from gpupolicy import Snapshot, Waiver
 from gpupolicy.history.adding import add
 from gpupolicy.history.reading import read
 from gpupolicy.model.history import Selection
-from gpupolicy.model.report import Scope
+from gpupolicy.model.report import Result, Scope
 from tests.support.cases.devices import cap_lost, off_the_bus, uncorrectable, xid
 from tests.support.helpers import TODAY, policy
 from tests.support.reports import no_kernel_log, smi_fails, snapshot
@@ -88,6 +88,13 @@ def audit_on(number, hosts, text=CAPPED, only=(), waived=(), as_of=TODAY):
         parts.append(replace(host, host=name, collected_at=None if host.error else at(number)))
     report = _audited("sound", text, only, waived, as_of)
     return replace(report, started_at=at(number), scope=Scope("inventory", only or None), hosts=tuple(parts))
+
+
+def with_racks(number, limit=None, **statuses):
+    """Return an audit of a sound gpu1, with the status of each rack's budget."""
+    report = audit_on(number, "sound")
+    results = [Result("power.budget", status, "high", "a budget", rack) for rack, status in statuses.items()]
+    return replace(report, results=tuple(results), scope=replace(report.scope, limit=limit))
 
 
 def daily(*kinds):

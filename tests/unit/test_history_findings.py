@@ -12,7 +12,18 @@ from gpupolicy.history.adding import add
 from gpupolicy.model.report import FLEET, Result, Scope
 from tests.support import cve_reports
 from tests.support.helpers import TODAY, policy
-from tests.support.histories import LOOSENED, at, audit_on, daily, day, filled, history_of, node_snapshot
+from tests.support.histories import (
+    CAPPED,
+    LOOSENED,
+    at,
+    audit_on,
+    daily,
+    day,
+    filled,
+    history_of,
+    node_snapshot,
+    with_racks,
+)
 
 
 @pytest.fixture
@@ -117,16 +128,45 @@ def test_an_earlier_day_does_not_fix_an_old_table(path):
 
 
 def test_a_rack_that_an_audit_leaves_out_is_not_fixed(path):
-    def with_racks(number, **statuses):
-        results = [Result("power.budget", status, "high", "a budget", rack) for rack, status in statuses.items()]
-        return replace(audit_on(number, "sound"), results=tuple(results))
-
     reports = [with_racks(1, r1="fail", r2="pass"), with_racks(2, r2="pass")]
     [change] = [change for change in changes(*reports) if change.host == FLEET]
     assert (change.state, change.why) == ("unconfirmed", "the rack was not judged")
     assert lives(path, reports, "power.budget") == [("open", at(1), at(1), None)]
     assert lives(path, [with_racks(3, r1="pass")], "power.budget") == [("fixed", at(1), at(1), at(3))]
     assert [host.host for host in history_of(path).hosts] == ["gpu1"]
+
+
+@pytest.mark.parametrize(("name", "number"), [("gpu2", 1), ("gpu1 (2)", 5)], ids=["older evidence", "a host twice"])
+def test_a_rack_is_not_judged_on_evidence_of_different_times(path, name, number):
+    mixed = with_racks(5, r1="pass")
+    other = replace(mixed.hosts[0], host=name, collected_at=at(number))
+    mixed = replace(mixed, scope=Scope("snapshots"), hosts=(*mixed.hosts, other))
+    filled(path, [with_racks(2, r1="fail")])
+    assert [host for host, _ in add(str(path), mixed).left_out] == [FLEET]
+    assert lives(path, [], "power.budget") == [("open", at(2), at(2), None)]
+
+
+def test_a_fault_after_a_time_of_passing_another_policy_is_a_new_finding(path):
+    stricter = CAPPED.replace("500 W", "600 W")
+    reports = [audit_on(1, "cap lost"), audit_on(2, "sound", stricter), audit_on(300, "cap lost", stricter)]
+    assert lives(path, reports, "power.cap") == [("unconfirmed", at(1), at(1), None), ("open", at(300), at(300), None)]
+
+
+def test_a_finding_goes_on_when_its_policy_is_back(path):
+    reports = [audit_on(1, "cap lost"), audit_on(2, "cap lost", LOOSENED), audit_on(3, "cap lost")]
+    assert lives(path, reports, "power.cap") == [("open", at(1), at(3), None)]
+
+
+def test_a_smoke_command_that_is_no_longer_run_does_not_fail_its_host_for_ever(path):
+    report = audit_on(1, "sound")
+    [host] = report.hosts
+    failed = replace(host, results=(*host.results, Result("smoke.nccl", "fail", "high", "it exited with 1")))
+    assert lives(path, [replace(report, hosts=(failed,)), audit_on(2, "sound")], "smoke")[0][0] == "unconfirmed"
+    assert history_of(path).hosts[0].verdict == "compliant"
+
+
+def test_a_report_from_the_future_is_left_out(path):
+    assert add(str(path), audit_on(36500, "sound")).left_out == [("gpu1", "the evidence has a date in the future")]
 
 
 def test_an_audit_says_since_when_each_finding_is_open(path):

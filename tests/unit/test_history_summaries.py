@@ -8,7 +8,19 @@ from gpupolicy.history.adding import add
 from gpupolicy.model.counters import CounterGroup, Counters
 from gpupolicy.model.history import Day, TimeToFix
 from gpupolicy.model.units import DAY_S
-from tests.support.histories import SECOND_SERIAL, SPARE_SERIAL, at, audit_on, daily, day, filled, history_of
+from gpupolicy.report import rising as wording
+from gpupolicy.report.history import summary
+from tests.support.histories import (
+    SECOND_SERIAL,
+    SPARE_SERIAL,
+    at,
+    audit_on,
+    daily,
+    day,
+    filled,
+    history_of,
+    with_racks,
+)
 
 
 @pytest.fixture
@@ -101,6 +113,37 @@ def test_a_partial_audit_that_passes_does_not_make_a_host_compliant(path, kind, 
     assert (host.verdict, host.since, host.last_audited) == (verdict, at(1), at(2))
 
 
+@pytest.mark.parametrize(
+    ("earlier", "verdict"),
+    [
+        (list, "incomplete"),
+        (lambda: daily("sound"), "compliant"),
+        (lambda: daily("sound", "unreachable"), "incomplete"),
+        (lambda: [audit_on(1, "cap lost"), audit_on(2, "no tool", only=("power",))], "incomplete"),
+        (lambda: [audit_on(1, "cap lost"), audit_on(2, "sound", only=("power",))], "compliant"),
+    ],
+    ids=["no full audit", "sound", "unreachable", "a failure that is unknown now", "a failure that was fixed"],
+)
+def test_a_partial_audit_closes_no_gap(path, earlier, verdict):
+    [host] = history_of(path, [*earlier(), audit_on(3, "sound", only=("pcie",))]).hosts
+    assert host.verdict == verdict
+
+
+def test_a_rack_counts_in_the_first_line_whatever_is_selected(path):
+    def first_line(reports, **selection):
+        return summary.banner(history_of(path, reports, **selection)).word
+
+    assert first_line([with_racks(1, r1="fail", r2="pass")], rules=("gpu",)) == "NON-COMPLIANT"
+    assert first_line([with_racks(2, "gpu1", r1="unknown")]) == "INCOMPLETE"
+    assert first_line([with_racks(3, "gpu1", r2="pass")]) == "INCOMPLETE"
+    assert first_line([with_racks(4, r1="pass", r2="pass")]) == "COMPLIANT"
+
+
+def test_a_host_that_was_long_not_audited_keeps_the_fleet_from_being_compliant(path):
+    history = history_of(path, [audit_on(1, {"gpu2": "sound"}), audit_on(20, "sound")])
+    assert summary.banner(history).word == "INCOMPLETE"
+
+
 def test_a_rising_counter_shows_in_the_audit_and_in_the_history(path):
     def counting(number, errors):
         report = audit_on(number, "sound")
@@ -113,5 +156,7 @@ def test_a_rising_counter_shows_in_the_audit_and_in_the_history(path):
     [rising] = add(str(path), counting(9, 900)).report.rising_counters
     assert (rising.host, rising.value, rising.since, rising.last_seen) == ("gpu1", 900, at(8), at(9))
     assert history_of(path).rising_counters == (rising,)
+    burst = replace(rising, last_seen=f"{day(8)}T06:10:00Z", per_day=4 * 144)
+    assert wording.growth(burst).startswith("4 in 10 minutes (")
     assert history_of(path, until=day(8)).rising_counters == ()
     assert history_of(path, rules=("pcie",)).rising_counters == ()

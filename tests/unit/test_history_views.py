@@ -66,8 +66,8 @@ def test_the_headline_of_one_host_says_since_when():
 
 def test_a_racks_failure_makes_compliant_hosts_a_non_compliant_fleet():
     rack = finding(FLEET, "power.budget", 3)
-    assert terminal(history(TWO_HOSTS, [rack])).startswith("NON-COMPLIANT 2 hosts")
-    assert terminal(history([], [rack])).startswith("NON-COMPLIANT no host is selected")
+    assert terminal(history(TWO_HOSTS, [rack], racks="noncompliant")).startswith("NON-COMPLIANT 2 hosts")
+    assert terminal(history([], [rack], racks="noncompliant")).startswith("NON-COMPLIANT no host is selected")
 
 
 def test_an_empty_selection_does_not_look_healthy():

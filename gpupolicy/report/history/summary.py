@@ -16,15 +16,15 @@ _COMPARED_DAYS = 30
 
 
 def banner(history: History) -> Banner:
-    """Return the worst verdict that a selected host last had. A rack's open failure counts too."""
+    """Return the worst verdict that a selected host or a rack last had. An overdue host is incomplete."""
     verdicts = {host.verdict for host in history.hosts}
+    if history.racks:
+        verdicts.add(history.racks)
     if "noncompliant" in verdicts:
-        return VERDICTS["noncompliant"]
-    if any(finding.state == "open" and finding.status == "fail" for finding in history.findings):
         return VERDICTS["noncompliant"]
     if not verdicts:
         return _NO_EVIDENCE
-    if "incomplete" in verdicts:
+    if "incomplete" in verdicts or hosts.overdue(history):
         return VERDICTS["incomplete"]
     return VERDICTS["compliant"]
 
@@ -55,6 +55,8 @@ def headline(history: History) -> str:
     overdue = sum(len(names) for names in hosts.overdue(history).values())
     if overdue:
         text += f"; {overdue} of them not audited for over {hosts.OVERDUE_DAYS} days"
+    if history.racks and history.racks != "compliant":
+        text += f"; the racks are {VERDICTS[history.racks].word.lower()}"
     return text
 
 
