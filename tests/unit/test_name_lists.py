@@ -10,6 +10,11 @@ def test_a_list_can_break_only_at_its_commas():
     assert unbroken("gpu[01-03,07,09], head, dgx-1") == f'{pieces} head, <span class="name">dgx-1</span>'
 
 
+def test_a_sentence_keeps_its_other_words():
+    expected = '<span class="name">dgx-1:</span> non-compliant since 2026-12-01'
+    assert unbroken("dgx-1: non-compliant since 2026-12-01", among={"dgx-1"}) == expected
+
+
 def test_a_name_stays_text():
     assert unbroken("<b>\x1b") == '<span class="name">&lt;b&gt;\\x1b</span>'
 
