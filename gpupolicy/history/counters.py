@@ -8,22 +8,18 @@ from operator import itemgetter
 
 from gpupolicy.history import rates
 from gpupolicy.history.documents import load_document
+from gpupolicy.knowledge.error_counters import LOOK_BACK_S, STOPPED_AFTER_S
 from gpupolicy.model.counters import Counters, RisingCounter
 
 
 def rising_counters_of(database: sqlite3.Connection, host_id: int, name: str, at: int) -> list[RisingCounter]:
     """Return the counters of a host that were rising at a time."""
-    values = {"host": host_id, "at": at, "start": at - rates.LOOK_BACK_S}
-    rows = database.execute(
-        """SELECT at, counters_id FROM observations
-        WHERE host_id = :host AND at <= :at
-        AND at >= coalesce((SELECT max(at) FROM observations WHERE host_id = :host AND at < :start), :start)""",
-        values,
-    ).fetchall()
-    counters_ids = {counters_id for _, counters_id in rows}
-    if len(counters_ids) < 2:  # as on most hosts
+    lately = _observations(database, host_id, at, STOPPED_AFTER_S)
+    if len({counters_id for _, counters_id in lately}) < 2:  # nothing has moved, as on most hosts
         return []
 
+    rows = _observations(database, host_id, at, LOOK_BACK_S)
+    counters_ids = {counters_id for _, counters_id in rows}
     counters = {counters_id: load_document(database, counters_id, Counters) for counters_id in counters_ids}
     readings = []
     for moment, group in groupby(rows, key=itemgetter(0)):
@@ -32,6 +28,17 @@ def rising_counters_of(database: sqlite3.Connection, host_id: int, name: str, at
             found.sort(key=_how_complete)
         readings.append((moment, found[-1]))
     return rates.rising_counters(name, _without_repeats(readings))
+
+
+def _observations(database: sqlite3.Connection, host_id: int, end: int, length_s: float) -> list[tuple[int, int]]:
+    """Return the time and the counters' id of a host's audits in a period, and of the one before it, oldest first."""
+    return database.execute(
+        """SELECT at, counters_id FROM observations
+        WHERE host_id = :host AND at <= :end
+        AND at >= coalesce((SELECT max(at) FROM observations WHERE host_id = :host AND at < :start), :start)
+        ORDER BY at""",
+        {"host": host_id, "end": end, "start": end - length_s},
+    ).fetchall()
 
 
 def _how_complete(counters: Counters) -> tuple[int, str]:

@@ -17,6 +17,8 @@ def load_document(database: sqlite3.Connection, document_id: int, kind: type[T])
     if row is None:
         raise sqlite3.DatabaseError(f"document {document_id} is missing")
     try:
+        if "\\ud" not in row[0]:  # msgspec is faster, but it refuses half a surrogate pair
+            return msgspec.json.decode(row[0], type=kind)
         return msgspec.convert(json.loads(row[0]), kind)
-    except (msgspec.ValidationError, ValueError) as error:
+    except (msgspec.MsgspecError, ValueError) as error:
         raise sqlite3.DatabaseError(f"document {document_id} is damaged: {error}") from None

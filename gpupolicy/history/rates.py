@@ -11,8 +11,6 @@ from gpupolicy.knowledge.error_counters import Kind
 from gpupolicy.model.counters import CounterGroup, Counters, RisingCounter
 from gpupolicy.model.units import DAY_S, timestamp
 
-LOOK_BACK_S: int = error_counters.LOOK_BACK_S
-
 
 class _Audit(NamedTuple):
     """An audit that read one group of counters."""

@@ -6,11 +6,12 @@ import sqlite3
 from collections.abc import Collection, Mapping
 from functools import cache
 
-from gpupolicy.history import choosing, rates, settings, summaries
+from gpupolicy.history import choosing, settings, summaries
 from gpupolicy.history.counters import rising_counters_of
 from gpupolicy.history.database import reading
 from gpupolicy.history.period import Period, period_of
 from gpupolicy.history.summaries import VerdictChange
+from gpupolicy.knowledge.error_counters import LOOK_BACK_S
 from gpupolicy.model.counters import RisingCounter
 from gpupolicy.model.history import Event, Finding, FindingState, History, HostState, Selection
 from gpupolicy.model.report import FLEET
@@ -182,7 +183,7 @@ def _rising_counters(
     database: sqlite3.Connection, names: Mapping[int, str], last_audits: Mapping[int, int], selection: Selection
 ) -> tuple[RisingCounter, ...]:
     """Return the counters that were rising at each host's last audit, unless that audit is long past."""
-    recent = max(last_audits.values()) - rates.LOOK_BACK_S
+    recent = max(last_audits.values()) - LOOK_BACK_S
     rising = []
     for host_id, name in names.items():
         if last_audits[host_id] >= recent:

@@ -37,10 +37,11 @@ def update(database: sqlite3.Connection, follower: Follower, host_id: int, times
     )
     moments = []
     for at, group in groupby(rows, key=itemgetter(0)):
-        moments.append((at, compact([state_id for _, state_id in group])))
+        moments.append((at, [state_id for _, state_id in group]))
 
     before = _span_at_or_before(database, host_id, start)
-    for state_ids, alike in groupby(moments, key=itemgetter(1)):
+    for ids, alike in groupby(moments, key=itemgetter(1)):
+        state_ids = compact(ids)
         ats = [at for at, _ in alike]
         if before and before.state_ids == state_ids:
             _move_end(database, host_id, before, ats[-1])

@@ -8,7 +8,7 @@ from dataclasses import fields
 
 from gpupolicy.model.affected import Affected, HostAnswer
 from gpupolicy.model.cve import STATES_WORST_FIRST, name_of_component
-from gpupolicy.report import spreadsheet
+from gpupolicy.report import csv_table
 from gpupolicy.report.phrases import days_by_vendor, join_present
 from gpupolicy.report.screen import Screen, escape_controls, fold_names
 
@@ -57,4 +57,4 @@ def csv(affected: Affected) -> Iterator[str]:
     shared = {"cve": affected.cve, "score": affected.score, "bulletins": " ".join(affected.bulletins)}
     until = {"bulletins_until": days_by_vendor(affected.bulletins_until)}
     columns = [*(field.name for field in fields(HostAnswer)), *shared, *until]
-    return spreadsheet.table(columns, ({**vars(host), **shared, **until} for host in affected.hosts))
+    return csv_table.table(columns, ({**vars(host), **shared, **until} for host in affected.hosts))

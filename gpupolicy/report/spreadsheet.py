@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import csv
-import io
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterator
 
 from gpupolicy.model.host_summary import chassis_serial
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.report import parts, results, summary
+from gpupolicy.report.csv_table import Row, table
 from gpupolicy.report.phrases import bulletin_days
-from gpupolicy.report.screen import escape_controls
 
-Row = Mapping[str, object]
 _COLUMNS = (
     "host",
     "policy",
@@ -46,9 +41,6 @@ _COLUMNS = (
     "cves",
     "bulletins_until",
 )
-# The place before a formula such as "=1+1" or "@SUM(1)", also with full-width signs. A formula can
-# start a cell or follow a semicolon, which is the separator where the comma is the decimal mark.
-_FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 
 def render(report: Report) -> Iterator[str]:
@@ -61,25 +53,6 @@ def render(report: Report) -> Iterator[str]:
 
 def _has_since(report: Report) -> bool:
     return any(result.since for host in report.parts for result in host.results)
-
-
-def table(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[str]:
-    """Yield a header and a line for each row. A value that is missing or None is an empty cell."""
-    yield _line(columns)
-    for row in rows:
-        yield _line([row.get(column) for column in columns])
-
-
-def _line(values: Iterable[object]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow([_as_text(value) if isinstance(value, str) else value for value in values])
-    return line.getvalue()
-
-
-@lru_cache(maxsize=10_000)  # most texts are in many rows
-def _as_text(text: str) -> str:
-    """Return the text of a cell. What a spreadsheet would take for a formula gets an apostrophe."""
-    return _FORMULA_START.sub(r"\1'", escape_controls(text))
 
 
 def _rows(report: Report) -> Iterator[Row]:

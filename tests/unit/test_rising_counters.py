@@ -5,8 +5,8 @@ from itertools import accumulate
 
 import pytest
 
-from gpupolicy.history.rates import LOOK_BACK_S, rising_counters
-from gpupolicy.knowledge.error_counters import ECC, KINDS, LIFETIME_ECC, PCIE, ROWS
+from gpupolicy.history.rates import rising_counters
+from gpupolicy.knowledge.error_counters import ECC, KINDS, LIFETIME_ECC, LOOK_BACK_S, PCIE, ROWS
 from gpupolicy.knowledge.thresholds import NVLINK_COUNTERS, RDMA_COUNTERS
 from gpupolicy.model.counters import CounterGroup, Counters
 from gpupolicy.model.units import DAY_S, seconds_since_1970

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import fields
 
 from gpupolicy.model.energy import JOULES_IN_A_KWH, Device, EnergyReport
+from gpupolicy.report.csv_table import Row, table
 from gpupolicy.report.energy import summary
-from gpupolicy.report.spreadsheet import Row, table
 
 # Each field of a device is a column. `name` and `notes` have their own places, and `gaps` has none.
 _SPECIAL_FIELDS = ("name", "notes", "gaps")

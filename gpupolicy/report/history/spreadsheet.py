@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 
 from gpupolicy.model.history import Finding, History
-from gpupolicy.report.spreadsheet import table
+from gpupolicy.report.csv_table import table
 
 _COLUMNS = tuple(field.name for field in fields(Finding))
 
