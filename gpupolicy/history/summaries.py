@@ -11,10 +11,9 @@ from typing import NamedTuple
 from gpupolicy.history.period import Period
 from gpupolicy.model.history import Day, Finding, RepeatOffender, TimeToFix
 from gpupolicy.model.report import Verdict
-from gpupolicy.model.units import DAY_S, timestamp
+from gpupolicy.model.units import DAY_LENGTH, DAY_S, timestamp
 
 TREND_DAYS_LIMIT = 3660
-_DAY_LENGTH = len("2026-12-25")
 
 
 class VerdictChange(NamedTuple):
@@ -86,8 +85,8 @@ def trend(hosts: Iterable[Sequence[VerdictChange]], findings: Sequence[Finding],
                 gained[day, earlier] -= 1
             earlier = verdict
 
-    found = Counter(finding.first_seen[:_DAY_LENGTH] for finding in findings)
-    fixed = Counter(finding.fixed_at[:_DAY_LENGTH] for finding in findings if finding.fixed_at)
+    found = Counter(finding.first_seen[:DAY_LENGTH] for finding in findings)
+    fixed = Counter(finding.fixed_at[:DAY_LENGTH] for finding in findings if finding.fixed_at)
     not_fixed = _total_before(found, first_day) - _total_before(fixed, first_day)
     compliant = noncompliant = incomplete = 0
     days = []
@@ -107,4 +106,4 @@ def _total_before(counts: Counter[str], day: int) -> int:
 
 
 def _day_name(day: int) -> str:
-    return timestamp(day * DAY_S)[:_DAY_LENGTH]
+    return timestamp(day * DAY_S)[:DAY_LENGTH]

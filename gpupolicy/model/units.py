@@ -14,6 +14,7 @@ LOWEST_WATTS = 10  # a smaller number was probably meant in kW
 _MINUTE_S = 60
 _HOUR_S = 3600
 DAY_S = 86400
+DAY_LENGTH = len("2026-12-25")  # the day is this much of a timestamp
 # 500 W, 4.2kW, .5h or 70%
 _QUANTITY = re.compile(r"(?P<number>[0-9]{1,12}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})\s*(?P<unit>[a-zA-Z%/]*)")
 _BETWEEN_QUANTITIES = re.compile(r"(?<=[a-zA-Z])\s*(?=[0-9])")  # after the h of 1h30m

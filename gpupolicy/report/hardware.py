@@ -10,8 +10,7 @@ from typing import Literal
 
 from gpupolicy.model.bulletins import ADVISORIES_RULE, DRIVER_SUBJECTS, subject_without_waiver
 from gpupolicy.model.reading import Reason
-from gpupolicy.model.report import HostReport, Result
-from gpupolicy.report.results import FINDING_STATUSES
+from gpupolicy.model.report import FINDING_STATUSES, HostReport, Result
 
 State = Literal["faulty", "warning", "not_checked", "partly_checked", "sound_so_far", "sound"]
 WORDS: dict[State, str] = {  # worst first

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from gpupolicy.model.report import SEVERITIES, WORST_FIRST, Report, Result
+from gpupolicy.model.report import FINDING_STATUSES, SEVERITIES, WORST_FIRST, Report, Result
 from gpupolicy.report.phrases import distinct
 
-FINDING_STATUSES = ("fail", "warn", "waived")
 STATUS_WORDS = {
     "fail": "failed",
     "unknown": "unknown",

@@ -13,11 +13,10 @@ from gpupolicy.model.bill import Bill
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.report import FORMAT, SEVERITIES, Report, Result
-from gpupolicy.model.units import is_moment
+from gpupolicy.model.units import DAY_LENGTH, is_moment
 from gpupolicy.storage import folders, stored_json
 
 SIZE_LIMIT = 1 << 30
-_DAY_LENGTH = len("2026-12-25")
 
 
 def stored_in(path: str) -> str:
@@ -114,9 +113,9 @@ def _check_dates(report: Report, results: list[Result]) -> None:
     days.update(waiver.expires for waiver in report.waivers)
     days.update(result.waiver.expires for result in results if result.waiver)
     for day in sorted(days):
-        if not is_moment(day) or len(day) != _DAY_LENGTH:
+        if not is_moment(day) or len(day) != DAY_LENGTH:
             raise ValueError(f"{day[:40]!r} is not a date")
-    if not is_moment(report.started_at) or len(report.started_at) == _DAY_LENGTH:
+    if not is_moment(report.started_at) or len(report.started_at) == DAY_LENGTH:
         raise ValueError(f"{report.started_at[:40]!r} is not a date")
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpupolicy.model.history import Finding, History
+from gpupolicy.model.report import FINDING_STATUSES
 from gpupolicy.model.units import count_of
 from gpupolicy.report.phrases import distinct, first_few
-from gpupolicy.report.results import FINDING_STATUSES
 
 _RULES_NAMED = 4
 

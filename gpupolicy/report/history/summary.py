@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 
 from gpupolicy.model.history import Day, History
+from gpupolicy.model.report import FINDING_STATUSES
 from gpupolicy.model.units import count_of
 from gpupolicy.report.history import groups, hosts
 from gpupolicy.report.phrases import join_present
-from gpupolicy.report.results import FINDING_STATUSES, STATUS_WORDS
+from gpupolicy.report.results import STATUS_WORDS
 from gpupolicy.report.summary import VERDICTS, Banner
 
 _NO_EVIDENCE = Banner("NO EVIDENCE", "unknown")

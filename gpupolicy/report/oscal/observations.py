@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from gpupolicy.model.bulletins import ADVISORIES_RULE
 from gpupolicy.model.cve import Cve
-from gpupolicy.model.report import HostReport, Report, Result
+from gpupolicy.model.report import FINDING_STATUSES, HostReport, Report, Result
 from gpupolicy.model.units import count_of
 from gpupolicy.report import parts, results, summary
 from gpupolicy.report.oscal import inventory, values
@@ -81,7 +81,7 @@ def hosts_text(hosts: Sequence[HostReport]) -> str:
 
 
 def _of_result(result: Result, observation: Observation, report: Report) -> Json:
-    is_finding = result.status in results.FINDING_STATUSES
+    is_finding = result.status in FINDING_STATUSES
     title = f"{result.rule} {results.STATUS_WORDS[result.status]}"
     times = _collection_times(observation, report)
     known_times = [time for time in times if time]
@@ -131,7 +131,7 @@ def _props(result: Result, report: Report) -> list[Json]:
         "policy-line": results.policy_line(result),
         "controls": ", ".join(report.rules[result.rule].controls),
     }
-    if result.status in results.FINDING_STATUSES:
+    if result.status in FINDING_STATUSES:
         fields["fix"] = results.fix_of(result, report)
     if result.reason:
         fields["reason"] = result.reason.value

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.reading import Reason
-from gpupolicy.model.report import HostReport, Report, Result
+from gpupolicy.model.report import FINDING_STATUSES, HostReport, Report, Result
 from gpupolicy.model.units import count_of
 from gpupolicy.report import evidence, hardware, results, summary
 from gpupolicy.report.finding_groups import root_cause
@@ -163,7 +163,7 @@ def _fault(fault: Fault, report: Report) -> Iterator[Iterable[str]]:
 
     unknown = []
     for other in fault.consequences:
-        if other.status in results.FINDING_STATUSES:
+        if other.status in FINDING_STATUSES:
             lines.append(f"- **As a result:** {escape(other.message)} ({code(other.rule)})")
             lines += [f"  {line}" for line in _evidence(other)]
         else:
@@ -244,7 +244,7 @@ def _why_doubtful(result: Result, host: HostReport) -> str:
         return f"{escape(cause.message)} ({code(cause.rule)})"
     if is_software_event(result):
         return f"{escape(result.message)}. {escape_around_commands(result.fix or '')}"
-    if result.status in results.FINDING_STATUSES:
+    if result.status in FINDING_STATUSES:
         return f"{escape(result.message)}. Either software or hardware can cause this"
     return escape(result.message)
 
