@@ -36,11 +36,17 @@ class LeftOut(NamedTuple):
 def dated_parts(report: Report, pruned_before: str | None) -> tuple[list[Dated], list[LeftOut]]:
     """Return the parts of a report that can be added, and those that cannot."""
     names = {host.host for host in report.hosts}
+    collection_at = _time_of_collection(report, names)
     dated = []
     left_out = []
-    for host in report.hosts:
+    for host in report.parts:
         at = _collected_at(host, report)
-        if at is None:
+        if at is None and (host.error or host.host == FLEET):
+            at = collection_at
+
+        if at is None and host.host == FLEET:
+            left_out.append(LeftOut(FLEET, "the racks' results rest on evidence of different times"))
+        elif at is None:
             left_out.append(LeftOut(host.host, "the evidence has no date"))
         elif _is_in_the_future(at, host, report):
             left_out.append(LeftOut(host.host, "the evidence has a date in the future"))
@@ -48,26 +54,25 @@ def dated_parts(report: Report, pruned_before: str | None) -> tuple[list[Dated],
             left_out.append(LeftOut(host.host, f"the history was pruned before {pruned_before}"))
         else:
             dated.append(Dated(host, _name(host, report, names), at))
-
-    if report.results and _is_of_one_time(report, dated):
-        dated.append(Dated(report.parts[-1], FLEET, max(part.at for part in dated)))
-    elif report.results:
-        left_out.append(LeftOut(FLEET, "the racks' results rest on evidence of different times"))
     return dated, left_out
 
 
-def _is_of_one_time(report: Report, dated: list[Dated]) -> bool:
-    """Say whether a report shows the fleet at one time, so that the results that span hosts have a date.
+def _time_of_collection(report: Report, names: set[str]) -> int | None:
+    """Return the time of the newest evidence if a report shows the fleet at one time, and else None.
 
-    A stored report does not say which hosts are in a rack. So a rack cannot be dated by its own hosts.
+    It dates a host that has no evidence, and the racks. A stored report does not say which hosts are in a rack.
     """
-    added = {part.host.host for part in dated}
-    if not added or any(host.host not in added and not host.error for host in report.hosts):
-        return False
-    if len({part.name for part in dated}) < len(dated):
-        return False
-    times = [part.at for part in dated]
-    return max(times) - min(times) <= _ONE_COLLECTION_S
+    times = []
+    for host in report.hosts:
+        at = _collected_at(host, report)
+        if at is None and host.error:
+            continue
+        if at is None or _name(host, report, names) != host.host:
+            return None
+        times.append(at)
+    if not times or max(times) - min(times) > _ONE_COLLECTION_S:
+        return None
+    return max(times)
 
 
 def _collected_at(host: HostReport, report: Report) -> int | None:

@@ -55,17 +55,24 @@ def test_snapshots_and_a_stored_report_are_added_in_any_order(tmp_path):
 def test_the_report_of_an_earlier_release_can_be_added(tmp_path, folder):
     report = ROOT / "tests/data/stored" / folder / "report.json.gz"
     run = invoke("report", report, "--history", tmp_path / "history.db", "--format=json")
-    assert run.returncode == 1
+    assert (run.returncode, run.stderr) == (1, "")
     validator("report").validate(json.loads(run.stdout))
     assert "fail" in {finding["status"] for finding in shown(tmp_path / "history.db")["findings"]}
 
 
 def test_a_host_that_cannot_be_dated_is_named(tmp_path):
     folder = night(tmp_path, 1, gpu1="sound")
-    saved(folder, gpu2=node_snapshot("unreachable"))
+    saved(folder, gpu2=replace(node_snapshot("narrow"), collected_at=None))
     run = invoke("audit", "--snapshots", folder, "--history", tmp_path / "history.db")
-    assert run.returncode == 3
+    assert run.returncode == 1
     assert run.stderr == "warning: not added to the history, since the evidence has no date: gpu2\n"
+
+
+def test_a_host_without_evidence_is_dated_by_the_hosts_that_were_collected_with_it(tmp_path):
+    folder = saved(night(tmp_path, 1, gpu1="sound"), gpu2=node_snapshot("unreachable"))
+    assert invoke("audit", "--snapshots", folder, "--history", tmp_path / "history.db").stderr == ""
+    hosts = shown(tmp_path / "history.db")["hosts"]
+    assert [(host["verdict"], host["last_audited"]) for host in hosts] == [("compliant", at(1)), ("incomplete", at(1))]
 
 
 def test_a_host_that_collect_could_not_reach_is_added_as_not_assessed(tmp_path, monkeypatch):
