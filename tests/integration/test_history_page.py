@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from playwright.sync_api import expect
 
 from gpupolicy.model.history import Event, Selection
 from gpupolicy.report.html import history as history_page
@@ -119,6 +120,29 @@ def test_text_from_a_node_stays_text(open_page):
         assert escape_controls(EVIL) in page.text_content(f"#{section}")
 
 
+def test_boards_that_fail_now_come_first(open_page):
+    (failing,) = fleet().repeat_offenders
+    mended = [replace(failing, serial=f"old{number}", incidents=9, is_open=False) for number in range(30)]
+    value = replace(fleet(), repeat_offenders=(*mended, failing))
+    page = open_page(render(value, "html"))
+    assert SERIAL in page.locator("#offenders tbody th").first.inner_text()
+    assert "Left out: 11 more boards." in text_of(page, "#offenders")
+    assert f"by serial number\nOPEN     {SERIAL}" in render(value, "terminal")
+
+
+def test_the_address_goes_to_a_timeline_or_says_how_to_make_it(open_page):
+    events = tuple(Event(f"n{number}", at(1), "version", f"step {number}") for number in range(5))
+    page = open_page(render(replace(fleet(), timeline=events), "html"), viewport=PHONE)
+    page.evaluate("location.hash = 'host=gpu0007'")
+    expect(page.locator("#address-problem")).to_contain_text("gpupolicy history FILE --host gpu0007 makes it")
+    expect(page.locator("#address-problem")).to_be_in_viewport()
+    page.evaluate("location.hash = 'host=N4.example.org'")
+    expect(page.get_by_text("step 4")).to_be_in_viewport()
+    expect(page.locator("#address-problem")).to_be_hidden()
+    page.reload()
+    expect(page.get_by_text("step 4")).to_be_in_viewport()
+
+
 def test_the_page_counts_what_it_leaves_out():
     rows = history_page.ROWS_SHOWN
     findings = [finding("a1", "host.disk", 1, f"{number}% is used") for number in range(history_page.GROUPS_SHOWN + 5)]
@@ -139,7 +163,7 @@ def test_the_page_counts_what_it_leaves_out():
         "2 more rows",
         "4 earlier events",
         "the timelines of 1 more host",
-        "7 more boards",
+        "7 more boards, 7 of them open",
         "8 more counters",
     ]
     for cut in cuts:

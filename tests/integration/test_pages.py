@@ -1,6 +1,7 @@
 """The search, the address, narrow screens and paper, as a reader meets them in Chromium and in Firefox."""
 
 import random
+import re
 from copy import deepcopy
 from dataclasses import replace
 from urllib.parse import quote
@@ -74,6 +75,85 @@ def test_the_search_among_400_hosts(tab):
     assert "No host matches gpu9999." in tab.texts("#shown")[0]
     assert found(tab, "gpu[9-1]") == []
     assert "[9-1] runs backwards" in tab.texts("#shown")[0]
+
+
+# For what does not depend on the browser.
+in_chromium = pytest.mark.parametrize("tab", ["chromium"], indirect=True)
+
+
+@in_chromium
+def test_a_part_of_a_name_hides_none_of_the_hosts_findings(tab):
+    tab.open(pages.demo_audit())
+    all_rules = rules(tab)
+    found(tab, "gpu")
+    assert rules(tab) == all_rules
+    assert found(tab, "05") == ["gpu05"]
+
+    tab.open(pages.long_names())
+    assert "dgx-h100-fir-prod-east" in found(tab, "fir")
+    assert "boot.driver" in rules(tab)
+
+
+@in_chromium
+def test_a_search_shows_the_evidence_and_the_totals_of_its_hosts(tab):
+    def evidence():
+        return " ".join(tab.texts(".finding dd:not(:first-of-type)"))
+
+    tab.open(pages.large())
+    whole = (evidence(), tab.texts(".total td"))
+    (host,) = [host for host in pages.large_report().hosts if host.host == "gpu0399"]
+    (serial,) = [gpu["serial"] for gpu in host.inventory["gpus"] if gpu["address"] == "0000:33:00.0"]
+    assert serial in tab.run(
+        "return [...document.querySelectorAll('.of-all .more')].map(one => one.textContent).join()"
+    )
+
+    assert found(tab, "399") == ["gpu0399"]
+    assert {"pcie.link", "security.jupyter"} <= set(rules(tab))
+    assert set(re.findall(r"gpu\d{4}", evidence())) == {"gpu0399"}
+    assert set(re.findall(r"process \d+", evidence())) == {"process 1399"}
+    assert serial in evidence()
+    assert [count for count in tab.texts(".total[data-status=fail] td") if count != "0"] == ["1", "1"]
+    tab.run("for (const one of document.querySelectorAll('section:not(#findings)')) one.remove()")  # to print sooner
+    on_paper = tab.printout().text
+    assert "process 1399" in on_paper
+    assert "process 1003" not in on_paper
+
+    tab.open(pages.large(), "#text=399")
+    tab.click("[type=reset]")
+    assert (evidence(), tab.texts(".total td")) == whole
+
+
+@in_chromium
+def test_searches_that_could_mislead(tab):
+    tab.open(pages.large())
+    assert found(tab, "gpu0399,gpu0001,pcie.link") == ["gpu0399"]
+    assert "No host matches" not in tab.texts("#shown")[0]
+    assert found(tab, "gpu0399.example.org") == ["gpu0399"]
+    assert "gpu0003" in found(tab, "process 100")  # the number does not select gpu0100
+    by_word = found(tab, "unknown")
+    tab.set_field("status", "unknown")
+    assert by_word == found(tab, "")
+    tab.run("location.hash = 'host=gpu0399.example.org'")
+    tab.wait_until(lambda: open_host(tab) == "gpu0399")
+
+    tab.open(pages.energy())
+    listed = {}
+    for text in ("fail", "non-compliant", "compliant"):
+        tab.set_field("text", text)
+        listed[text] = tab.texts("#found button")
+    assert listed["non-compliant"] == listed["fail"] != []
+    assert listed["compliant"]
+    assert not set(listed["compliant"]) & set(listed["fail"])
+
+
+@in_chromium
+def test_a_hosts_unknown_results_are_folded_under_their_cause(tab):
+    tab.open(pages.large(), "#host=gpu0012", width=390)
+    assert tab.run("return document.querySelector('dialog .results').offsetHeight") < 4000
+    (cause,) = tab.texts("dialog tr:has(> td > .more)")
+    assert "driver.consistent" in cause
+    assert re.search(r"\d+ unknown as a result.*gpu\.ecc .*0000:33:00\.0", cause)
+    assert "fabric.ready" in tab.texts("dialog .results:first-of-type td > code")  # a failure keeps its own row
 
 
 def test_the_search_finds_a_device(tab):

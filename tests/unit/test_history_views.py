@@ -185,7 +185,8 @@ def test_each_cut_is_counted_and_verbose_cuts_nothing():
         time_to_fix=fleet().time_to_fix * 4,
     )
     text = terminal(value)
-    for cut in ("3 more hosts", "the timelines of 1 more host", "2 more boards", "4 more counters", "6 more rules"):
+    boards = "2 more boards, 2 of them open"
+    for cut in ("3 more hosts", "the timelines of 1 more host", boards, "4 more counters", "6 more rules"):
         assert f"and {cut}; --verbose lists them" in text
     assert "10 earlier events left out" in text
     assert "step 29." in text

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from gpupolicy.model.history import Finding, History
+from gpupolicy.model.history import Finding, History, RepeatOffender
 from gpupolicy.model.report import FINDING_STATUSES
 from gpupolicy.model.units import count_of
 from gpupolicy.report.phrases import distinct, first_few
@@ -93,6 +93,11 @@ def fixes(history: History) -> list[Finding]:
     """Return the fixed findings, the latest fix first."""
     fixed = [finding for finding in history.findings if finding.state == "fixed"]
     return sorted(fixed, key=lambda finding: finding.fixed_at or "", reverse=True)
+
+
+def offenders(history: History) -> list[RepeatOffender]:
+    """Return the repeat offenders that have an open finding, and then the others."""
+    return sorted(history.repeat_offenders, key=lambda offender: not offender.is_open)
 
 
 def found_in_period(history: History) -> list[Finding]:

@@ -177,7 +177,8 @@ def _timeline(lines: list[timeline.Line], screen: Screen) -> Iterator[str]:
 
 
 def _offenders(history: History, screen: Screen) -> Iterator[str]:
-    shown = history.repeat_offenders[: screen.limit(_ENTRIES_SHOWN)]
+    offenders = groups.offenders(history)
+    shown = offenders[: screen.limit(_ENTRIES_SHOWN)]
     for offender in shown:
         text = f"{offender.serial}: {wording.incidents(offender)}"
         if offender.is_open:
@@ -185,8 +186,8 @@ def _offenders(history: History, screen: Screen) -> Iterator[str]:
         else:
             yield from screen.entry("Board", text, _MARGIN)
         yield from screen.entry("", f"in {', then '.join(offender.hosts)}: {', '.join(offender.rules)}", _MARGIN)
-    if len(shown) < len(history.repeat_offenders):
-        yield from _more(count_of(len(history.repeat_offenders) - len(shown), "more board"), screen)
+    if len(shown) < len(offenders):
+        yield from _more(wording.more_boards(offenders[len(shown) :]), screen)
 
 
 def _time_to_fix(history: History, screen: Screen) -> Iterator[str]:

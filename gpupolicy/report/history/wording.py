@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from gpupolicy.model.history import Finding, History, RepeatOffender, TimeToFix
 from gpupolicy.model.units import count_of, show_age
 from gpupolicy.report import since
@@ -40,6 +42,15 @@ def group_dates(group: Group, history: History) -> str:
     newest = group.findings[-1].first_seen[:10]
     if newest != group.first.first_seen[:10]:
         text += f"; the newest since {newest}"
+    return text
+
+
+def more_boards(left_out: Sequence[RepeatOffender]) -> str:
+    """Return text such as "31 more boards, 5 of them open"."""
+    text = count_of(len(left_out), "more board")
+    open_count = sum(offender.is_open for offender in left_out)
+    if open_count:
+        text += f", {open_count} of them open"
     return text
 
 

@@ -19,6 +19,7 @@ _SCRIPTS = (
     "scripts/audit/host.js",
     "scripts/audit/search.js",
     "scripts/audit/heat_map.js",
+    "scripts/audit/found_evidence.js",
     "scripts/audit/filters.js",
 )
 _STYLES = (*page.SEARCH_STYLES, "styles/findings.css", "styles/heat_map.css", "styles/host.css")

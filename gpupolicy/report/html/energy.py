@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpupolicy.model.energy import EnergyReport
+from gpupolicy.model.energy import EnergyReport, Host
 from gpupolicy.report.energy import figures, findings, summary, tables
 from gpupolicy.report.html import chart, page
 from gpupolicy.report.phrases import distinct
@@ -39,22 +39,38 @@ def render(report: EnergyReport) -> Iterator[str]:
 
 
 def _searched_hosts(report: EnergyReport, groups: list[findings.FindingGroup]) -> list[dict[str, str]]:
-    """Return each host's name, and the text that the search finds it by: its rack, its devices and its findings."""
+    """Return each host's name and verdict, and the text that finds it: its rack, its devices and its findings."""
     texts: dict[str, list[str | None]] = {}
     for host in report.hosts:
         texts[host.host] = [host.host, host.rack, host.policy]
         for device in host.gpus:
             texts[host.host] += [device.name, device.address, device.model]
+    statuses: dict[str, set[str]] = {host.host: set() for host in report.hosts}
     for group in groups:
         for name in group.hosts:
             if name in texts:
                 texts[name] += [group.status, group.text]
+                statuses[name].add(group.status)
 
     entries = []
     for host in report.hosts:
         text = " ".join(distinct(texts[host.host]))
-        entries.append({"name": escape_controls(host.host), "text": escape_controls(text)})
+        verdict = _verdict_word(host, statuses[host.host])
+        entries.append({"name": escape_controls(host.host), "verdict": verdict, "text": escape_controls(text)})
     return entries
+
+
+def _verdict_word(host: Host, statuses: set[str]) -> str:
+    """Return the verdict of a host whose findings have these statuses. To comply, it needs a cap or a budget."""
+    if host.error:
+        return "not-assessed"
+    if "fail" in statuses:
+        return "non-compliant"
+    if "unknown" in statuses:
+        return "incomplete"
+    if any(device.cap for device in host.gpus) or (host.budget and host.budget.status):
+        return "compliant"
+    return ""
 
 
 def _rack_scale_w(report: EnergyReport) -> float:

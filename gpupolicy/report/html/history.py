@@ -59,8 +59,11 @@ def render(history: History) -> Iterator[str]:
         timelines.append(Timeline(host, lines[-EVENTS_SHOWN:], max(len(lines) - EVENTS_SHOWN, 0)))
     return page.render(
         "history.html",
-        scripts=(),
-        styles=("styles/history.css",),
+        scripts=("scripts/query.js", "scripts/address.js", "scripts/history/timelines.js"),
+        styles=(
+            *page.SEARCH_STYLES,
+            "styles/history.css",
+        ),
         history=history,
         word=word,
         tone=tone,
@@ -74,6 +77,7 @@ def render(history: History) -> Iterator[str]:
         gaps=hosts.gaps(history),
         timelines=timelines,
         timelines_left_out=len(events) - len(timelines),
+        offenders=groups.offenders(history),
         fixes=groups.fixes(history),
         rows_shown=ROWS_SHOWN,
         boards_shown=BOARDS_SHOWN,

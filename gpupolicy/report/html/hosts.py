@@ -8,7 +8,7 @@ from typing import Any
 from gpupolicy.model.host_summary import GpuSummary, Inventory, chassis_serial
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.model.units import show_watts
-from gpupolicy.report import evidence, results, since, summary
+from gpupolicy.report import evidence, parts, results, since, summary
 from gpupolicy.report.finding_groups import group_key, root_cause
 from gpupolicy.report.html import sections, topology
 from gpupolicy.report.phrases import distinct, join_present
@@ -64,11 +64,11 @@ def script_data(
     for host in hosts:
         inventory = inventories.get(host.host)
         devices = []
-        parts = []
+        part_rows = []
         trees = []
         if inventory:
             devices = [_device_row(gpu) for gpu in inventory["gpus"]]
-            parts = _part_rows(inventory["gpus"])
+            part_rows = _part_rows(inventory["gpus"])
             trees = topology.trees(inventory, host.results)
         worst_first = sorted(host.results, key=results.rank)
         entries.append(
@@ -80,10 +80,10 @@ def script_data(
                 "devices": pool.add(devices),
                 # No two hosts share these, so they are apart from the values that hosts do share.
                 "chassis": pool.add(chassis_serial(inventory)),
-                "parts": pool.add(parts),
+                "parts": pool.add(part_rows),
                 "topology": pool.add(trees),
                 "results": [pool.add_result(result) for result in worst_first],
-                "findings": pool.add(_finding_rows(host, worst_first, entry_numbers)),
+                "findings": pool.add(_finding_rows(host, worst_first, entry_numbers, pool)),
             }
         )
     controls = {rule: list(text.controls) for rule, text in report.rules.items()}
@@ -94,8 +94,12 @@ def _finding_rows(
     host: HostReport,
     worst_first: Sequence[Result],
     entry_numbers: Mapping[object, int],
-) -> list[tuple[int, str | None]]:
-    """Return for each of a host's findings the number of its entry in the section Findings, and its age."""
+    pool: _Pool,
+) -> list[tuple[int, str | None, int, str | None]]:
+    """Return for each of a host's findings its entry in the section Findings, its age, its cause and its part.
+
+    The cause is the index of the result that it follows from, or else its own index.
+    """
     rows = []
     for result in worst_first:
         if result.status in ("pass", "skipped"):
@@ -103,7 +107,8 @@ def _finding_rows(
         age = since.of_result(result, host)
         if age:
             age = age.removeprefix("since ")
-        rows.append((entry_numbers[group_key(root_cause(result, host))], age))
+        cause = root_cause(result, host)
+        rows.append((entry_numbers[group_key(cause)], age, pool.add_result(cause), parts.label(host, result)))
     return rows
 
 

@@ -41,6 +41,14 @@ function parseAddress(hash, hostNames) {
   return view;
 }
 
+// Returns the numbers of the hosts that a name in the address can mean. Some programs write a space as "+".
+function hostsInAddress(name, hostNames) {
+  if (hostNames.includes(name)) return [hostNames.indexOf(name)];
+  const names = hostNames.map(searchForm);
+  const named = hostsNamed(searchForm(name.trim()), names);
+  return named.length ? named : hostsNamed(searchForm(name.replaceAll("+", " ")), names);
+}
+
 function formatAddress(view) {
   const fields = [];
   if (view.section) fields.push(encodePart(view.section));

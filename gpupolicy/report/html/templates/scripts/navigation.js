@@ -11,14 +11,6 @@ let openNumber = null;
 let filterProblems = [];
 let waitingForBack = null;  // while the browser goes back, the changes to make afterwards
 
-// Returns the numbers of the hosts that a name in the address can mean. Some programs write a space as "+".
-function hostsInAddress(name) {
-  if (site.hostNames.includes(name)) return [site.hostNames.indexOf(name)];
-  const names = site.hostNames.map(searchForm);
-  const named = hostsNamed(searchForm(name.trim()), names);
-  return named.length ? named : hostsNamed(searchForm(name.replaceAll("+", " ")), names);
-}
-
 // Fills in the form, and returns a sentence for each filter or value that the page does not have.
 function fillForm(values) {
   const problems = [];
@@ -44,7 +36,7 @@ function showView(next) {
   }
   view = next;
 
-  const numbers = view.host ? hostsInAddress(view.host) : [];
+  const numbers = view.host ? hostsInAddress(view.host, site.hostNames) : [];
   const number = numbers.length === 1 ? numbers[0] : null;
   if (number !== openNumber) {
     if (openNumber !== null) site.closeHost();

@@ -2,10 +2,18 @@
 // Each other word must match too. Words with commas between them are a choice, of which one must match.
 const LIST_ITEM = /(?:\[[^[\]]*\]|[^,\s])+/g;  // gpu[1,3] or head, in "gpu[1,3],head"
 const PCI_ADDRESS = /^(?:(?<domain>[0-9a-f]{1,8}):)?(?<rest>[0-9a-f]{2}:[0-9a-f]{2}(?:\.[0-7])?)$/;
+const NAME_WITH_DOMAIN = /^(?<short>[^.]+)(?:\.[a-z0-9-]+)*\.[a-z][a-z0-9-]*$/;
+const RULE_ID = /^[a-z]+\.[a-z_]+$/;
+const VERDICT_WORDS = ["compliant", "non-compliant", "incomplete", "not-assessed"];
 
 // Returns a text in search form: in lower case, with one spelling of each letter.
 function searchForm(text) {
   return text.normalize().toLowerCase();
+}
+
+// Makes one word of each verdict, so that "not compliant" does not search for "compliant".
+function joinVerdicts(text) {
+  return text.replace(/\bno[nt]\s*compliant\b/gi, "non-compliant").replace(/\bnot\s+assessed\b/gi, "not-assessed");
 }
 
 // Returns "gpu#" for gpu0007, for gpu[1-4] and for gpu00*.
@@ -20,14 +28,22 @@ function numbersOf(names, test) {
 
 // Returns the numbers of the hosts that have a name, with or without their domain. `names` are in search form.
 function hostsNamed(name, names) {
-  return numbersOf(names, one => one === name || one.split(".")[0] === name);
+  const named = numbersOf(names, one => one === name || one.split(".")[0] === name);
+  if (named.length || RULE_ID.test(name)) return named;  // gpu.ecc is not the host "gpu"
+  const short = NAME_WITH_DOMAIN.exec(name)?.groups.short;
+  return numbersOf(names, one => one === short);
 }
 
 // Returns a word of the search. `hostNumbers` is set if the word stands for hosts, even for none of this report.
-function readWord(typed, names) {
+// A number stands for the hosts whose names end in it, unless it follows other words, as in "xid 79".
+function readWord(typed, names, followsWords) {
   const text = searchForm(typed);
   const named = hostsNamed(text, names);
   if (named.length) return {text, hostNumbers: named};
+  if (/^\d+$/.test(text) && !followsWords) {
+    const ending = numbersOf(names, name => name.endsWith(text) || name.split(".")[0].endsWith(text));
+    if (ending.length) return {text, hostNumbers: ending};
+  }
 
   const word = {text};
   const looksLikeAHost = /^[^#].*#/.test(shapeOf(text)) && names.some(name => shapeOf(name) === shapeOf(text));
@@ -75,20 +91,21 @@ function splitIntoChoices(text, names) {
 //   hostNumbers  the set of the hosts that it names, or null if it names none
 //   choices      lists of its other words. One word of each list must match
 //   missing      the names and patterns that fit no host
+//   notHosts     the other words in its lists of hosts. Each such list adds a choice
 //   problems     what is wrong with its ranges
 function parseQuery(text, names) {
-  const query = {hostNumbers: null, choices: [], missing: [], problems: []};
-  for (const typedWords of splitIntoChoices(text.trim(), names)) {
-    const words = typedWords.map(typed => readWord(typed, names));
+  const query = {hostNumbers: null, choices: [], missing: [], notHosts: [], problems: []};
+  for (const typedWords of splitIntoChoices(joinVerdicts(text).trim(), names)) {
+    const words = typedWords.map(typed => readWord(typed, names, query.choices.length > 0));
     query.problems.push(...words.map(word => word.problem).filter(Boolean));
-    if (!words.some(word => word.hostNumbers)) {
-      query.choices.push(words);
-      continue;
-    }
+    const others = words.filter(word => !word.hostNumbers);
+    if (others.length) query.choices.push(others);
+    if (others.length === words.length) continue;
+    query.notHosts.push(...others.map(word => word.text));
     query.hostNumbers ??= new Set();
-    for (const word of words) {
-      if (!word.hostNumbers?.length) query.missing.push(word.text);
-      for (const number of word.hostNumbers ?? []) query.hostNumbers.add(number);
+    for (const word of words.filter(one => one.hostNumbers)) {
+      if (!word.hostNumbers.length) query.missing.push(word.text);
+      for (const number of word.hostNumbers) query.hostNumbers.add(number);
     }
   }
   return query;

@@ -18,10 +18,11 @@ function describeFilter(values) {
   return parts.join(", ");
 }
 
-// Returns sentences about the parts of a search that found nothing.
+// Returns sentences about the parts of a search that found nothing, or may not mean what they seem to.
 function queryNotes(query, foundCount) {
   const notes = [];
   if (query.missing.length) notes.push(`No host matches ${query.missing.join(", ")}.`);
+  if (query.notHosts.length) notes.push(`The hosts that are named must also have ${query.notHosts.join(" or ")}.`);
   if (!foundCount) notes.push(...query.problems.map(problem => `${problem}.`));
   return notes;
 }

@@ -17,12 +17,24 @@ function isFinding(result) {
 }
 
 // Returns a host's findings. Each has the number of its entry in the section Findings, and says since when it is open.
+// `causeIndex` is the index of the finding that it follows from, or else its own.
 function findingsOf(host) {
   const indexes = host.results.filter(index => isFinding(resultAt(index)));
   return indexes.map((index, place) => {
-    const [entry, since] = pool[host.findings][place];
-    return {...resultAt(index), index, entry, since};
+    const [entry, since, causeIndex, part] = pool[host.findings][place];
+    return {...resultAt(index), index, entry, since, causeIndex, part};
   });
+}
+
+// Returns a map from each key to the items that have it.
+function groupsOf(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
 }
 
 function badge(status, text = status) {

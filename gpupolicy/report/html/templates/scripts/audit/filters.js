@@ -23,7 +23,9 @@ function showEntry(element, entry, outcome) {
   element.hidden = !matching;
   if (!matching) return;
   let note = "";
-  if (matching.size < allHostsByEntry.get(entry).size) {
+  const isNarrowed = matching.size < allHostsByEntry.get(entry).size;
+  showEvidenceOf(isNarrowed ? [...matching] : [], element, entry);
+  if (isNarrowed) {
     note = matching.size === 1 ? hosts[[...matching][0]].name : String(matching.size);
   }
   element.querySelector(".matching").replaceChildren(...note ? [", found: ", make("b", "name", note)] : []);

@@ -13,6 +13,7 @@ function showRows(hostNumbers, areOfOneFinding) {
     if (!row.hidden) count += 1;
     row.classList.toggle("later", !row.hidden && count > FIRST_ROWS && !areOfOneFinding);
   }
+  countTotals(heatRows.filter(row => !row.hidden));
   if (areOfOneFinding) {
     allHostsButton.hidden = false;
     allHostsButton.textContent = `These ${count} have the finding. Back to all hosts`;
@@ -21,6 +22,22 @@ function showRows(hostNumbers, areOfOneFinding) {
     allHostsButton.textContent = `Show all ${count} hosts`;
   }
   fitHeatMap();
+}
+
+// Counts the statuses of these rows in each family. A row of totals has one heading for the name and the verdict.
+function countTotals(rows) {
+  for (const totals of heatMap.querySelectorAll(".total")) {
+    const {status} = totals.dataset;
+    for (const cell of totals.querySelectorAll("td")) {
+      const count = rows.filter(row => row.cells[cell.cellIndex + 1]?.className === status).length;
+      cell.textContent = count;
+      if (count) {
+        cell.className = status;
+      } else {
+        cell.removeAttribute("class");
+      }
+    }
+  }
 }
 
 function showLaterRows() {

@@ -1,6 +1,7 @@
 // Shows the details of a host: in the dialog, and in a report of one host also on the page itself.
 const DEVICE_HEADINGS = ["Address", "Model", "Firmware", "Memory", "Power limit", "IOMMU"];
 const PART_HEADINGS = ["Address", "Slot", "Serial number", "UUID"];
+const RESULT_HEADINGS = ["Status", "Rule", "Result"];
 const hostDialog = document.getElementById("host");
 
 // Returns the parts of a text, with each command between backticks as code.
@@ -65,7 +66,30 @@ function briefDetails(subject, details) {
 }
 
 function resultTable(results) {
-  return table(["Status", "Rule", "Result"], results.map(resultRow), "results");
+  return table(RESULT_HEADINGS, results.map(resultRow), "results");
+}
+
+// Returns a folded list with a line for each rule and message, and the devices that have it.
+function foldedUnknowns(unknowns) {
+  const lines = [];
+  for (const alike of groupsOf(unknowns, one => `${one.rule} ${one.message}`).values()) {
+    const subjects = alike.map(one => one.subject).filter(Boolean).join(", ");
+    lines.push(make("div", "", make("code", "", alike[0].rule), ` ${alike[0].message} `, make("span", "meta", subjects)));
+  }
+  return make("details", "more", make("summary", "", `${unknowns.length} unknown as a result`), ...lines);
+}
+
+// One failure can leave a hundred results unknown, so these are folded under their cause.
+function findingTable(findings) {
+  const isFolded = finding => finding.status === "unknown" && finding.causeIndex !== finding.index;
+  const foldedByCause = groupsOf(findings.filter(isFolded), finding => finding.causeIndex);
+  const rows = [];
+  for (const finding of findings.filter(one => !isFolded(one))) {
+    const row = resultRow(finding);
+    if (foldedByCause.has(finding.index)) row.lastChild.append(foldedUnknowns(foldedByCause.get(finding.index)));
+    rows.push(row);
+  }
+  return table(RESULT_HEADINGS, rows, "results");
 }
 
 function hostHeading(host) {
@@ -90,7 +114,7 @@ function hostDetails(host, inDialog) {
   const findings = findingsOf(host);
   if (inDialog) details.append(hostHeading(host));
   if (inDialog && findings.length) {
-    addSection("Findings", resultTable(findings));
+    addSection("Findings", findingTable(findings));
     addSection("Host", hostFacts(host));
   } else {
     details.append(hostFacts(host));

@@ -1,5 +1,4 @@
 // Decides which hosts and findings a filter selects. A host is found only by its own facts and its own findings.
-const VERDICT_WORDS = ["compliant", "non-compliant", "incomplete", "not-assessed"];
 const searchedNames = hosts.map(host => searchForm(host.name));
 const findingTexts = new Map();  // by the result's index, since hosts share most results
 const searchedHosts = hosts.map(searchedHost);
@@ -38,14 +37,10 @@ function textOfFinding(finding) {
   return findingTexts.get(finding.index);
 }
 
-// Makes one word of each verdict, so that "not compliant" does not search for "compliant".
-function joinVerdicts(text) {
-  return text.replace(/\bno[nt]\s*compliant\b/gi, "non-compliant").replace(/\bnot\s+assessed\b/gi, "not-assessed");
-}
-
 function hostHasWord(host, word) {
   if (VERDICT_WORDS.includes(word.text)) return host.verdict === word.text;
   if (Object.hasOwn(controls, word.text)) return false;
+  if (word.text === "unknown" && host.isUnassessed) return true;  // as in the list of statuses
   return textHasWord(host.text, word) || (word.text.length > 3 && host.verdict.startsWith(word.text));
 }
 
@@ -84,6 +79,10 @@ function isInFindings(host, choice) {
   return host.findings.some(finding => findingHasChoice(finding, choice));
 }
 
+function isInName(host, choice) {
+  return choice.some(word => hostHasWord(host, word) && textHasWord(searchedNames[host.number], word));
+}
+
 // Returns the hosts that have these choices in their facts or in one finding. Only if there is no such host
 // may the words be spread over several findings, as in "pcie.link jupyter".
 function hostsWith(choices, candidates) {
@@ -110,7 +109,7 @@ function findingsWith(choices, findings) {
 
 // Returns the numbers of the hosts that were found, the hosts of each entry that was found, and notes for the reader.
 function search(values) {
-  const query = parseQuery(joinVerdicts(values.text ?? ""), searchedNames);
+  const query = parseQuery(values.text ?? "", searchedNames);
   const candidates = candidatesOf(query, values);
   let found = hostsWith(query.choices, candidates);
 
@@ -128,7 +127,9 @@ function search(values) {
 
   const hostsByEntry = new Map();
   for (const host of found) {
-    for (const {entry} of findingsWith(aboutFindings, host.findings)) {
+    // A part of a host's name asks for that host, so it hides none of its findings.
+    const narrowing = aboutFindings.filter(choice => !isInName(host, choice));
+    for (const {entry} of findingsWith(narrowing, host.findings)) {
       if (!hostsByEntry.has(entry)) hostsByEntry.set(entry, new Set());
       hostsByEntry.get(entry).add(host.number);
     }

@@ -1,4 +1,4 @@
-// Searches and opens the hosts of the energy page. energy.py writes each host's name and the text that finds it.
+// Searches and opens the hosts of the energy page. energy.py writes each host's name, its verdict and the text that finds it.
 // A host's number is its index in `hosts` and in `hostBoxes`.
 const {hosts} = pageData();
 const hostBoxes = [...document.querySelectorAll("#hosts details")];
@@ -7,13 +7,18 @@ const searchedTexts = hosts.map(host => searchForm(host.text));
 let openBox = null;
 let isUnfolding = false;  // by a click on a folded host
 
+function hostHasWord(number, word) {
+  if (VERDICT_WORDS.includes(word.text)) return hosts[number].verdict === word.text;
+  return textHasWord(searchedTexts[number], word);
+}
+
 function applyFilter() {
   const values = filterValues();
   const query = parseQuery(values.text ?? "", searchedNames);
   const listed = new Set();
-  for (const [number, text] of searchedTexts.entries()) {
+  for (const number of hosts.keys()) {
     if (query.hostNumbers && !query.hostNumbers.has(number)) continue;
-    if (query.choices.every(choice => choice.some(word => textHasWord(text, word)))) listed.add(number);
+    if (query.choices.every(choice => choice.some(word => hostHasWord(number, word)))) listed.add(number);
   }
   for (const [number, box] of hostBoxes.entries()) box.hidden = !listed.has(number);
   for (const button of document.querySelectorAll("#hosts th [data-host]")) {
