@@ -11,7 +11,8 @@ from gpupolicy.rules import RULES
 from tests.support.helpers import ROOT, judge, policy, worst
 from tests.support.nodes import Gb200, Nvidia
 
-STORED = sorted((ROOT / "tests/data/stored").glob("1-*/gpu05.json.gz"))
+# The stored snapshots of revision 1.
+STORED = [ROOT / "tests/data/stored" / name / "gpu05.json.gz" for name in ("1-bug-report", "1-first", "1-security")]
 NEWER = [rule.id for rule in RULES.values() if rule.since > 1 and not rule.on_request]
 
 
