@@ -13,12 +13,12 @@ from datetime import datetime, timezone
 
 from gpupolicy.energy.meter import Meter, Settings
 from gpupolicy.energy.observed import Observation, ObservedDevice, ObservedHost
+from gpupolicy.model.units import DAY_S
 
 WHAT_IF_W = 450.0
 
 _START = datetime(2026, 12, 14, tzinfo=timezone.utc).timestamp()
-_DAY_S = 86400
-_WEEK_S = 7 * _DAY_S
+_WEEK_S = 7 * DAY_S
 _STEP_S = 900
 _SETTINGS = Settings(_START, _START + _WEEK_S, what_if_w=WHAT_IF_W)
 
@@ -26,7 +26,7 @@ _GPUS_PER_HOST = 8
 _SERVING_HOST = 5
 _IDLE_HOST = 6
 _UNCAPPED_GPU = (3, 5)  # its host and its index
-_DRIVER_RELOAD = (2, 5 * _DAY_S)  # the host and the second
+_DRIVER_RELOAD = (2, 5 * DAY_S)  # the host and the second
 
 
 def observation() -> Observation:
@@ -59,7 +59,7 @@ def _meter(host: int, index: int) -> Meter:
     meter = Meter(_SETTINGS)
     joules = 0.0
     for second in range(0, _WEEK_S + 1, _STEP_S):
-        day = second / _DAY_S
+        day = second / DAY_S
         wanted_w, load = _workload(host, day)
         watts = min(limit_w, wanted_w * noise.uniform(0.96, 1.04))
         joules += watts * _STEP_S

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import sqlite3
 from typing import TypeVar
 
 import msgspec
+
+from gpupolicy.model.from_json import decoded
 
 T = TypeVar("T")
 
@@ -17,8 +18,6 @@ def load_document(database: sqlite3.Connection, document_id: int, kind: type[T])
     if row is None:
         raise sqlite3.DatabaseError(f"document {document_id} is missing")
     try:
-        if "\\ud" not in row[0]:  # msgspec is faster, but it refuses half a surrogate pair
-            return msgspec.json.decode(row[0], type=kind)
-        return msgspec.convert(json.loads(row[0]), kind)
+        return decoded(row[0], kind)
     except (msgspec.MsgspecError, ValueError) as error:
         raise sqlite3.DatabaseError(f"document {document_id} is damaged: {error}") from None

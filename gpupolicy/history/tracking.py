@@ -94,17 +94,18 @@ def _follow(
         if finding.state_id not in fates_since:
             fates_since[finding.state_id] = follower.fates(finding.state_id, state)
         fate = fates_since[finding.state_id].get(finding.result_id)
-        if fate is None:
+        if fate is None:  # the audit did not look at it
             continue
-        if fate.continues:
-            if _ended_with_its_policy(finding, fate.result.rule, state, follower.reader):
-                continue
-            result_id = result_ids[id(fate.result)]
-            if result_id not in finding_ids:
-                finding_ids[result_id] = finding.id
-                continue
-            fate = Fate("unconfirmed", fate.result, _TAKEN_OVER)
-        vanished.setdefault(finding.id, []).append(fate)
+        if not fate.continues:
+            vanished.setdefault(finding.id, []).append(fate)
+            continue
+        if _ended_with_its_policy(finding, fate.result.rule, state, follower.reader):
+            continue
+        result_id = result_ids[id(fate.result)]
+        if result_id in finding_ids:  # a result continues only one finding
+            vanished.setdefault(finding.id, []).append(Fate("unconfirmed", fate.result, _TAKEN_OVER))
+        else:
+            finding_ids[result_id] = finding.id
     return finding_ids
 
 

@@ -14,6 +14,7 @@ from typing import Any, TypedDict
 
 from gpupolicy.model import packages
 from gpupolicy.model.facts import Facts
+from gpupolicy.model.from_json import decoded
 from gpupolicy.model.gpu import Gpu, Placement
 from gpupolicy.model.rdma import Nic
 from gpupolicy.model.reading import Reading, Unread, attempt, known
@@ -155,8 +156,8 @@ def typed_summary(summary: Mapping[str, Any] | None) -> Inventory | None:
     if not summary:
         return None
     try:
-        if isinstance(summary, Packed) and "\\ud" not in summary.text:  # msgspec refuses half a surrogate pair
-            return msgspec.json.decode(summary.text, type=Inventory)
+        if isinstance(summary, Packed):
+            return decoded(summary.text, Inventory)
         return msgspec.convert(dict(summary), Inventory)
     except (msgspec.MsgspecError, ValueError):
         return None

@@ -7,16 +7,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
 
 from gpupolicy.model import evidence_age
 from gpupolicy.model.bulletins import covered_until_for
 from gpupolicy.model.report import WORST_FIRST, Report
-from gpupolicy.model.units import is_moment
+from gpupolicy.model.units import DAY_S, is_moment, seconds_since_1970
 from gpupolicy.report import evidence, hardware, results, summary
 from gpupolicy.report.screen import escape_controls
-
-_SECONDS_IN_A_DAY = 86400
 
 
 class Gauge:
@@ -76,7 +73,7 @@ def _audit_gauges(report: Report) -> Iterator[Gauge]:
         as_of=as_of,
     )
     yield info
-    yield _single("audit_timestamp_seconds", "When the audit began.", _epoch_s(report.started_at))
+    yield _single("audit_timestamp_seconds", "When the audit began.", seconds_since_1970(report.started_at))
     yield _single(
         "audit_exit_code",
         "0 compliant, 1 non-compliant, 3 incomplete.",
@@ -92,7 +89,7 @@ def _host_gauges(report: Report) -> list[Gauge]:
         compliant.add(int(host.verdict == "compliant"), host=host.host, policy=host.policy)
         assessed.add(int(not summary.why_unassessed(host)), host=host.host)
         if host.collected_at and is_moment(host.collected_at):
-            collected.add(_epoch_s(host.collected_at), host=host.host)
+            collected.add(seconds_since_1970(host.collected_at), host=host.host)
     return [compliant, assessed, collected]
 
 
@@ -153,7 +150,7 @@ def _since_gauge(report: Report) -> Gauge:
     for host in report.parts:
         for result in host.results:
             if result.since and is_moment(result.since):
-                gauge.add(_epoch_s(result.since), host=host.host, rule=result.rule, status=result.status)
+                gauge.add(seconds_since_1970(result.since), host=host.host, rule=result.rule, status=result.status)
     return gauge
 
 
@@ -162,7 +159,7 @@ def _waiver_gauge(report: Report) -> Gauge:
     for waiver in report.waivers:
         if waiver.findings:
             gauge.add(
-                _epoch_s(waiver.expires) + _SECONDS_IN_A_DAY,  # its last day counts in full
+                seconds_since_1970(waiver.expires) + DAY_S,  # its last day counts in full
                 rule=waiver.rule,
                 hosts=",".join(waiver.hosts),
                 subject=waiver.subject,
@@ -174,7 +171,7 @@ def _waiver_gauge(report: Report) -> Gauge:
 def _table_gauge(report: Report) -> Gauge:
     gauge = Gauge("table_timestamp_seconds", "The day up to which a knowledge table is known.")
     for name, day in report.knowledge.items():
-        gauge.add(_epoch_s(day), table=name)
+        gauge.add(seconds_since_1970(day), table=name)
     return gauge
 
 
@@ -182,7 +179,7 @@ def _bulletins_gauge(report: Report) -> Gauge:
     """Return the days of the hosts' vendors. A site without AMD devices needs no alert about AMD's bulletins."""
     gauge = Gauge("bulletins_timestamp_seconds", "The day up to which a vendor's security bulletins are covered.")
     for vendor, day in covered_until_for(report.hosts, report).items():
-        gauge.add(_epoch_s(day), vendor=vendor)
+        gauge.add(seconds_since_1970(day), vendor=vendor)
     return gauge
 
 
@@ -195,10 +192,3 @@ def _single(name: str, help_text: str, value: int) -> Gauge:
 
 def _escape(label_value: str | None) -> str:
     return escape_controls(label_value or "").replace("\\", "\\\\").replace('"', '\\"')
-
-
-def _epoch_s(timestamp: str) -> int:
-    """Return the Unix time of "2026-12-01T06:00:00Z", or of the start of the day "2026-12-01"."""
-    if len(timestamp) == len("YYYY-MM-DD"):
-        timestamp += "T00:00:00Z"
-    return int(datetime.strptime(timestamp, "%Y-%m-%dT%H:%M:%S%z").timestamp())

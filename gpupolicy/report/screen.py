@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import click
@@ -58,6 +59,14 @@ class Screen:
         if self.verbose:
             return None
         return count
+
+    def header(self, banner: tuple[str, str], headline: str, rows: Mapping[str, str], indent: int) -> list[str]:
+        """Return a view's first lines: the banner's word in its status's colour, the headline, and labelled rows."""
+        word, status = banner
+        lines = self.entry(word, headline, len(word) + 2, status)
+        for label, text in rows.items():
+            lines += self.entry(label, text, indent)
+        return lines
 
     def entry(self, label: str, text: str, indent: int, status: str | None = None) -> list[str]:
         """Return the lines of `text`, wrapped and indented, with `label` in the margin."""

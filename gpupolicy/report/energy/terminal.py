@@ -41,11 +41,8 @@ def render(report: EnergyReport, screen: Screen) -> str:
     return paragraphs(blocks)
 
 
-def _header(report: EnergyReport, screen: Screen) -> Iterator[str]:
-    word, status = summary.banner(report)
-    yield from screen.entry(word, summary.headline(report), len(word) + 2, status)
-    for label, text in summary.header_rows(report).items():
-        yield from screen.entry(label, text, _MARGIN)
+def _header(report: EnergyReport, screen: Screen) -> list[str]:
+    return screen.header(summary.banner(report), summary.headline(report), summary.header_rows(report), _MARGIN)
 
 
 def _findings(report: EnergyReport, screen: Screen) -> Iterator[str]:

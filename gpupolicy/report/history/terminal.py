@@ -44,11 +44,8 @@ def render(history: History, screen: Screen) -> str:
     return paragraphs(blocks)
 
 
-def _header(history: History, screen: Screen) -> Iterator[str]:
-    word, status = summary.banner(history)
-    yield from screen.entry(word, summary.headline(history), len(word) + 2, status)
-    for label, text in summary.header_rows(history).items():
-        yield from screen.entry(label, text, _MARGIN)
+def _header(history: History, screen: Screen) -> list[str]:
+    return screen.header(summary.banner(history), summary.headline(history), summary.header_rows(history), _MARGIN)
 
 
 def _section(title: str, lines: Iterable[str], screen: Screen) -> list[str]:

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gpupolicy.model.energy import Chart
+from gpupolicy.model.units import DAY_S
 from gpupolicy.report.energy import figures
 from gpupolicy.report.html.ticks import round_step
 
@@ -23,12 +24,11 @@ _MAX_POWER_TICKS = 6
 _MAX_TIME_TICKS = 8
 _MINUTE = 60
 _HOUR = 3600
-_DAY = 86400
 _TIME_STEPS_S = (
     [1, 2, 5, 10, 30]
     + [minutes * _MINUTE for minutes in (1, 5, 10, 30)]
     + [hours * _HOUR for hours in (1, 3, 6, 12)]
-    + [days * _DAY for days in (1, 2, 7, 14, 30, 90, 365)]
+    + [days * DAY_S for days in (1, 2, 7, 14, 30, 90, 365)]
 )
 
 
@@ -174,8 +174,8 @@ def _time_step_s(span_s: float) -> float:
 def _time_format(span_s: float, step_s: float) -> str:
     if step_s < _MINUTE:
         return "%H:%M:%S"
-    if span_s < _DAY:
+    if span_s < DAY_S:
         return "%H:%M"
-    if step_s < _DAY:
+    if step_s < DAY_S:
         return "%m-%d %H:%M"
     return "%Y-%m-%d"
