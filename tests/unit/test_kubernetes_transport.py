@@ -1,8 +1,14 @@
 """The options of `--transport kubernetes`, and what it makes of a Node's and a pod's status."""
 
+import signal
+import threading
+import time
+
 import pytest
 
 from gpupolicy.collector.inventory import Host
+from gpupolicy.collector.transports import kubernetes
+from gpupolicy.collector.transports.fleet import Fleet
 from gpupolicy.collector.transports.kubernetes import kubectl, nodes
 from gpupolicy.collector.transports.kubernetes.pod_status import Outcome, PodWatch
 from gpupolicy.storage.answers import Answer
@@ -93,3 +99,25 @@ def test_each_refused_object_gets_its_own_error_whole():
         kubectl.failure(answer, "a") == "kubectl: Error from server: admission webhook denied the request: no hostPID"
     )
     assert kubectl.failure(answer, "b").endswith('pods "b" is forbidden: exceeded quota')
+
+
+def test_a_run_without_answers_ends_although_a_signal_is_handled_late(monkeypatch):
+    rescues = []
+
+    class InterruptedRun:
+        def __init__(self, fleet, deliver):
+            rescues.append(threading.Timer(10, deliver, [("only a run that hangs gets this", Answer())]))
+
+        def run(self):
+            rescues[0].start()
+            time.sleep(0.03)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+            time.sleep(0.3)
+
+    monkeypatch.setattr(kubernetes, "ProbeRun", InterruptedRun)
+    previous = signal.signal(signal.SIGUSR1, lambda *_: time.sleep(0.15))
+    try:
+        assert list(kubernetes.run(Fleet([], {}))) == []
+    finally:
+        rescues[0].cancel()
+        signal.signal(signal.SIGUSR1, previous)

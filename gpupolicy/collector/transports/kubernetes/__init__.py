@@ -24,8 +24,11 @@ def run(fleet: Fleet) -> Iterator[tuple[str, Answer]]:
     work = pool.submit(ProbeRun(fleet, answers.put).run)
     try:
         while not (work.done() and answers.empty()):
-            with contextlib.suppress(queue.Empty):
-                yield answers.get(timeout=0.1)
+            # `get` with a timeout can wait for ever, if a signal is handled after that timeout has run out.
+            if answers.empty():
+                time.sleep(0.05)
+            else:
+                yield answers.get()
         work.result()
     finally:
         pool.shutdown(wait=False)
