@@ -1,16 +1,13 @@
 """Replaying snapshots beside merely unpacking them and parsing their JSON and XML.
 
-They are copies of this node's snapshot, or of a demo node's where there is no NVIDIA GPU. Each copy has its own name,
-serial numbers and UUIDs, so that no cache can take one for another. Both sides use every core, since a second of CPU
-does less work while the other cores are busy.
+They are copies of this node's snapshot, or of a demo node's where there is no NVIDIA GPU. The copies differ as real
+hosts do. Both sides use every core, since a second of CPU does less work while the other cores are busy.
 """
 
 from __future__ import annotations
 
 import gzip
-import json
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -18,6 +15,7 @@ import time
 from pathlib import Path
 
 import gpupolicy
+from tools.benchmark import differing_hosts
 from tools.benchmark.measure import GPUPOLICY, medians, megabytes, show
 
 FEW, MANY = 1_000, 10_000
@@ -42,27 +40,19 @@ def _sample(folder: Path) -> bytes:
     return own if b"<nvidia_smi_log>" in gzip.decompress(own) else demo.read_bytes()
 
 
-def _copy(sample: bytes, folder: Path, numbers: range) -> None:
-    document = json.loads(gzip.decompress(sample))
-    parts = re.split(r"(?<=GPU-)[0-9a-f]{5}|(?<=<serial>)\d{5}", json.dumps(document | {"host": "@HOST@"}))
-    for number in numbers:
-        text = f"{number:05}".join(parts).replace("@HOST@", f"gpu{number:05}")
-        (folder / f"gpu{number:05}.json.gz").write_bytes(gzip.compress(text.encode(), 1))
-
-
 def run(arguments: list[str]) -> list[bool]:
     """Measure and print the figures. Return whether each meets its target."""
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as many:
         sample = _sample(Path(one))
         audit = [GPUPOLICY, "audit", "--snapshots", many, "--format", "json", *arguments]
-        _copy(sample, Path(many), range(FEW))
+        differing_hosts.write(sample, Path(many), range(FEW))
         ours, floor = medians({f"replay of {FEW}": audit, "unpack and parse": [sys.executable, "-c", FLOOR, many]}, 3)
         met = [
             show("one snapshot, KB", len(sample) / 1e3, 100),
-            show("CPU, against unpack and parse", ours.cpu / floor.cpu, 6),
+            show("CPU, against unpack and parse", ours.cpu / floor.cpu, 3),
             show(f"cores in use, of {len(os.sched_getaffinity(0))}", ours.cpu / ours.wall),
         ]
-        _copy(sample, Path(many), range(FEW, MANY))
+        differing_hosts.write(sample, Path(many), range(FEW, MANY))
         started = time.perf_counter()
         size = megabytes(audit, every=0.1)
         growth = (time.perf_counter() - started) / ours.wall
