@@ -151,6 +151,11 @@ def driven_by(driver: Driver, gpus: Sequence[Gpu]) -> list[Gpu]:
     return of_module or of_vendor
 
 
+def can_be_capped(gpu: Gpu) -> bool:
+    """Say whether the roles can set this device's power limit. A vGPU's limit is set on its hypervisor."""
+    return vendors.of_device(gpu.vendor, gpu.pci_id).power_cap and not gpu.is_vgpu_guest
+
+
 def is_second_die(gpu: Gpu, gpus: Sequence[Gpu]) -> bool:
     """Say whether a device is the second die of a module whose first die reports the power of both, as an MI250's.
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gpupolicy.knowledge.devices import is_second_die
+from gpupolicy.knowledge.devices import can_be_capped, is_second_die
 from gpupolicy.model import fitting_cap, power_budgets
-from gpupolicy.model.energy import Budget
+from gpupolicy.model.budget import Budget
 from gpupolicy.model.facts import ignored_with_limit
 from gpupolicy.model.gpu import IGNORED, Gpu
 from gpupolicy.model.policy import Amount
@@ -16,7 +16,7 @@ from gpupolicy.model.reading import Reason, Unread, attempt, known, most_telling
 from gpupolicy.model.report import LimitRange, Provision
 from gpupolicy.model.units import count_of, show_watts
 from gpupolicy.rules.base import all_vendors_but, rule
-from gpupolicy.rules.context import Context, vendor_of_gpu
+from gpupolicy.rules.context import Context
 from gpupolicy.rules.findings import Finding, demanded, each_gpu, fail, listing, missing, ok
 
 _REPORT_A_LIMIT = all_vendors_but("neuron", "tpu")
@@ -221,7 +221,7 @@ def _range_of(gpu: Gpu, declared_floor: Amount | None) -> LimitRange:
         known(power.min_w),
         known(power.max_w),
         power_budgets.lowest_allowed_w(declared_floor, known(power.default_w)),
-        vendor_of_gpu(gpu).power_cap and not gpu.is_vgpu_guest,
+        can_be_capped(gpu),
     )
 
 

@@ -10,7 +10,7 @@ from gpupolicy.energy.observed import ObservedDevice, ObservedHost
 from gpupolicy.energy.sources import counters, power_records
 from gpupolicy.energy.sources.power_records import Record
 from gpupolicy.knowledge import vendors
-from gpupolicy.knowledge.devices import is_second_die
+from gpupolicy.knowledge.devices import can_be_capped, is_second_die
 from gpupolicy.model.facts import Facts, ignored_with_limit, lost_devices
 from gpupolicy.model.gpu import Gpu
 from gpupolicy.model.reading import Reason, Unread, known
@@ -72,7 +72,7 @@ def _device_of(gpu: Gpu, facts: Facts) -> ObservedDevice:
     vendor = vendors.of_device(gpu.vendor, known(gpu.pci_id))
     device = ObservedDevice(
         gpu.subject,
-        can_be_capped=vendor.power_cap and not gpu.is_vgpu_guest,
+        can_be_capped=can_be_capped(gpu),
         address=gpu.address,
         vendor=gpu.vendor,
         model=known(gpu.model),
