@@ -129,6 +129,11 @@ def test_a_partial_audit_closes_no_gap(path, earlier, verdict):
     assert host.verdict == verdict
 
 
+def test_the_headline_of_one_host_names_the_racks_that_decide_its_verdict(path):
+    history = history_of(path, [with_racks(1, r1="fail")])
+    assert summary.headline(history).endswith("last audited on 2026-01-01; the racks are non-compliant")
+
+
 def test_a_rack_counts_in_the_first_line_whatever_is_selected(path):
     def first_line(reports, **selection):
         return summary.banner(history_of(path, reports, **selection)).word

@@ -45,7 +45,8 @@ def headline(history: History) -> str:
         (host,) = history.hosts
         name = join_present(" on ", host.host, until)
         verdict = VERDICTS[host.verdict].word.lower()
-        return f"{name}: {verdict} since {host.since[:10]}, last audited on {host.last_audited[:10]}"
+        text = f"{name}: {verdict} since {host.since[:10]}, last audited on {host.last_audited[:10]}"
+        return join_present("; ", text, _racks(history))
 
     counts = Counter(VERDICTS[host.verdict].word.lower() for host in history.hosts)
     verdicts = ", ".join(f"{count} {verdict}" for verdict, count in sorted(counts.items()))
@@ -56,9 +57,14 @@ def headline(history: History) -> str:
     overdue = sum(len(names) for names in hosts.overdue(history).values())
     if overdue:
         text += f"; {overdue} of them not audited for over {hosts.OVERDUE_DAYS} days"
-    if history.racks and history.racks != "compliant":
-        text += f"; the racks are {VERDICTS[history.racks].word.lower()}"
-    return text
+    return join_present("; ", text, _racks(history))
+
+
+def _racks(history: History) -> str | None:
+    """Return the racks' verdict, unless they are compliant or were not judged."""
+    if not history.racks or history.racks == "compliant":
+        return None
+    return f"the racks are {VERDICTS[history.racks].word.lower()}"
 
 
 def _empty_headline(history: History) -> str:
