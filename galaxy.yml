@@ -12,6 +12,7 @@ tags: [linux, system, infrastructure, gpu, nvidia, amd, hpc]
 build_ignore:
   - ".*"
   - ARCHITECTURE.md
+  - CHANGELOG.md
   - CONTRIBUTING.md
   - Containerfile
   - README.md

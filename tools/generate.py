@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import gzip
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gpupolicy import demo
 from gpupolicy.knowledge import exposure
 from gpupolicy.policy import waivers
 from gpupolicy.policy.keys import json_schema, policy_shape
 from gpupolicy.rules import RULES
 from gpupolicy.rules.base import VENDORS, Rule
 from gpupolicy.yamlschema.shapes import Many, Section
-from tools import dashboard, role_defaults, role_private_keys, role_readmes, schemas
-from tools.demo_fleet import fleet
+from tools import dashboard, demo_fleet, role_defaults, role_private_keys, role_readmes, schemas
 
 ROOT = Path(__file__).parent.parent
 
@@ -185,13 +182,10 @@ def texts() -> dict[Path, str]:
 
 
 def main() -> None:
-    """Write the text files, and the snapshots of the demo fleet."""
+    """Write the text files, and the demo's simulated evidence."""
     for path, text in texts().items():
         path.write_text(text)
-    for name, node in fleet().items():
-        document = json.dumps(node.snapshot(bill=True).to_json(), sort_keys=True)
-        path = demo.FOLDER / "fleet" / f"{name}.json.gz"
-        path.write_bytes(gzip.compress(document.encode(), mtime=0))
+    demo_fleet.write()
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import gc
 from importlib import import_module
+from itertools import chain
 from typing import Any
 
 import click
@@ -16,35 +17,17 @@ from gpupolicy import __version__
 from gpupolicy.cli import exits, streams
 from gpupolicy.model.errors import did_you_mean
 
-_COMMANDS = (
-    "audit",
-    "report",
-    "history",
-    "ticket",
-    "sign",
-    "verify",
-    "energy",
-    "sweep",
-    "enforce",
-    "rollout",
-    "kubernetes",
-    "monitoring",
-    "slurm",
-    "vars",
-    "molecule",
-    "facts",
-    "collect",
-    "init",
-    "diff",
-    "outliers",
-    "validate",
-    "waivers",
-    "advisories",
-    "explain",
-    "schema",
-    "probe",
-    "demo",
-)
+# The commands by job, in the order in which `--help` and docs/commands.md show them.
+COMMAND_GROUPS = {
+    "Start here": ("demo", "audit"),
+    "Write a policy": ("init", "validate", "waivers", "explain", "schema"),
+    "Look into a fleet": ("collect", "facts", "diff", "outliers", "history", "advisories", "probe"),
+    "Hand over the results": ("report", "ticket", "sign", "verify"),
+    "Build and change nodes": ("enforce", "rollout", "molecule", "vars"),
+    "Guard a running cluster": ("kubernetes", "slurm", "monitoring"),
+    "Save energy": ("energy", "sweep"),
+}
+_COMMANDS = tuple(chain.from_iterable(COMMAND_GROUPS.values()))
 # Options that other tools have. Suggesting our nearest spelling would be the wrong advice.
 _ADVICE_FOR_OPTION = {
     "--root": "For an unbooted root file system, give --image.",
@@ -52,6 +35,12 @@ _ADVICE_FOR_OPTION = {
     "--from-host": "This machine is read unless another source is given.",
     "--dry-run": "`enforce --check` and `rollout plan` change nothing.",
 }
+
+
+def import_command(name: str) -> click.Command:
+    """Import and return the command of this name."""
+    command: click.Command = import_module(f"gpupolicy.cli.{name}").command
+    return command
 
 
 class _Commands(click.Group):
@@ -69,8 +58,13 @@ class _Commands(click.Group):
         """Import and return a command, or return None if there is none of that name."""
         if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = import_module(f"gpupolicy.cli.{cmd_name}").command
-        return command
+        return import_command(cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Write each command's summary under the heading of its job."""
+        for heading, names in COMMAND_GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name, import_command(name).get_short_help_str()) for name in names])
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -134,11 +128,13 @@ def main() -> None:
     """Audit, build and roll out accelerator nodes from one YAML policy.
 
     \b
-    Exit codes: 0 compliant, 1 non-compliant, 2 bad input, 3 incomplete, 70 a crash.
+    Exit codes: 0 compliant, 1 non-compliant, 2 bad input, 3 incomplete,
+    70 a crash.
 
     \b
     Examples:
       gpupolicy demo
       sudo gpupolicy audit -p nvidia-h100
-      eval "$(_GPUPOLICY_COMPLETE=bash_source gpupolicy)"    # completion; also zsh and fish
+      gpupolicy audit --help
+      eval "$(_GPUPOLICY_COMPLETE=bash_source gpupolicy)"    # shell completion
     """

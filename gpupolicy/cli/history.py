@@ -12,7 +12,7 @@ from gpupolicy.cli.delivery import Delivery, delivery
 from gpupolicy.report import HISTORY_FORMATS
 
 
-@click.command("history", short_help="Show findings over time: since when, how often, and how soon fixed.")
+@click.command("history", short_help="Show since when findings are open, and which ones come back.")
 @click.argument("path", metavar="FILE", type=options.PATH)
 @click.option(
     "--host",

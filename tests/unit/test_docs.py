@@ -36,11 +36,6 @@ def test_the_readme_links_to_every_page():
     assert [page for page in pages if f"]({page})" not in README] == []
 
 
-def test_the_readme_lists_every_command():
-    names = [path[0] for path in manual.cli_commands() if len(path) == 1]
-    assert [name for name in names if f"| `gpupolicy {name}" not in README] == []
-
-
 def test_the_help_of_every_command_has_an_example():
     commands = manual.cli_commands()
     shown = [path for path in commands if not commands[path].hidden]
