@@ -28,10 +28,10 @@ def command(path: str, previous: str | None, history: str | None, delivery: Deli
     """
     from gpupolicy import audit
 
-    previous_report = None
-    if previous is not None:
-        previous_report = audit.load_report(previous)
-    stored = audit.since(previous_report, audit.load_report(path))
+    if previous is None:
+        stored = audit.load_report(path)
+    else:
+        stored = audit.since(audit.load_report(previous), audit.load_report(path))
     delivery.prepare(path, previous, history=history)
     remembering.check(history)
     remembering.add_and_send(stored, history, delivery)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from enum import Enum
+from itertools import islice
 from typing import Any
 
 from gpupolicy.model.reading import Unread
+
+_TOKENS_IN_A_PIECE = 10_000
 
 
 def plain(value: object, unread: dict[str, Unread] | None = None, path: str = "") -> Any:
@@ -43,3 +46,17 @@ def _shallow(value: object) -> Any:
 def compact(value: object) -> str:
     """Return the value as JSON text without spaces. An unread value becomes null. It is much faster than `plain`."""
     return json.dumps(value, default=_shallow, separators=(",", ":"), allow_nan=False)
+
+
+def indented(value: object, indent: int = 2) -> Iterator[str]:
+    """Yield the text of `json.dumps(plain(value), indent=indent)` in pieces. Neither is ever in memory as a whole."""
+    tokens = json.JSONEncoder(indent=indent, default=_outer_level).iterencode(value)
+    while piece := "".join(islice(tokens, _TOKENS_IN_A_PIECE)):
+        yield piece
+
+
+def _outer_level(value: object) -> Any:
+    """Convert a dataclass without its fields, and any other object that the json module does not know as a whole."""
+    if is_dataclass(value) and not isinstance(value, Unread):
+        return {item.name: getattr(value, item.name) for item in fields(value)}
+    return plain(value)

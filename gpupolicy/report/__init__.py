@@ -45,7 +45,9 @@ def pieces(report: Report, format: str, screen: Screen | None = None) -> Iterabl
     if format not in FORMATS:
         raise InputError(f"'{format}' is not one of the formats: {', '.join(FORMATS)}")
     module = import_module(f"gpupolicy.report.{FORMATS[format].module}")
+    text: Iterable[str]
     if format == "terminal":
-        return [module.render(report, screen)]
-    text: Iterable[str] = module.render(report)
+        text = module.render(report, screen)
+    else:
+        text = module.render(report)
     return text

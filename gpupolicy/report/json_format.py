@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +13,7 @@ from gpupolicy.model.facts import Facts
 from gpupolicy.model.host_summary import Packed
 from gpupolicy.model.reading import Unread
 from gpupolicy.model.report import FORMAT, HostReport, Report
-from gpupolicy.model.to_json import compact, plain
+from gpupolicy.model.to_json import compact, indented, plain
 from gpupolicy.report import hardware, summary
 
 _END = "\n}\n"
@@ -27,8 +26,8 @@ def render(report: Report) -> Iterator[str]:
         "format": FORMAT,
         "verdict": report.verdict,
         "headline": summary.headline(report),
-        "evidence_age": plain(age),
-        **plain(replace(report, hosts=())),
+        "evidence_age": age,
+        **vars(report),
     }
     del header["hosts"]
     bills: dict[Bill, int] = {}
@@ -100,10 +99,21 @@ def _open_document(header: dict[str, Any], hosts: Iterable[str], indent_hosts: b
     """
     if indent_hosts:
         entries = [json.loads(host) for host in hosts]
-        yield json.dumps({**header, "hosts": entries}, indent=2).removesuffix("\n}")
+        yield from _open_object({**header, "hosts": entries})
         return
-    yield json.dumps(header, indent=2).removesuffix("\n}") + ',\n  "hosts": ['
+    yield from _open_object(header)
+    yield ',\n  "hosts": ['
     yield from _one_on_each_line(hosts)
+
+
+def _open_object(fields: dict[str, Any]) -> Iterator[str]:
+    """Yield an indented object without its end. A field such as `previous` can be as long as the hosts."""
+    separator = "{"
+    for name, value in fields.items():
+        yield f'{separator}\n  "{name}": '
+        for piece in indented(value):
+            yield piece.replace("\n", "\n  ")
+        separator = ","
 
 
 def _one_on_each_line(items: Iterable[str]) -> Iterator[str]:

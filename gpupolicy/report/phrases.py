@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gpupolicy.model.bulletins import covered_until
 from gpupolicy.model.report import Report
@@ -27,8 +27,18 @@ def first_few(names: Sequence[str], limit: int | None) -> str:
 
 def paragraphs(blocks: Iterable[Iterable[str]]) -> str:
     """Join blocks of lines, with an empty line between blocks. Empty blocks are left out."""
-    texts = ["\n".join(lines) for lines in blocks]
-    return join_present("\n\n", *texts) + "\n"
+    return "".join(paragraph_pieces(blocks))
+
+
+def paragraph_pieces(blocks: Iterable[Iterable[str]]) -> Iterator[str]:
+    """Yield the text of `paragraphs`, one block at a time."""
+    separator = ""
+    for lines in blocks:
+        text = "\n".join(lines)
+        if text:
+            yield separator + text
+            separator = "\n\n"
+    yield "\n"
 
 
 def bulletin_days(report: Report) -> str | None:

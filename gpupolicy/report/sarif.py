@@ -7,16 +7,17 @@ Everything else becomes a notification.
 from __future__ import annotations
 
 import hashlib
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
 from gpupolicy.model import faults
 from gpupolicy.model.bulletins import ADVISORIES_RULE, covered_until
 from gpupolicy.model.report import HostReport, Report, Result
+from gpupolicy.model.to_json import indented
 from gpupolicy.model.units import is_moment
 from gpupolicy.report import evidence, hardware, parts, results, since, summary
 from gpupolicy.report.finding_groups import FindingGroup, group_findings
@@ -37,13 +38,13 @@ def render(report: Report) -> Iterator[str]:
     """Yield the report as one SARIF log."""
     failures = _failures(report)
     driver = {"name": "gpupolicy", "version": report.tool_version, "rules": _rules(report)}
-    notifications = list(_notifications(report, left_out=len(failures) - RESULT_LIMIT))
+    notifications = _notifications(report, left_out=len(failures) - RESULT_LIMIT)
     invocation = {
         # Without this field, an audit that could not read a host would close its alerts as fixed.
         "executionSuccessful": _is_complete(report),
         "exitCode": report.exit_code,
         "startTimeUtc": report.started_at,
-        "toolExecutionNotifications": notifications[:NOTIFICATION_LIMIT],
+        "toolExecutionNotifications": list(islice(notifications, NOTIFICATION_LIMIT)),
     }
     run = {
         "tool": {"driver": driver},
@@ -62,7 +63,8 @@ def render(report: Report) -> Iterator[str]:
         "version": "2.1.0",
         "runs": [run],
     }
-    yield json.dumps(log, indent=1) + "\n"
+    yield from indented(log, indent=1)
+    yield "\n"
 
 
 def _all_results(report: Report) -> Iterator[Result]:

@@ -10,7 +10,7 @@ from gpupolicy.model.reading import Reason
 from gpupolicy.model.report import FLEET, HostReport, Report, Result
 from gpupolicy.report import evidence, results, rising, since, summary, waiver_views
 from gpupolicy.report.finding_groups import FindingGroup, group_findings
-from gpupolicy.report.phrases import bulletins_covered, distinct, first_few, join_present, paragraphs
+from gpupolicy.report.phrases import bulletins_covered, distinct, first_few, join_present, paragraph_pieces
 from gpupolicy.report.screen import Screen, fold_names
 
 _MARGIN = 9
@@ -21,33 +21,37 @@ _HINT = "`gpupolicy explain RULE` gives the reasoning; --verbose lists every res
 _HINT_WITH_CVES = "`gpupolicy explain RULE` gives the reasoning; --verbose lists every result and CVE."
 
 
-def render(report: Report, screen: Screen | None) -> str:
-    """Return the report as text for a terminal."""
-    screen = screen or Screen()
+def render(report: Report, screen: Screen | None) -> Iterator[str]:
+    """Return the report as pieces of text for a terminal."""
+    return paragraph_pieces(_blocks(report, screen or Screen()))
+
+
+def _blocks(report: Report, screen: Screen) -> Iterator[Iterable[str]]:
+    """Yield the lines of each paragraph."""
     groups = group_findings(report)
 
-    blocks: list[Iterable[str]] = [_header(report, screen), _hosts(report, screen)]
+    yield _header(report, screen)
+    yield _hosts(report, screen)
     denied = []
     for group in groups:
         if group.result.reason is Reason.DENIED and not screen.verbose:
             denied.append(group)
         else:
-            blocks.append(_finding(group, report, screen))
-    blocks.append(_unassessed(report, screen))
-    blocks.append(_not_read(report, screen))
+            yield _finding(group, report, screen)
+    yield _unassessed(report, screen)
+    yield _not_read(report, screen)
     if denied:
-        blocks.append(_denied(denied, report, screen))
-    blocks.append(rising.terminal_lines(report.rising_counters, screen))
-    blocks.append(waiver_views.unneeded(report.waivers, screen))
+        yield _denied(denied, report, screen)
+    yield rising.terminal_lines(report.rising_counters, screen)
+    yield waiver_views.unneeded(report.waivers, screen)
     if screen.verbose or len(report.hosts) == 1:
         for host in report.hosts:
-            blocks.append(_passed_and_skipped(host, report, screen))
+            yield _passed_and_skipped(host, report, screen)
     if screen.verbose:
-        blocks.append(_passed_across_hosts(report, screen))
+        yield _passed_across_hosts(report, screen)
     if groups and not screen.verbose:
         folds_cves = any(len(group.result.cves) > 2 for group in groups)  # a message names two
-        blocks.append(screen.entry("", _HINT_WITH_CVES if folds_cves else _HINT, 0))
-    return paragraphs(blocks)
+        yield screen.entry("", _HINT_WITH_CVES if folds_cves else _HINT, 0)
 
 
 def _header(report: Report, screen: Screen) -> Iterator[str]:

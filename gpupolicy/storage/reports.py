@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import msgspec
 
 from gpupolicy.model.bill import Bill
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.report import FORMAT, SEVERITIES, Report, Result
 from gpupolicy.model.units import DAY_LENGTH, is_moment
-from gpupolicy.storage import folders, stored_json
+from gpupolicy.storage import folders, json_stream, stored_json
+from gpupolicy.storage.report_lists import DAMAGE, ReportLists
 
-SIZE_LIMIT = 1 << 30
+SIZE_LIMIT = 8 << 30
+_FIELDS = {"format", "verdict", "bills", *(field.name for field in fields(Report))}
 
 
 def stored_in(path: str) -> str:
@@ -50,7 +51,8 @@ def load_if_report(path: str) -> Report | None:
     """Return the report in a file, or None for a file that is something else, such as a snapshot."""
     if os.path.isdir(path):
         return None
-    document = stored_json.load_object(path, SIZE_LIMIT)
+    lists = ReportLists()
+    document = stored_json.load_object(path, SIZE_LIMIT, lists.readers(), only=_FIELDS)
     if document is None:
         return None
     kind = str(document.get("format"))
@@ -59,8 +61,8 @@ def load_if_report(path: str) -> Report | None:
     if kind != FORMAT:
         raise InputError(f"{path}: its format is {kind[:40]!r}, and this release reads {FORMAT}")
     try:
-        return from_json(document)
-    except (msgspec.ValidationError, ValueError, RecursionError) as error:
+        return _checked_report(document, lists)
+    except DAMAGE as error:
         raise InputError(f"{path}: is damaged: {error}") from None
 
 
@@ -69,6 +71,14 @@ def from_json(document: dict[str, Any]) -> Report:
 
     Raise ValueError or msgspec.ValidationError if the document is damaged or contradicts itself.
     """
+    lists = ReportLists()
+    return _checked_report(json_stream.with_lists_read(document, lists.readers()), lists)
+
+
+def _checked_report(document: dict[str, Any], lists: ReportLists) -> Report:
+    """Return the report in a document whose long lists were already read by `lists`."""
+    if lists.damage:
+        raise ValueError(lists.damage)
     report = msgspec.convert(document, Report)
     results: list[Result] = []
     for part in report.parts:
@@ -80,10 +90,7 @@ def from_json(document: dict[str, Any]) -> Report:
         raise ValueError(f"its results make it {report.verdict}, and its verdict says otherwise")
 
     bills = msgspec.convert(document.get("bills", []), list[Bill])
-    hosts = []
-    for host, entry in zip(report.hosts, document["hosts"], strict=True):
-        inventory = host.inventory if typed_summary(host.inventory) else None
-        hosts.append(replace(host, inventory=inventory, bill=_bill_at(entry.get("bill_index"), bills)))
+    hosts = [replace(host, bill=_bill_at(lists.bill_indexes[host.host], bills)) for host in report.hosts]
     return replace(report, hosts=tuple(hosts))
 
 
@@ -99,7 +106,6 @@ def _bill_at(index: object, bills: list[Bill]) -> Bill | None:
 def _check_numbers(report: Report) -> None:
     """Refuse a number such as 1e999, which no format could write."""
     for host in report.hosts:
-        json.dumps(host.inventory, allow_nan=False)
         if host.provision:
             json.dumps(vars(host.provision), allow_nan=False)
         if host.counters and not host.counters.is_sound:

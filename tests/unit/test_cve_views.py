@@ -110,7 +110,7 @@ def test_the_short_formats_fold_the_cves_into_one_upgrade(name):
 
 
 def test_the_verbose_terminal_lists_each_cve_once():
-    text = terminal.render(audit(OLD, OLD, tables=("first", "unread")), Screen(width=200, verbose=True))
+    text = "".join(terminal.render(audit(OLD, OLD, tables=("first", "unread")), Screen(width=200, verbose=True)))
     assert text.count(f"{MILD} 4.4 medium, NVIDIA 9001, fixed in 580.920.01\n") == 1
     assert f"{UNREAD} 7.8 high, NVIDIA 9003, unknown: " in text
 

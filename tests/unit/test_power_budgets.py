@@ -162,7 +162,7 @@ def test_a_rack_names_the_hosts_that_declare_no_overhead():
     assert (
         "PASS power.budget: the limits and overhead in rack r1 are within its budget expected at most 6000 W "
         "observed 5000 W (2000 W boards + 3000 W overhead); no power.host_overhead is declared for small"
-    ) in " ".join(terminal.render(report, Screen(verbose=True)).split())
+    ) in " ".join("".join(terminal.render(report, Screen(verbose=True))).split())
 
     observed = pipeline.of_nodes(pipeline.observe([host], loaded, None) for host in rack_of_two())
     measured = pipeline.report(observed, Scope("snapshots"), Factors(), None)

@@ -5,12 +5,25 @@ from __future__ import annotations
 import sys
 from itertools import takewhile
 
-from tools.benchmark import bug_report, fleet, history, image, kubernetes_check, log, node, page, replay, slurm_check
+from tools.benchmark import (
+    bug_report,
+    fleet,
+    history,
+    image,
+    kubernetes_check,
+    log,
+    node,
+    page,
+    replay,
+    scale,
+    slurm_check,
+)
 
 PARTS = {
     "node": node.run,
     "fleet": fleet.run,
     "replay": replay.run,
+    "scale": scale.run,
     "page": page.run,
     "history": history.run,
     "log": log.run,

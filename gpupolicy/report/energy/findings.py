@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpupolicy.model import power_budgets
-from gpupolicy.model.energy import Budget, Device, EnergyReport, Gap, Host, LowDraw, RackGroup
+from gpupolicy.model.budget import Budget
+from gpupolicy.model.energy import Device, EnergyReport, Gap, Host, LowDraw, RackGroup
 from gpupolicy.model.units import count_of
 from gpupolicy.report.energy import figures
 from gpupolicy.report.phrases import distinct

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import fields
 
-from gpupolicy.model.energy import JOULES_IN_A_KWH, Budget, Device, EnergyReport
+from gpupolicy.model.budget import Budget
+from gpupolicy.model.energy import JOULES_IN_A_KWH, Device, EnergyReport
 from gpupolicy.report.csv_table import Row, table
 from gpupolicy.report.energy import findings, summary
 

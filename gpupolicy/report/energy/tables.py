@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from gpupolicy.model.energy import Budget, Device, EnergyReport, Group, Host, RackGroup
+from gpupolicy.model.budget import Budget
+from gpupolicy.model.energy import Device, EnergyReport, Group, Host, RackGroup
 from gpupolicy.report.energy import figures
 from gpupolicy.report.energy.figures import UNREAD
 

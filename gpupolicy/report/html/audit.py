@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from datetime import date
 
 from gpupolicy.model.bulletins import covered_until
-from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.report import SEVERITIES, WORST_FIRST, Report
 from gpupolicy.report import controls, evidence, results, rising, since, summary, waiver_views
 from gpupolicy.report.html import heat_map, hosts, page, power, sections
@@ -28,12 +27,10 @@ _STYLES = (*page.SEARCH_STYLES, "styles/findings.css", "styles/heat_map.css", "s
 def render(report: Report) -> Iterator[str]:
     """Return the report as pieces of one HTML page."""
     today = date.fromisoformat(report.as_of)
-    inventories = {host.host: typed_summary(host.inventory) for host in report.hosts}
     rows = heat_map.rows(report)
     tallies = controls.rule_tallies(report)
     families = distinct(results.family_of(rule) for rule in report.rules if rule in tallies)
     findings = sections.findings(report)
-    script_data = hosts.script_data(report, [row.host for row in rows], inventories, findings)
     return page.render(
         "audit.html",
         _SCRIPTS,
@@ -59,9 +56,9 @@ def render(report: Report) -> Iterator[str]:
         tallies=tallies,
         controls=controls.control_summaries(report, tallies),
         budgets=power.budgets(report),
-        caps=power.caps(report, inventories),
+        caps=power.caps(report),
         changes=sections.changes(report),
-        data={**script_data, "signs": page.SIGNS},
+        data=hosts.script_data(report, [row.host for row in rows], findings),
     )
 
 

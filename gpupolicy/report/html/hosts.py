@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from gpupolicy.model.host_summary import GpuSummary, Inventory, chassis_serial
+from markupsafe import Markup
+
+from gpupolicy.model.host_summary import GpuSummary, Inventory, chassis_serial, typed_summary
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.model.units import show_watts
 from gpupolicy.report import evidence, parts, results, since, summary
 from gpupolicy.report.finding_groups import group_key, root_cause
-from gpupolicy.report.html import sections, topology
+from gpupolicy.report.html import page, sections, topology
 from gpupolicy.report.phrases import distinct, join_present
 from gpupolicy.report.screen import escape_controls
 
@@ -21,7 +23,7 @@ class _Pool:
     """A list in which each value is stored once. Hosts share most values, and refer to indexes."""
 
     def __init__(self, report: Report) -> None:
-        self.values: list[Any] = []
+        self.texts: list[str] = []  # the JSON of each value
         self._report = report
         self._value_indexes: dict[str, int] = {}  # by the value's repr
         self._result_indexes: dict[Result, int] = {}
@@ -30,8 +32,8 @@ class _Pool:
         """Store a value unless it is already there, and return its index."""
         key = repr(value)
         if key not in self._value_indexes:
-            self._value_indexes[key] = len(self.values)
-            self.values.append(_escape_all(value))
+            self._value_indexes[key] = len(self.texts)
+            self.texts.append(page.script_json(_escape_all(value)))
         return self._value_indexes[key]
 
     def add_result(self, result: Result) -> int:
@@ -53,41 +55,57 @@ class _Pool:
 def script_data(
     report: Report,
     hosts: Sequence[HostReport],
-    inventories: Mapping[str, Inventory | None],
     findings: Sequence[sections.FindingEntry],
-) -> dict[str, Any]:
-    """Return an entry for each of `hosts`, and the pool of values that the entries refer to."""
+) -> Iterator[Markup]:
+    """Yield pieces of a JSON object with an entry for each of `hosts`, and the pool of values that they refer to."""
     pool = _Pool(report)
     is_replay = evidence.is_replay(report)
     entry_numbers = sections.entry_numbers(findings)
-    entries = []
-    for host in hosts:
-        inventory = inventories.get(host.host)
-        devices = []
-        part_rows = []
-        trees = []
-        if inventory:
-            devices = [_device_row(gpu) for gpu in inventory["gpus"]]
-            part_rows = _part_rows(inventory["gpus"])
-            trees = topology.trees(inventory, host.results)
-        worst_first = sorted(host.results, key=results.rank)
-        entries.append(
-            {
-                "name": escape_controls(host.host),
-                "verdict": pool.add(_verdict(host)),
-                "read": escape_controls(_how_read(host, report, is_replay)),
-                "facts": pool.add(_facts(host, report, inventory)),
-                "devices": pool.add(devices),
-                # No two hosts share these, so they are apart from the values that hosts do share.
-                "chassis": pool.add(chassis_serial(inventory)),
-                "parts": pool.add(part_rows),
-                "topology": pool.add(trees),
-                "results": [pool.add_result(result) for result in worst_first],
-                "findings": pool.add(_finding_rows(host, worst_first, entry_numbers, pool)),
-            }
-        )
+    yield Markup('{"hosts":[')
+    yield from _with_commas(page.script_json(_entry(host, report, is_replay, entry_numbers, pool)) for host in hosts)
+    yield Markup('],"pool":[')
+    yield from _with_commas(pool.texts)
     controls = {rule: list(text.controls) for rule, text in report.rules.items()}
-    return {"hosts": entries, "pool": pool.values, "controls": _escape_all(controls)}
+    yield Markup(f'],"controls":{page.script_json(_escape_all(controls))},"signs":{page.script_json(page.SIGNS)}}}')
+
+
+def _with_commas(texts: Iterable[str]) -> Iterator[Markup]:
+    """Yield the items of a list, from the texts that `page.script_json` made of them."""
+    separator = ""
+    for text in texts:
+        yield Markup(separator + text)
+        separator = ","
+
+
+def _entry(
+    host: HostReport,
+    report: Report,
+    is_replay: bool,
+    entry_numbers: Mapping[object, int],
+    pool: _Pool,
+) -> dict[str, Any]:
+    inventory = typed_summary(host.inventory)
+    devices = []
+    part_rows = []
+    trees = []
+    if inventory:
+        devices = [_device_row(gpu) for gpu in inventory["gpus"]]
+        part_rows = _part_rows(inventory["gpus"])
+        trees = topology.trees(inventory, host.results)
+    worst_first = sorted(host.results, key=results.rank)
+    return {
+        "name": escape_controls(host.host),
+        "verdict": pool.add(_verdict(host)),
+        "read": escape_controls(_how_read(host, report, is_replay)),
+        "facts": pool.add(_facts(host, report, inventory)),
+        "devices": pool.add(devices),
+        # No two hosts share these, so they are apart from the values that hosts do share.
+        "chassis": pool.add(chassis_serial(inventory)),
+        "parts": pool.add(part_rows),
+        "topology": pool.add(trees),
+        "results": [pool.add_result(result) for result in worst_first],
+        "findings": pool.add(_finding_rows(host, worst_first, entry_numbers, pool)),
+    }
 
 
 def _finding_rows(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import json
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from gpupolicy.report.html import name_lists
 from gpupolicy.report.screen import escape_controls, fold_names
 
 _TEMPLATES = Path(__file__).with_name("templates")
+_COMPACT_JSON = json.JSONEncoder(separators=(",", ":"))
 _STYLES = (
     "styles/colours.css",
     "styles/page.css",
@@ -56,6 +58,11 @@ def render(template: str, scripts: tuple[str, ...], styles: tuple[str, ...], **v
         csp=f"default-src 'none'; img-src data:; {hashes}",
         **values,
     )
+
+
+def script_json(value: object) -> str:
+    """Return a value as JSON that is safe inside a script element, as the filter `tojson` does."""
+    return str(jinja2.utils.htmlsafe_json_dumps(value, _COMPACT_JSON.encode))
 
 
 @cache

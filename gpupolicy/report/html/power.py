@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from gpupolicy.model.host_summary import Inventory
+from gpupolicy.model.host_summary import Inventory, typed_summary
 from gpupolicy.model.report import HostReport, Report, Result
 from gpupolicy.report import results
 
@@ -22,11 +22,11 @@ class CapGroup:
     floor_status: str | None = None  # the same, of power.floor
 
 
-def caps(report: Report, inventories: Mapping[str, Inventory | None]) -> dict[CapGroup, list[str]]:
+def caps(report: Report) -> dict[CapGroup, list[str]]:
     """Return the groups of devices, each with a host's name for each of its devices."""
     groups: dict[CapGroup, list[str]] = {}
     for host in report.hosts:
-        inventory = inventories[host.host]
+        inventory = typed_summary(host.inventory)
         if inventory and host.policy:
             for group in _group_of_each_device(host, host.policy, inventory):
                 groups.setdefault(group, []).append(host.host)

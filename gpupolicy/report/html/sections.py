@@ -43,7 +43,8 @@ class FindingEntry(FindingGroup):
         self.hosts |= group.hosts
         self.subjects |= group.subjects
         self.parts |= group.parts
-        self.first_seen = group.first_seen | self.first_seen
+        for first_seen, collected_at in group.first_seen.items():
+            self.first_seen.setdefault(first_seen, collected_at)
         self.consequences = group.consequences | self.consequences  # earlier results win
         result = group.result
         if result.cves:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from gpupolicy.model.bulletins import ADVISORIES_RULE
 from gpupolicy.model.cve import Cve
@@ -25,6 +26,13 @@ class Observation:
     uuid: str
     hosts: list[HostReport] = field(default_factory=list)
     since: dict[str, str] = field(default_factory=dict)  # host: when it first had the finding, from a history
+
+
+class _Times(NamedTuple):
+    """When the evidence of some hosts was collected."""
+
+    earliest: str | None
+    some_are_unknown: bool
 
 
 def of_results(report: Report, document_uuid: str) -> dict[Result, Observation]:
@@ -71,8 +79,12 @@ def render(report: Report, by_result: dict[Result, Observation], unassessed: dic
             "subjects": [inventory.subject(host) for host in observation.hosts],
             "collected": report.started_at,
         }
+    fleet_times = _collection_times([host for host in report.hosts if not host.error])
     for result, observation in by_result.items():
-        yield _of_result(result, observation, report)
+        times = fleet_times  # a result that spans hosts may rest on any host
+        if not any(host.kind == "fleet" for host in observation.hosts):
+            times = _collection_times(observation.hosts)
+        yield _of_result(result, observation, times, report)
 
 
 def hosts_text(hosts: Sequence[HostReport]) -> str:
@@ -80,11 +92,9 @@ def hosts_text(hosts: Sequence[HostReport]) -> str:
     return f"Hosts: {first_few([host.host for host in hosts], _HOSTS_IN_A_TEXT)}"
 
 
-def _of_result(result: Result, observation: Observation, report: Report) -> Json:
+def _of_result(result: Result, observation: Observation, times: _Times, report: Report) -> Json:
     is_finding = result.status in FINDING_STATUSES
     title = f"{result.rule} {results.STATUS_WORDS[result.status]}"
-    times = _collection_times(observation, report)
-    known_times = [time for time in times if time]
     fields = {
         "uuid": observation.uuid,
         "title": values.markdown(join_present(": ", title, result.subject)),
@@ -95,18 +105,16 @@ def _of_result(result: Result, observation: Observation, report: Report) -> Json
         "origins": [values.BY_THE_TOOL],
         "subjects": [_subject(host, result, observation.since.get(host.host)) for host in observation.hosts],
         "relevant-evidence": _evidence(result),
-        "collected": min(known_times, default=report.started_at),
-        "remarks": _NO_TIME if None in times else None,
+        "collected": times.earliest or report.started_at,
+        "remarks": _NO_TIME if times.some_are_unknown else None,
     }
     return values.without_empty(fields)
 
 
-def _collection_times(observation: Observation, report: Report) -> list[str | None]:
-    """Return the distinct times at which the evidence was collected. A result that spans hosts may rest on any host."""
-    hosts: Sequence[HostReport] = observation.hosts
-    if any(host.kind == "fleet" for host in hosts):
-        hosts = [host for host in report.hosts if not host.error]
-    return [values.time_of(moment) for moment in {host.collected_at for host in hosts}]
+def _collection_times(hosts: Sequence[HostReport]) -> _Times:
+    times = [values.time_of(moment) for moment in {host.collected_at for host in hosts}]
+    known_times = [time for time in times if time]
+    return _Times(min(known_times, default=None), None in times)
 
 
 def _description(result: Result, observation: Observation, report: Report) -> str:

@@ -1,0 +1,50 @@
+"""Makes equal results one object, so that the report of a large fleet fits in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import Enum
+from typing import Any, TypeVar
+
+from gpupolicy.model.comparison import Change
+from gpupolicy.model.report import Evidence, Result
+
+T = TypeVar("T")
+
+
+class SharedResults:
+    """Returns one object for all equal results. Results that differ, as in a count, still share their other parts."""
+
+    def __init__(self) -> None:
+        self._results: dict[Result, Result] = {}
+        self._parts: dict[Any, Any] = {}
+
+    def share(self, results: Iterable[Result]) -> tuple[Result, ...]:
+        """Return the objects that stand for these results."""
+        return tuple(self._results.get(result) or self._add(result) for result in results)
+
+    def share_texts(self, change: Change) -> Change:
+        """Return an equal change whose texts are shared."""
+        return Change(**self._shared_fields(change))
+
+    def _add(self, result: Result) -> Result:
+        shared = Result(**self._shared_fields(result))
+        self._results[shared] = shared
+        return shared
+
+    def _shared_fields(self, record: Result | Evidence | Change) -> dict[str, Any]:
+        return {name: self._part(value) for name, value in vars(record).items()}
+
+    def _part(self, value: Any) -> Any:
+        """Return the one object that stands for a text, a waiver, a piece of evidence, a CVE or a tuple of those."""
+        if not value or isinstance(value, int | Enum):  # as keys, True is 1, and a `Reason` is its text
+            return value
+        shared = self._parts.get(value)
+        if shared is None:
+            shared = value
+            if isinstance(value, tuple):
+                shared = tuple(self._part(item) for item in value)
+            elif isinstance(value, Evidence):
+                shared = Evidence(**self._shared_fields(value))
+            self._parts[shared] = shared
+        return shared
