@@ -134,7 +134,7 @@ def _gate_nodes(guide: _Guide) -> Iterator[str]:
     most_held = hold_limit.parse(hold_limit.DEFAULT).among(len(hosts))
     yield from guide.say(
         f"By default only {most_held} of these {len(hosts)} nodes can be held back at a time, "
-        "so a wrong policy cannot empty the cluster."
+        "so a wrong policy cannot take them all out of service."
     )
 
 
