@@ -19,6 +19,7 @@ class Repository(NamedTuple):
     fingerprint: str = ""
     suite: str = "/"  # only for apt
     components: str = ""  # only for apt
+    role: str = ""  # the role whose variables give its address and its key
 
 
 class PackageSet(NamedTuple):

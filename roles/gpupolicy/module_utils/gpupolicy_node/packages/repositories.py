@@ -25,7 +25,11 @@ def signing_key(repository: Repository, scratch: str) -> str:
         with urllib.request.urlopen(address, timeout=60) as answer:
             key: str = answer.read(_KEY_LIMIT).decode(errors="replace")
     except (OSError, ValueError) as error:
-        advice = "Name a mirror, or set the role's repository_url to '' to use only the host's own repositories"
+        variable = f"gpupolicy_{repository.role}_repository"
+        advice = (
+            f"For a mirror, set {variable}_url and {variable}_key. "
+            f"To use only the host's own repositories, set {variable}_url to ''"
+        )
         raise StopError(f"cannot get the key {source}: {error}. {advice}") from None
     if "-----BEGIN PGP PUBLIC KEY BLOCK-----" not in key:
         raise StopError(f"{source} is not an ASCII-armoured public key")

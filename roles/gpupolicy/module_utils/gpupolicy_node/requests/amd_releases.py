@@ -104,7 +104,7 @@ def _driver_el_folder(host: Host, driver: Release) -> str:
 
 def _radeon_repository(name: str, path: str, host: Host, source: Source) -> Repository:
     suite = _SUITES.get(host.codename, host.codename)
-    return Repository(name, f"{source.url}/{path}", source.key, source.fingerprint, suite, "main")
+    return Repository(name, f"{source.url}/{path}", source.key, source.fingerprint, suite, "main", role="amd")
 
 
 def driver_repository(driver: Release, host: Host, source: Source, el_folder: str) -> Repository:
@@ -173,4 +173,4 @@ def sdk_repository(rocm: Release, host: Host, own: Source, radeon: Source) -> Re
     if not own.key and re.fullmatch(re.escape(radeon.url) + "/+" + re.escape(_RADEON_KEY), key):  # the default
         key = f"{url}/{server.key}"
     address = f"{url}/{server.packages}/{_sdk_folder(host)}"
-    return Repository("amdrocm", address, key, own.fingerprint or radeon.fingerprint, "stable", "main")
+    return Repository("amdrocm", address, key, own.fingerprint or radeon.fingerprint, "stable", "main", role="amd")

@@ -25,16 +25,17 @@ class Context(NamedTuple):
     devices: List[str]  # the PCI ids that the driver must serve. An image has none
 
 
-def repositories(name: str, options: Json, components: str = "") -> List[Repository]:
-    """Return the repository that the REPOSITORY options describe, unless its address is empty."""
+def repositories(role: str, options: Json, components: str = "") -> List[Repository]:
+    """Return the repository that a role's REPOSITORY options describe, unless its address is empty."""
     if not options["repository_url"]:
         return []
     repository = Repository(
-        name=name,
+        name=role,
         url=options["repository_url"],
         key=options["repository_key"],
         fingerprint=options["repository_fingerprint"],
         suite=options["repository_suite"],
         components=components,
+        role=role,
     )
     return [repository]
