@@ -10,7 +10,7 @@ import click
 from gpupolicy.cli import options
 from gpupolicy.cli.delivery import Delivery, delivery
 from gpupolicy.cli.energy_options import DECIMAL_MARKS
-from gpupolicy.cli.sweep_options import SweepOptions, sweep_options
+from gpupolicy.cli.sweep_options import SweepCommand, SweepOptions, show_only_its_transports, sweep_options
 from gpupolicy.model.errors import InputError
 from gpupolicy.report import SWEEP_FORMATS
 
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from gpupolicy.model.policy import Policy
 
 
+@show_only_its_transports
 @options.hiding(*options.OF_IMAGES, *options.OF_KUBERNETES, "snapshots", "rack_variable", "forks", "timeout")
-@click.command("sweep", short_help="Find the power cap at which a workload needs the least energy.")
+@click.command("sweep", cls=SweepCommand, short_help="Find the power cap at which a workload needs the least energy.")
 @sweep_options
 @options.policies
 @options.source

@@ -20,6 +20,29 @@ if TYPE_CHECKING:
 MOST_REPEATS = 20
 MOST_SLOWDOWN_PERCENT = 1000
 _OF_A_LIVE_SWEEP = ("repeats", "run_timeout", "user", "ignore_process")
+_MARK_THE_COMMAND = (
+    "Put gpupolicy's options first, then --, then your command, as in --caps 400,700 -- python train.py --steps 500."
+)
+
+
+class SweepCommand(click.Command):
+    """A command that never takes an option of the workload, such as its -o or its -y, for one of its own."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parse the arguments. Refuse them if an option follows the workload's first word, and no -- is before both."""
+        words = list(args)  # click empties the list
+        try:
+            rest = super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if "--caps" in [word.partition("=")[0] for word in words] and "--" not in words:
+                raise click.UsageError(f"No such option '{error.option_name}'. {_MARK_THE_COMMAND}", ctx) from None
+            raise
+        if ctx.resilient_parsing or ctx.params["caps"] is None:
+            return rest
+        workload = ctx.params["workload"]
+        if workload and tuple(words[-len(workload) :]) != workload:
+            raise click.UsageError(f"It is not clear where the command ends. {_MARK_THE_COMMAND}", ctx)
+        return rest
 
 
 @dataclass(frozen=True)
@@ -142,3 +165,12 @@ _OPTIONS = (
 def sweep_options(command: Command) -> Command:
     """Add the options. The command gets them as one `given` argument."""
     return options.gathered(SweepOptions, _OPTIONS, command)
+
+
+def show_only_its_transports(command: click.Command) -> click.Command:
+    """Leave the transports that a sweep refuses out of its help. It still accepts them, to say what to use instead."""
+    for param in command.params:
+        if isinstance(param, click.Option) and param.name == "transport":
+            param.metavar = "[ansible|ssh]"
+            param.help = "How to reach the host.  [default: ansible]"
+    return command

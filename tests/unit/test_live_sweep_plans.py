@@ -7,7 +7,7 @@ import pytest
 
 from gpupolicy.model.errors import InputError
 from gpupolicy.sweep.live import caps as live_caps
-from gpupolicy.sweep.live.node import Device, MeterRecord, RunAnswer, SweptNode
+from gpupolicy.sweep.live.node import _TRANSPORTS, Device, MeterRecord, RunAnswer, SweptNode
 from gpupolicy.sweep.live.runs import measure_run, notes_on
 from tests.support.helpers import invoke
 
@@ -125,6 +125,11 @@ def test_notes_on_what_may_mislead(device, note):
         ("", "Give one of"),
         ("--caps 400,700 --results a.csv", "Give one of"),
         ("--caps 400,700", "needs the command"),
+        ("--caps 400,700 python train.py --steps 5", "No such option '--steps'. Put gpupolicy's options first"),
+        ("--caps 400,700 python train.py -o model.pt -y", "not clear where the command ends"),
+        ("--caps 400,700 srun -v -- train", "not clear where the command ends"),
+        ("--caps 400,700 -y --hosts gpu[1-2] python train.py", "one node, and this names 2"),
+        ("--caps 400,700 -y --hosts gpu[1-2] -- srun -v -- train -y", "one node, and this names 2"),
         ("--caps 400 -- true", "from 2 to 50 caps"),
         ("--caps 400.5,700 -- true", "not a whole number"),
         ("--caps 400,700 --max-slowdown 0.1 -- true", "not a percentage"),
@@ -142,3 +147,9 @@ def test_notes_on_what_may_mislead(device, note):
 def test_options_that_do_not_go_together(arguments, why):
     run = invoke("sweep", *arguments.split())
     assert run.returncode == 2 and why in run.stderr
+
+
+def test_the_help_offers_the_transports_that_a_sweep_can_use():
+    shown = invoke("sweep", "--help").stdout
+    assert f"--transport [{'|'.join(_TRANSPORTS)}]" in shown
+    assert "kubernetes" not in shown and "slurm" not in shown
