@@ -9,7 +9,7 @@ from statistics import fmean
 from gpupolicy import __version__
 from gpupolicy.model.energy import JOULES_IN_A_KWH
 from gpupolicy.model.policy import PowerLimits
-from gpupolicy.model.sweep import Basis, Best, CapResult, Choice, Measurements, Run, SweepReport
+from gpupolicy.model.sweep import NOT_RUN, Basis, Best, CapResult, Choice, Measurements, Run, SweepReport
 from gpupolicy.model.units import show_number, show_watts
 from gpupolicy.sweep import conflicts, doubts
 from gpupolicy.sweep.noise import ROUNDING, standard_deviation, within_noise
@@ -61,7 +61,7 @@ def judge(measurements: Measurements, max_slowdown: float, power: PowerLimits | 
             notes=(*report.notes, *conflicts.not_checked(power, measurements.devices)),
         )
     else:
-        report = replace(report, why_no_best=_why_no_best(caps))
+        report = replace(report, why_no_best=_why_no_best(measurements.runs, caps))
     report = replace(report, caps=tuple(_result(cap, caps[0], chosen, max_slowdown, overhead_w) for cap in caps))
     return replace(report, notes=(*report.notes, *doubts.doubts(report)))
 
@@ -122,8 +122,8 @@ def _saving_percent(cap: _Repeats, highest: _Repeats, overhead_w: float | None) 
     return round(100 * (1 - fmean(cap.energies_j(overhead_w)) / fmean(highest.energies_j(overhead_w))), 9)
 
 
-def _why_no_best(caps: Sequence[_Repeats]) -> str:
-    if not caps:
+def _why_no_best(runs: Sequence[Run], caps: Sequence[_Repeats]) -> str:
+    if all(run.error == NOT_RUN for run in runs):
         return "no run was measured"
     if not any(cap.seconds for cap in caps):
         return "every run failed"

@@ -219,11 +219,18 @@ def test_a_failed_run_is_not_chosen_and_the_sweep_goes_on(node, at_400, error):
 
 @pytest.mark.parametrize(
     ("command", "why"),
-    [("false", "the warm-up failed: the command ended with exit status 1"), ("./nothing", "root cannot run ./nothing")],
+    [
+        ("false", "the warm-up failed: the command ended with exit status 1"),
+        ("./nothing", "root cannot run ./nothing: No such file or directory. It must be on the node"),
+        ("nothing", "It is not on the sweep's PATH"),
+        ("train --password hunter22", "No shell reads the command"),
+        ("HF_TOKEN=hunter22", "No shell reads the command"),
+    ],
 )
 def test_a_command_that_cannot_run_stops_the_sweep_at_the_warm_up(node, command, why):
     run = node.sweep(*QUICKLY, "--", command)
     assert run.returncode == 3 and why in json.loads(run.stdout)["stopped"]
+    assert "hunter22" not in run.stdout + run.stderr
     assert node.steps() == ["set 700", "set 700", "set 650", "set 612.5"]
 
 

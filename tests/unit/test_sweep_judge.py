@@ -9,7 +9,8 @@ import pytest
 
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.policy import PowerLimits
-from gpupolicy.model.sweep import Best, Measurements, Run
+from gpupolicy.model.sweep import NOT_RUN, Best, Measurements, Run
+from gpupolicy.report.sweep.summary import header_rows
 from gpupolicy.sweep.judge import judge
 from gpupolicy.sweep.noise import within_noise
 from gpupolicy.sweep.results import reader
@@ -83,6 +84,12 @@ def test_without_a_best_cap_the_report_says_why(rows, why):
     report = judged(rows)
     assert (report.best, report.policy_line, report.exit_code) == (None, None, 3)
     assert report.why_no_best.startswith(why)
+
+
+def test_a_cap_that_was_not_reached_does_not_count_as_a_run():
+    report = judge(Measurements(runs=(Run(700, error=NOT_RUN), Run(400, error=NOT_RUN))), 10, None)
+    assert (report.why_no_best, report.exit_code) == ("no run was measured", 3)
+    assert header_rows(report)["Runs"] == "0 runs at 2 caps"
 
 
 def test_a_sweep_that_stopped_is_incomplete():

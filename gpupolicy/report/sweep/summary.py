@@ -45,11 +45,12 @@ def header_rows(report: SweepReport) -> dict[str, str]:
     devices = report.device_model
     if report.devices:
         devices = join_present(", ", count_of(report.devices, "device"), report.device_model)
+    made = [run for run in report.runs if run.error != NOT_RUN]
     rows = {
         "File": report.file,
         "Host": join_present(": ", report.host, devices),
         "Command": report.command,
-        "Runs": f"{count_of(len(report.runs), 'run')} at {count_of(len(report.caps), 'cap')}",
+        "Runs": f"{count_of(len(made), 'run')} at {count_of(len(report.caps), 'cap')}",
         "Rule": f"The least {ENERGY_NAMES[report.basis]} with at most {_limit(report)} more time than the highest cap.",
         "Energy": _energy_basis(report),
         "Noise": _noise(report),

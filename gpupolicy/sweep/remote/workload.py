@@ -7,6 +7,7 @@ from typing import Dict
 
 from roles.gpupolicy.module_utils.gpupolicy_node.system import Json, StopError
 
+from ...probe import smoke
 from . import leftovers
 
 
@@ -54,6 +55,20 @@ def start(request: Json) -> "subprocess.Popen[bytes]":
             preexec_fn=become_user,  # noqa: PLW1509
         )
     except OSError as error:
-        raise StopError(f"{user.pw_name} cannot run {request['command'][0]}: {error.strerror}") from None
+        program = request["command"][0]
+        # A whole command line in quotes, or NAME=VALUE, arrives here as the program.
+        shown = smoke.without_secrets(os.fsencode(program), environment_of(request))
+        message = f"{user.pw_name} cannot run {shown}: {error.strerror}"
+        if isinstance(error, FileNotFoundError):
+            message += ". " + _advice_for_a_missing_program(program, folder)
+        raise StopError(message) from None
     except subprocess.SubprocessError:
         raise StopError(f"{user.pw_name} cannot enter the folder {folder}; --user names another user") from None
+
+
+def _advice_for_a_missing_program(program: str, folder: str) -> str:
+    if " " in program or "=" in program:
+        return "No shell reads the command. For a shell, write -- bash -c '...'"
+    if "/" not in program:
+        return "It is not on the sweep's PATH, so give its whole path"
+    return f"It must be on the node, where the command starts in the folder {folder}"
