@@ -5,13 +5,10 @@ Imports are deferred so that the command line starts quickly.
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.policy import Policy
-from gpupolicy.model.report import Report
-from gpupolicy.model.snapshot import Snapshot
-from gpupolicy.model.waiver import Waiver
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -19,6 +16,10 @@ if TYPE_CHECKING:
     from datetime import date, timedelta
     from os import PathLike
 
+    from gpupolicy.model.policy import Policy
+    from gpupolicy.model.report import Report
+    from gpupolicy.model.snapshot import Snapshot
+    from gpupolicy.model.waiver import Waiver
 
 __all__ = [
     "InputError",
@@ -37,6 +38,18 @@ __all__ = [
     "site_tables",
 ]
 __version__ = "0.1.0"
+_MODULE_OF_CLASS = {"Policy": "policy", "Report": "report", "Snapshot": "snapshot", "Waiver": "waiver"}
+
+
+def __getattr__(name: str) -> object:
+    """Return a public class, whose module is imported only now."""
+    if name not in _MODULE_OF_CLASS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"gpupolicy.model.{_MODULE_OF_CLASS[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
 
 def load_policy(source: str | PathLike[str]) -> Policy:

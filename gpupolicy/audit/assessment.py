@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from importlib import import_module
 from typing import TypeVar
 
+from gpupolicy import knowledge
 from gpupolicy.audit import engine, racks, trays, waivers
 from gpupolicy.audit.criteria import Criteria
-from gpupolicy.facts import counters, parse
 from gpupolicy.model.bill import Bill, Gap
 from gpupolicy.model.facts import Facts
 from gpupolicy.model.host_summary import summarize
@@ -39,11 +40,20 @@ class NotAssessedError(Exception):
     """Nothing can be said about a host. The message says why."""
 
 
+def warm_up() -> None:
+    """Load the parsers and the tables. An audit of this machine does so while its probe runs."""
+    import_module("gpupolicy.facts.counters")
+    for name in knowledge.TABLES:
+        knowledge.table(name)
+
+
 def read_facts(snapshot: Snapshot, policy: Policy | None = None) -> Facts:
     """Return the facts in a snapshot, or raise NotAssessedError.
 
     A policy says which devices to ignore, and which vendor an image is for.
     """
+    from gpupolicy.facts import parse  # see `warm_up`
+
     if snapshot.error:
         raise NotAssessedError(snapshot.error)
     try:
@@ -73,6 +83,8 @@ def _describe_damage(error: Exception) -> str:
 
 def assess_host(snapshot: Snapshot, criteria: Criteria) -> HostReport:
     """Return one host's part of the report, with its waivers applied."""
+    from gpupolicy.facts import counters  # see `warm_up`
+
     summary = None
     try:
         facts = read_facts(snapshot)

@@ -18,7 +18,6 @@ from gpupolicy.audit.max_age import limit_s, mark_if_too_old
 from gpupolicy.audit.smoke import add_smoke_results
 from gpupolicy.audit.waivers import waiver_uses
 from gpupolicy.collector.source import Source, each_host, named_hosts, numbering
-from gpupolicy.compare.reports import changes
 from gpupolicy.files import shipped_folder
 from gpupolicy.knowledge.digests import shipped_tables
 from gpupolicy.model.bill import SharedBills
@@ -112,6 +111,8 @@ def since(earlier: Report | None, report: Report) -> Report:
     """Return the report with what has changed since an earlier report, if there is one."""
     if earlier is None:
         return report
+    from gpupolicy.compare.reports import changes  # most audits start sooner without it
+
     previous = Previous(earlier.started_at, earlier.verdict, tuple(changes(earlier, report)))
     return replace(report, previous=previous)
 
@@ -128,6 +129,7 @@ def _assess_source(source: Source, criteria: Criteria, smoke: bool) -> Iterable[
     requested = []
     for policy in criteria.policies:
         requested.append(selection.with_other_rules_off(policy, criteria.rules[policy.name]))
+    source = replace(source, warm_up=assessment.warm_up)
     hosts = each_host(source, requested, partial(assessment.assess_host, criteria=criteria))
     if smoke:
         return add_smoke_results(list(hosts), source, criteria)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from gpupolicy.audit import engine, waivers
 from gpupolicy.audit.criteria import Criteria
 from gpupolicy.model import power_budgets
-from gpupolicy.model.energy import Budget
+from gpupolicy.model.budget import Budget
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.report import HostReport, Provision, Result
 from gpupolicy.model.snapshot import Snapshot

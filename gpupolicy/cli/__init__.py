@@ -6,6 +6,7 @@ engine inside its function, so that `--help` and shell completion start quickly.
 
 from __future__ import annotations
 
+import atexit
 import gc
 from importlib import import_module
 from itertools import chain
@@ -91,6 +92,7 @@ class _Commands(click.Group):
         """Run the command, and add advice to a common usage error."""
         # Each host makes thousands of short-lived objects and hardly a cycle, so collect seldom.
         gc.set_threshold(50_000)
+        atexit.register(gc.freeze)  # spares the last collection, which would visit every object
         exits.exit_on_signals()
         try:
             with exits.without_false_verdict():

@@ -60,6 +60,10 @@ def command(
       gpupolicy audit -p h100.yaml --snapshots last-night/ --max-age 36h
       gpupolicy audit -p h100.yaml --snapshots last-night/ --history fleet.db
     """
+    from gpupolicy.collector.source import head_start
+
+    source = click.get_current_context().with_resource(head_start(source))
+
     from gpupolicy import audit
     from gpupolicy.model.errors import InputError
 

@@ -211,6 +211,9 @@ def knowledge(command: Command) -> Command:
     )
     @functools.wraps(command)
     def with_tables(tables: tuple[str, ...], **arguments: Any) -> None:
+        if not tables:  # the command may want to start its work before the engine is loaded
+            command(**arguments)
+            return
         from gpupolicy import audit
 
         with audit.site_tables(tables):

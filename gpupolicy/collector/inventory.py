@@ -10,7 +10,9 @@ import subprocess
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from gpupolicy.collector import inventory_guard
@@ -70,47 +72,69 @@ def ansible_program(name: str) -> str:
     return found
 
 
-def from_inventory(inventories: Sequence[str], limit: str | None, rack_variable: str = "rack") -> list[Host]:
+def from_inventory(inventories: Sequence[str], limit: str | None, rack_variable: str | None = None) -> list[Host]:
     """Return the hosts that `limit` selects, sorted by name. A rack's size also counts the hosts left out."""
-    hosts = _ask_ansible(inventories, limit, rack_variable)
-    if limit is None or all(host.rack is None for host in hosts):
+    with closing(Listing(inventories, limit, rack_variable)) as listing:
+        return listing.hosts
+
+
+class Listing:
+    """A run of ansible-inventory, so that every format, plugin and pattern behaves as the site expects.
+
+    The run starts at once, and `hosts` waits for it.
+    """
+
+    def __init__(self, inventories: Sequence[str], limit: str | None, rack_variable: str | None) -> None:
+        self._inventories = inventories
+        self._limit = limit
+        self._rack_variable = rack_variable or "rack"
+        argv = [ansible_program("ansible-inventory"), "--list"]
+        for source in inventories:
+            if "," not in source and not os.path.exists(source):
+                raise InputError(f"{source}: no such file or directory")
+            argv.append(f"--inventory={source}")
+        if limit is not None:
+            argv.append(f"--limit={limit}")
+        self._child = subprocess.Popen(
+            inventory_guard.guarded(argv),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=os.environ | _ANSIBLE_SETTINGS,
+        )
+
+    @cached_property
+    def hosts(self) -> list[Host]:
+        """The hosts, as `from_inventory` returns them."""
+        hosts = self._read_output()
+        if self._limit is None or all(host.rack is None for host in hosts):
+            return hosts
+        all_hosts = from_inventory(self._inventories, None, self._rack_variable)
+        rack_sizes = {host.rack: host.rack_size for host in all_hosts}
+        return [replace(host, rack_size=rack_sizes.get(host.rack)) for host in hosts]
+
+    def close(self) -> None:
+        """End Ansible if it still runs."""
+        with self._child:
+            self._child.kill()
+
+    def _read_output(self) -> list[Host]:
+        where = ", ".join(self._inventories)
+        if self._limit is not None:
+            where += f" with --limit {self._limit}"
+        stdout, raw_stderr = self._child.communicate()
+        stderr = raw_stderr.decode(errors="replace").strip()
+        if self._child.returncode == inventory_guard.REFUSED:
+            raise InputError(stderr.splitlines()[-1])
+        if self._child.returncode != 0:
+            raise _unreadable(where, stderr)
+        try:
+            hosts = _parse_listing(json.loads(stdout), self._rack_variable)
+        except ValueError:
+            raise _unreadable(where, stderr) from None
+        if not hosts:
+            raise InputError(f"{where}: selects no host")
         return hosts
-    all_hosts = _ask_ansible(inventories, None, rack_variable)
-    rack_sizes = {host.rack: host.rack_size for host in all_hosts}
-    return [replace(host, rack_size=rack_sizes.get(host.rack)) for host in hosts]
-
-
-def _ask_ansible(inventories: Sequence[str], limit: str | None, rack_variable: str) -> list[Host]:
-    """Run ansible-inventory, so that every format, plugin and pattern behaves as the site expects."""
-    argv = [ansible_program("ansible-inventory"), "--list"]
-    for source in inventories:
-        if "," not in source and not os.path.exists(source):
-            raise InputError(f"{source}: no such file or directory")
-        argv.append(f"--inventory={source}")
-    where = ", ".join(inventories)
-    if limit is not None:
-        argv.append(f"--limit={limit}")
-        where += f" with --limit {limit}"
-
-    run = subprocess.run(
-        inventory_guard.guarded(argv),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        env=os.environ | _ANSIBLE_SETTINGS,
-        check=False,
-    )
-    stderr = run.stderr.decode(errors="replace").strip()
-    if run.returncode == inventory_guard.REFUSED:
-        raise InputError(stderr.splitlines()[-1])
-    if run.returncode != 0:
-        raise _unreadable(where, stderr)
-    try:
-        hosts = _parse_listing(json.loads(run.stdout), rack_variable)
-    except ValueError:
-        raise _unreadable(where, stderr) from None
-    if not hosts:
-        raise InputError(f"{where}: selects no host")
-    return hosts
 
 
 def _unreadable(where: str, stderr: str) -> InputError:

@@ -6,6 +6,7 @@ knows which files of a folder it reads and which words in them are hosts, so the
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from typing import Any, NoReturn
@@ -112,12 +113,15 @@ def main() -> None:
     """Run the ansible-inventory command that the arguments give."""
     argv = sys.argv[1:]
     sys.argv = argv
+    gc.disable()  # Ansible's imports take most of the time, and make no garbage
     from ansible.cli import inventory as command
     from ansible.inventory.data import InventoryData
     from ansible.inventory.manager import InventoryManager
     from ansible.parsing.dataloader import DataLoader
     from ansible.plugins import inventory as plugins
 
+    gc.freeze()
+    gc.enable()
     tally = _Tally()
     parse_source = InventoryManager.parse_source
     parse_sources = InventoryManager.parse_sources

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpupolicy.knowledge import exposure, vendors
 from gpupolicy.model.module_parameters import full_name
-from gpupolicy.model.policy import Policy
 from gpupolicy.model.sysctl import swap_separators
+
+if TYPE_CHECKING:  # so that a head start need not wait for these
+    from gpupolicy.model.policy import Policy
 
 _SYSCTL_NAME = re.compile(r"[\w-]+(?:\.[\w:@-]+)+")  # vm.max_map_count
 

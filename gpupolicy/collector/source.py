@@ -4,21 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from threading import Event
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from gpupolicy.collector import inventory, schedulers
 from gpupolicy.collector.inventory import Host
 from gpupolicy.collector.request import request_for
 from gpupolicy.collector.transports import fleet, local, payload
-from gpupolicy.knowledge import exposure
+from gpupolicy.knowledge import exposure, vendors
 from gpupolicy.model import kubernetes_syntax
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.policy import Policy, Smoke
-from gpupolicy.model.report import NotRead
-from gpupolicy.model.snapshot import Snapshot
+
+if TYPE_CHECKING:  # so that a head start need not wait for these
+    from gpupolicy.model.policy import Policy, Smoke
+    from gpupolicy.model.report import NotRead
+    from gpupolicy.model.snapshot import Snapshot
 
 T = TypeVar("T")
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
@@ -28,6 +31,10 @@ _LONGEST_SELECTOR = 4096
 
 def _no_progress(items: Iterable[Any], total: int) -> Iterable[Any]:
     return items
+
+
+def _do_nothing() -> None:
+    pass
 
 
 def _check_selector(text: str) -> str:
@@ -68,6 +75,9 @@ class Source:
     namespace: str | None = None
     container_image: str | None = None
     note: Callable[[str], None] = fleet.print_note  # tells the user of trouble that is not one host's
+    early_listing: inventory.Listing | None = None  # see `head_start`
+    early_probe: local.EarlyProbe | None = None
+    warm_up: Callable[[], None] = _do_nothing  # loads what judging needs. It is called while we wait anyway
 
     def __post_init__(self) -> None:
         problems = []
@@ -141,8 +151,28 @@ class Source:
         return self.transport or "ansible"
 
 
+@contextmanager
+def head_start(source: Source) -> Iterator[Source]:
+    """Start to read the inventory or this machine now, while the caller loads the rules and the policies.
+
+    No other host is contacted yet, and no server is asked anything. Give the yielded source to `each_host` once.
+    """
+    if source.inventories:
+        with closing(inventory.Listing(source.inventories, source.limit, source.rack_variable)) as listing:
+            yield replace(source, early_listing=listing)
+    elif source.kind == "local" and not local.needs_sudo(source.become):
+        with closing(local.EarlyProbe(vendors.for_the_probe(), source.timeout)) as probe:
+            yield replace(source, early_probe=probe)
+    else:
+        yield source
+
+
 def each_host(source: Source, policies: Sequence[Policy], work: Callable[[Snapshot], T]) -> Iterator[T]:
     """Yield `work(snapshot)` for each host, in no set order. For saved files, `work` runs in several processes."""
+    if not source.early_probe:
+        source.warm_up()
+    if source.early_listing and source.over == "ansible":
+        import_module("gpupolicy.collector.transports.ansible").warm_up()
     hosts = named_hosts(source)
     request = request_for(policies)
     if source.kind == "snapshots":
@@ -190,7 +220,7 @@ def run_smoke(source: Source, smokes: Sequence[Smoke]) -> Iterator[Snapshot]:
         "smoke": commands,
         "timeout": sum(smoke.timeout + _SMOKE_STOP_S for smoke in smokes),
     }
-    return _live(source, named_hosts(source), request)
+    return _live(replace(source, early_probe=None), named_hosts(source), request)
 
 
 def numbering() -> Callable[[str], str]:
@@ -223,8 +253,10 @@ def named_hosts(source: Source) -> list[Host]:
 
 def _listed_hosts(source: Source) -> list[Host]:
     """Return the hosts of the inventory or of the host list."""
+    if source.early_listing:
+        return list(source.early_listing.hosts)
     if source.inventories:
-        return inventory.from_inventory(source.inventories, source.limit, source.rack_variable or "rack")
+        return inventory.from_inventory(source.inventories, source.limit, source.rack_variable)
     if source.hosts is not None:
         return inventory.expand(source.hosts)
     return []
@@ -232,6 +264,9 @@ def _listed_hosts(source: Source) -> list[Host]:
 
 def _live(source: Source, hosts: list[Host], request: dict[str, Any]) -> Iterator[Snapshot]:
     """Run the probe on this machine or on the hosts."""
+    if source.early_probe:
+        yield source.early_probe.collect(request, meanwhile=source.warm_up)
+        return
     if not source.over:
         yield local.collect(request, become=source.become)
         return

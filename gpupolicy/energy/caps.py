@@ -5,7 +5,8 @@ from __future__ import annotations
 from gpupolicy.energy.observed import ObservedDevice
 from gpupolicy.energy.tally import OVERDRAW_FACTOR, Tally
 from gpupolicy.model import power_budgets
-from gpupolicy.model.energy import Compliance, Device
+from gpupolicy.model.budget import Compliance
+from gpupolicy.model.energy import Device
 from gpupolicy.model.policy import Amount
 from gpupolicy.model.units import show_watts
 

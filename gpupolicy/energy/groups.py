@@ -11,7 +11,8 @@ from gpupolicy.energy.host_totals import DevicePair, HostTotals
 from gpupolicy.energy.meter import Meter
 from gpupolicy.energy.observed import Observation
 from gpupolicy.energy.sums import sum_of_known
-from gpupolicy.model.energy import JOULES_IN_A_KWH, Budget, Group, Host, RackGroup
+from gpupolicy.model.budget import Budget
+from gpupolicy.model.energy import JOULES_IN_A_KWH, Group, Host, RackGroup
 from gpupolicy.model.units import count_of
 from gpupolicy.model.version import natural_order
 

@@ -10,7 +10,8 @@ from gpupolicy.energy import caps, figures, measurement
 from gpupolicy.energy.observed import Observation, ObservedDevice, ObservedHost
 from gpupolicy.energy.sums import sum_of_all, sum_of_known
 from gpupolicy.model import fitting_cap, power_budgets
-from gpupolicy.model.energy import Budget, Cpu, Device, Host
+from gpupolicy.model.budget import Budget
+from gpupolicy.model.energy import Cpu, Device, Host
 from gpupolicy.model.policy import Amount, Policy, PowerLimits
 from gpupolicy.model.power_budgets import Period
 from gpupolicy.model.report import LimitRange, Provision

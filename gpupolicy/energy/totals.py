@@ -10,10 +10,10 @@ from gpupolicy.energy.charts import charts
 from gpupolicy.energy.host_totals import DevicePair, host_totals, rack_totals
 from gpupolicy.energy.observed import Observation
 from gpupolicy.energy.sums import sum_of_known
+from gpupolicy.model.budget import Budget
 from gpupolicy.model.energy import (
     COVERS,
     JOULES_IN_A_KWH,
-    Budget,
     Cpu,
     Device,
     EnergyReport,

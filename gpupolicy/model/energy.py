@@ -9,13 +9,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from gpupolicy.model.budget import Budget, Compliance
 from gpupolicy.model.report import EXIT_CODES, Scope, Verdict
 
 FORMAT = "gpupolicy.energy/1"
 COVERS = "accelerator boards only: no CPU, fan, power supply loss or network"
 JOULES_IN_A_KWH = 3.6e6
 Method = Literal["counter", "samples", "counter and samples", "not measured", "not available"]
-Compliance = Literal["pass", "fail", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -81,28 +81,6 @@ class Device(Measured):
     what_if_w: float | None = None  # the what-if cap, within the device's range
     what_if_limited_s: float | None = None  # the time in which it drew more than the what-if cap
     notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Budget:
-    """The sum of the power limits of a node or a rack, and whether it keeps to the budget.
-
-    If `unknown` is set, `provisioned_w` is only a lower bound. `provisioned_w`, `mean_w` and
-    `what_if_w` are of the boards alone. The budget must hold `provisioned_w` plus `overhead_w`.
-    """
-
-    name: str
-    hosts: tuple[str, ...]
-    provisioned_w: float | None
-    budget_w: float | None
-    status: Compliance | None  # None: the policy declares none
-    unknown: str | None = None  # why the sum may be too low
-    mean_w: float | None = None  # the sum of the devices' means, if all were measured
-    what_if_w: float | None = None
-    overhead_w: float | None = None  # the sum of the hosts' `power.host_overhead`
-    highest_cap_w: int | None = None  # of a failed budget: the highest cap per device that would fit
-    advice: str | None = None  # of a failed budget: that cap in words, or why there is none
-    without_overhead: tuple[str, ...] = ()  # the hosts that declare no overhead, in a rack where others do
 
 
 @dataclass(frozen=True)

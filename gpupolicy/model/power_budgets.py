@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpupolicy.model import fitting_cap
-from gpupolicy.model.energy import Budget, Compliance
+from gpupolicy.model.budget import Budget, Compliance
 from gpupolicy.model.policy import Amount
 from gpupolicy.model.report import LimitRange, Provision
 from gpupolicy.model.units import count_of, show_watts

@@ -1,11 +1,12 @@
 """One run of the probe: a request in, a snapshot out."""
 
 import contextlib
-import datetime
 import os
 import signal
 import sys
-from typing import Any, Dict, List, Mapping, Optional
+import threading
+import time
+from typing import Any, Callable, Dict, List, Mapping, Optional
 
 from . import (
     boot,
@@ -37,11 +38,32 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _USAGE = "usage: probe.py [--enter-host | --chroot DIR] [--name NAME]"
 
 
-def collect(request: Request) -> Dict[str, Any]:
+class _LateRequest:
+    """Hands the whole request to a thread that may have started before it was known."""
+
+    def __init__(self) -> None:
+        self._request: Request = {}
+        self._is_set = threading.Event()
+
+    def set(self, request: Request) -> None:
+        """Hand over the request."""
+        self._request = request
+        self._is_set.set()
+
+    def wait(self) -> Request:
+        """Return the request, as soon as it is set."""
+        self._is_set.wait()
+        return self._request
+
+
+def collect(request: Request, wait_for_rest: Optional[Callable[[], Request]] = None) -> Dict[str, Any]:
     """Read a running node, and return its snapshot.
 
     The request has `timeout` and what `request_for` makes, and may have `pynvml`, `name`, `root`,
     `earlier_modules`, `measure` and `bill`. If it has `smoke`, those commands are run and nothing is read.
+
+    With `wait_for_rest`, the request may still lack what comes from the policies. What no policy changes is read
+    first, and that function then gives the whole request.
     """
     node = Node(request.get("root", "/"), request["timeout"])
     name = request.get("name") or _host_name(node)
@@ -54,13 +76,21 @@ def collect(request: Request) -> Dict[str, Any]:
     if not node.root:
         mounts.drop_hung_folders_from_path(node)
     table = VendorTable(request["vendors"])
-    site_stack.collect(node, request)
-    node.start(_read_devices, table, request)
-    node.start(host.collect, table, request.get("sysctls", ()), request.get("kernel_args", ()))
+    whole_request = _LateRequest()
+    node.take_turn(_read_devices, table, request, whole_request)
     node.start_extract("kernel log", kernel_log.collect)
     node.start(hardware_errors.collect)
+    _start_fixed_disk_readers(node)
+
+    if wait_for_rest:
+        started = time.monotonic()
+        request = wait_for_rest()
+        node.deadline += time.monotonic() - started
+    whole_request.set(request)
+    site_stack.collect(node, request)
+    node.take_turn(host.collect, table, request.get("sysctls", ()), request.get("kernel_args", ()))
+    _start_requested_disk_readers(node, table, request)
     node.start(exposure.collect, table, request)
-    _start_disk_readers(node, table, request)
     return _snapshot(node, name)
 
 
@@ -78,7 +108,8 @@ def collect_image(node: Node, name: str, request: Request) -> Dict[str, Any]:
     node.start(boot.kernels, table, table.modules, [*request.get("modules", ()), "lustre"])
     readers.start_for_image(node)
     first_boot.collect(node, table, request)
-    _start_disk_readers(node, table, request)
+    _start_fixed_disk_readers(node)
+    _start_requested_disk_readers(node, table, request)
     return _snapshot(node, name)
 
 
@@ -87,15 +118,19 @@ def _host_name(node: Node) -> str:
     return name.strip() or os.uname().nodename
 
 
-def _start_disk_readers(node: Node, table: VendorTable, request: Request) -> None:
-    """Start the readers that serve both a running node and an image."""
-    node.start(software.collect, table, request.get("packages", ()))
-    node.start(boot.loader, request.get("kernel_args", ()))
-    node.start(containers.collect)
-    node.start(boot.read_module_options, table, request.get("module_parameters", {}))
-    node.start(updates.collect)
+def _start_fixed_disk_readers(node: Node) -> None:
+    """Start the readers that serve both a running node and an image, and that no policy changes."""
+    node.take_turn(containers.collect)
+    node.take_turn(updates.collect)
     if node.live:
-        node.start_extract("cap setters", startup.cap_setters)
+        node.take_turn(Node.extract, "cap setters", startup.cap_setters)
+
+
+def _start_requested_disk_readers(node: Node, table: VendorTable, request: Request) -> None:
+    """Start the other readers that serve both a running node and an image."""
+    node.start(software.collect, table, request.get("packages", ()))
+    node.start(boot.read_module_options, table, request.get("module_parameters", {}))
+    node.take_turn(boot.loader, request.get("kernel_args", ()))
     if request.get("bill") or not node.live:
         from . import bill
 
@@ -104,26 +139,24 @@ def _start_disk_readers(node: Node, table: VendorTable, request: Request) -> Non
 
 def _snapshot(node: Node, name: str) -> Dict[str, Any]:
     """Wait for the readers, and return what they have recorded."""
-    started = datetime.datetime.now(datetime.timezone.utc)
     return {
         "format": "gpupolicy.snapshot/1",
         "revision": REVISION,
         "host": name,
         "kind": "live" if node.live else "image",
-        "collected_at": started.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "collected_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         "privileged": os.geteuid() == 0,
         "evidence": node.finish(_THREAD_GRACE_S),
     }
 
 
-def _read_devices(node: Node, table: VendorTable, request: Request) -> None:
+def _read_devices(node: Node, table: VendorTable, request: Request, whole_request: _LateRequest) -> None:
     """Scan the PCI bus, and start every reader that depends on what the scan finds."""
     functions = pci.scan(node, table)
     modules = _driver_modules(node, table, functions)
     for module in set(modules):
         node.file(f"/sys/module/{module}/version")
-    add_ons = node.extract("out-of-tree modules", boot.out_of_tree_modules, request.get("earlier_modules", ())) or ()
-    node.start(boot.kernels, table, modules, request.get("modules", ()), add_ons)
+    node.start(_read_kernels, table, modules, whole_request)
 
     readers.start_for_devices(node, table, functions, request)
     if request.get("measure") is not None:
@@ -135,6 +168,13 @@ def _read_devices(node: Node, table: VendorTable, request: Request) -> None:
     nics = pci.read_rdma_nics(node)
     pci.read_paths(node, accelerators + nics)
     node.extract("pci slots", pci.slot_names)
+
+
+def _read_kernels(node: Node, table: VendorTable, modules: List[str], whole_request: _LateRequest) -> None:
+    """Record the loaded out-of-tree modules, and what each installed kernel has of them and of these `modules`."""
+    request = whole_request.wait()
+    add_ons = node.extract("out-of-tree modules", boot.out_of_tree_modules, request.get("earlier_modules", ())) or ()
+    boot.kernels(node, table, modules, request.get("modules", ()), add_ons)
 
 
 def _driver_modules(node: Node, table: VendorTable, functions: List[pci.Function]) -> List[str]:
@@ -211,7 +251,7 @@ def _exit(to_parent: Optional[int], status: int) -> None:
     os._exit(status)
 
 
-def main(request: Request) -> None:
+def main(request: Request, wait_for_rest: Optional[Callable[[], Request]] = None) -> None:
     """Print the snapshot, and exit without waiting for threads that are stuck."""
     request = _apply_arguments(request, sys.argv[1:])
     to_parent = None
@@ -220,7 +260,7 @@ def main(request: Request) -> None:
     for signal_number in _STOP_SIGNALS:
         signal.signal(signal_number, lambda number, _: _exit(to_parent, 128 + number))
     try:
-        sys.stdout.write(frame.encode(collect(request)))
+        sys.stdout.write(frame.encode(collect(request, wait_for_rest)))
         sys.stdout.flush()
     finally:
         commands.stop_all()

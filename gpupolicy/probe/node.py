@@ -6,9 +6,12 @@ import os
 import stat
 import threading
 import time
-from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple
+from typing import Any, Callable, Dict, List, Optional, Sequence, Tuple, TypeVar
+
+T = TypeVar("T")
 
 FILE_LIMIT = 4 << 20
+_TURN_S = 0.05  # enough for most readers, and little to lose to one that hangs
 _EVIDENCE_KINDS = ("file", "link", "dir", "command", "extract")
 _PENDING = {"error": "timeout", "detail": "the read did not return before the deadline"}
 
@@ -88,6 +91,7 @@ class Node:
         self.deadline = time.monotonic() + timeout
         self.evidence: Dict[str, Dict[str, Any]] = {kind: {} for kind in _EVIDENCE_KINDS}
         self._threads: List[threading.Thread] = []
+        self._remembered: Dict[object, Any] = {}
 
     # What an image overrides.
 
@@ -191,6 +195,13 @@ class Node:
         self.check_present(path)
         return [path]
 
+    def once(self, read: Callable[["Node"], T]) -> T:
+        """Return `read(node)`, and keep the value for other readers that need it. A failure is not kept."""
+        if read not in self._remembered:
+            self._remembered[read] = read(self)
+        value: T = self._remembered[read]
+        return value
+
     # Reads that are recorded, and that return None or an empty list on failure.
 
     def expect(self, kind: str, name: str) -> None:
@@ -255,6 +266,21 @@ class Node:
         thread = threading.Thread(target=work, args=(self, *args), daemon=True)
         thread.start()
         self._threads.append(thread)
+
+    def take_turn(self, work: Callable[..., Any], *args: Any) -> None:
+        """Do as `start` does, and then wait a moment for the thread to end.
+
+        Use this for a reader of many small files. Threads that read at the same time pass Python's
+        lock to each other at every system call, which takes more CPU time than the reading.
+        """
+        has_ended = threading.Event()
+
+        def work_and_tell(node: Node) -> None:
+            work(node, *args)
+            has_ended.set()
+
+        self.start(work_and_tell)
+        has_ended.wait(_TURN_S)
 
     def start_extract(self, name: str, reduce: Callable[..., Any], *args: Any) -> None:
         """Call `extract` in a new thread."""

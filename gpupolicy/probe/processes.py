@@ -77,13 +77,16 @@ def _is_old_and_blocked(node: Node, pid: int) -> bool:
 
 
 def _find_by_name(node: Node, names: Sequence[str]) -> List[Tuple[int, str]]:
-    """Return the id and name of each such process. The kernel cuts names to 15 characters."""
+    """Return the id and name of each such process."""
+    return [(pid, name) for pid, name in node.once(_all_names) if name in names]
+
+
+def _all_names(node: Node) -> List[Tuple[int, str]]:
+    """Return the id and name of every process. The kernel cuts names to 15 characters."""
     found = []
     for pid in os.listdir(node.root + "/proc"):
         if not pid.isdigit():
             continue
         with contextlib.suppress(OSError, ReadError):  # it has just ended
-            name = node.read(f"/proc/{pid}/comm").strip()
-            if name in names:
-                found.append((int(pid), name))
+            found.append((int(pid), node.read(f"/proc/{pid}/comm").strip()))
     return sorted(found)

@@ -28,6 +28,10 @@ def files_in_order(node: Node, places: Sequence[str], pattern: str) -> List[str]
 
 def enabled_units(node: Node) -> List[str]:
     """Return the names of the units that are enabled and not masked, in order."""
+    return list(node.once(_read_enabled_units))
+
+
+def _read_enabled_units(node: Node) -> List[str]:
     links = node.glob(f"{_LOCAL_UNITS}/*.wants/*") + node.glob(f"{_LOCAL_UNITS}/*.requires/*")
     names = {os.path.basename(link) for link in links}
     return sorted(name for name in names if not is_masked(node, name))

@@ -29,4 +29,4 @@ def run(arguments: list[str]) -> list[bool]:
 
 
 if __name__ == "__main__":
-    sys.exit(not all(node.beside_ansible(["slurm", "check"], sys.argv[1:])))
+    sys.exit(not all(node.beside_ansible(["slurm", "check"], sys.argv[1:], 0.5)))

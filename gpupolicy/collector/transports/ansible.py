@@ -8,6 +8,7 @@ import re
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,13 @@ def run(fleet: Fleet) -> Iterator[tuple[str, Answer]]:
     if playbook_errors and not fleet.stop.is_set():
         for host in fleet.hosts:  # only a host's first answer counts, so this reaches those that have none
             yield host.name, Answer(trouble=f"Ansible: {playbook_errors[-1]}")
+
+
+def warm_up() -> None:
+    """Do the slow steps before the playbook's start now. Python keeps their results."""
+    import_module("ansible_runner")
+    payload.build({})
+    payload.build({}, with_nvml=False)
 
 
 def _prepare(folder: Path, fleet: Fleet) -> None:

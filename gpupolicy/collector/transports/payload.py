@@ -144,11 +144,19 @@ def _without_docstrings(source: str) -> str:
 
 @cache
 def _pynvml() -> str | None:
-    """Return nvidia-ml-py's one file, packed. It is found by path, because the project `pynvml` can shadow it."""
+    """Return nvidia-ml-py's one file, packed."""
+    path = pynvml_path()
+    if path is None:
+        return None
+    return _packed(Path(path).read_text("utf-8"))
+
+
+def pynvml_path() -> str | None:
+    """Return the path of nvidia-ml-py's one file. It is found by path, because the project `pynvml` can shadow it."""
     for folder in sys.path:
         if not folder or Path(folder) == Path.cwd():
             continue
         path = Path(folder, "pynvml.py")
         if path.is_file():
-            return _packed(path.read_text("utf-8"))
+            return str(path)
     return None

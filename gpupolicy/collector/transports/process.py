@@ -9,7 +9,7 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from threading import Event
 from typing import TypeVar
@@ -17,6 +17,7 @@ from typing import TypeVar
 from gpupolicy.storage.answers import INTERRUPTED, OUTPUT_LIMIT, Answer
 
 T = TypeVar("T")
+Chore = Callable[[], None]  # work that the controller can do while it waits
 SUDO = ("sudo", "-n", "--")
 
 
@@ -33,6 +34,11 @@ class _Pipes:
         selector.register(child.stdin, selectors.EVENT_WRITE)
         selector.register(child.stdout, selectors.EVENT_READ, self.stdout)
         selector.register(child.stderr, selectors.EVENT_READ, self.stderr)
+
+    @property
+    def has_sent_all(self) -> bool:
+        """Say whether the child has been given all of its input."""
+        return not self._unsent
 
     def transfer(self, wait: bool) -> bool:
         """Move the bytes that are ready, and say whether there were any. With `wait`, wait a moment for them."""
@@ -79,21 +85,45 @@ def run(
     """
     if stop.is_set():
         return Answer(trouble=INTERRUPTED)
-    pipe = subprocess.PIPE
     try:
-        # Without a terminal ssh cannot prompt, and Ctrl-C reaches only us.
-        child = subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+        child = start(argv)
     except OSError as error:
         return Answer(trouble=f"cannot run {argv[0]}: {(error.strerror or '').lower()}")
+    return finish(child, stdin, seconds, stop, limit, until)
 
+
+def start(argv: Sequence[str]) -> subprocess.Popen[bytes]:
+    """Start a command, for `finish` or `end`. Without a terminal ssh cannot prompt, and Ctrl-C reaches only us."""
+    pipe = subprocess.PIPE
+    return subprocess.Popen(argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True)
+
+
+def finish(
+    child: subprocess.Popen[bytes],
+    stdin: bytes,
+    seconds: float,
+    stop: Event,
+    limit: int = OUTPUT_LIMIT,
+    until: bytes | None = None,
+    meanwhile: Chore | None = None,
+) -> Answer:
+    """Do as `run` does, for a command that has been started.
+
+    `meanwhile` is called once the command has its input. Its time is not counted against the command.
+    """
     deadline = time.monotonic() + seconds
     trouble = None
     with selectors.DefaultSelector() as selector, contextlib.ExitStack() as stack:
-        stack.callback(_end, child)
+        stack.callback(end, child)
         pipes = _Pipes(child, stdin, selector)
         while not trouble:
             if until and until in pipes.stdout[-200:]:
                 break
+            if meanwhile and pipes.has_sent_all:
+                started = time.monotonic()
+                meanwhile()
+                meanwhile = None
+                deadline += time.monotonic() - started
             has_ended = child.poll() is not None
             was_active = pipes.transfer(wait=not has_ended)
             if has_ended and not was_active:  # ssh's shared connection outlives it, and keeps the pipes open
@@ -141,7 +171,7 @@ def complaint(program: str, answer: Answer) -> str | None:
     return f"{program}: exit status {answer.status}"
 
 
-def _end(child: subprocess.Popen[bytes]) -> None:
+def end(child: subprocess.Popen[bytes]) -> None:
     """Stop the child's process group if the child still runs, and close its pipes."""
     for number, wait_s in ((signal.SIGTERM, 2), (signal.SIGKILL, 0.2)):
         if child.poll() is None:
