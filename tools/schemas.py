@@ -22,6 +22,25 @@ Schema = dict[str, Any]
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null", Unread: "null"}
 # Fields with a default may be missing, since the format's first files lack some. Not so in these.
 _ALWAYS_WHOLE = ("Result", "Waiver", "WaiverUse")
+# The facts that the first release did not print, by their class. Its documents must still fit the schema.
+_LATER_FACTS = {
+    "Facts": ("bmc", "chassis", "hardware_errors", "package_details", "stack"),
+    "Boot": ("out_of_tree_modules",),
+    "Containers": ("char_majors", "gpu_nodes", "kubelet"),
+    "Gpu": (
+        "clocks",
+        "compute_mode",
+        "corrected",
+        "domain",
+        "license_status",
+        "link_errors",
+        "serial",
+        "slowdown_s",
+        "wear",
+    ),
+    "Placement": ("iommu_group", "slot", "windows_mib"),
+    "RdmaPort": ("counted_for_s", "errors"),
+}
 
 
 class _Definitions(dict[str, Schema]):
@@ -177,6 +196,9 @@ def of_facts() -> Schema:
     known = _Definitions()
     host = {"host": str, "error": str | None, "facts": Facts | None, "unread": dict[str, Reason]}
     hosts = {"type": "array", "items": _object({name: known.of(kind) for name, kind in host.items()})}
+    for class_name, names in _LATER_FACTS.items():
+        for name in names:
+            known[class_name]["required"].remove(name)
     return _document("gpupolicy.facts/1", _object({"hosts": hosts}), known)
 
 
