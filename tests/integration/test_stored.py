@@ -1,6 +1,5 @@
 """Saving reports, reading them back, their schemas, and the files of earlier releases in tests/data/stored."""
 
-import gzip
 import json
 
 import pytest
@@ -8,16 +7,17 @@ import yaml
 
 import gpupolicy
 from gpupolicy import audit, demo, render
-from gpupolicy.collector.source import Source, each_host
+from gpupolicy.collector.source import Source, each_host, named_hosts
+from gpupolicy.model.rollout import Inputs
 from gpupolicy.report import FORMATS, json_format
 from gpupolicy.rollout import files, inputs
 from tests.support.cases import CASES
-from tests.support.helpers import ROOT, TODAY, invoke, validator
+from tests.support.helpers import TODAY, invoke, validator
 from tests.support.nodes import Nvidia
 from tests.support.reports import hostile, mixed
 from tests.support.servers import inside
+from tests.support.stored import RELEASE, lost, read_json, stored_files
 
-STORED = ROOT / "tests/data/stored"
 NODE = demo.FOLDER / "fleet/gpu02.json.gz"
 
 
@@ -69,28 +69,21 @@ def test_a_stored_report_gives_the_same_in_every_format(report, tmp_path):
     assert [name for name in FORMATS if render(loaded, name) != render(original, name)] == []
 
 
-def within(old, new):
-    if isinstance(old, dict):
-        return all(key in new and within(value, new[key]) for key, value in old.items())
-    return len(old) == len(new) and all(map(within, old, new)) if isinstance(old, list) else old == new
-
-
 def stored_with(name):
-    folders = sorted(path.parent for path in STORED.glob(f"*/{name}"))
-    assert folders
+    folders = [path.parent for path in stored_files(f"*/{name}")]
     return pytest.mark.parametrize("folder", folders, ids=lambda folder: folder.name)
 
 
 @stored_with("report.json.gz")
 def test_the_files_of_an_earlier_release_open_whole(folder):
     """They are never rewritten. A new format version gets a new folder."""
-    stored = json.loads(gzip.decompress((folder / "report.json.gz").read_bytes()))
+    stored = read_json(folder / "report.json.gz")
     validator("report", closed=False).validate(stored)
     report = gpupolicy.load_report(folder / "report.json.gz")
-    assert within(stored, json.loads(render(report, "json")))
+    assert lost(stored, json.loads(render(report, "json"))) == []
     assert all(render(report, name) for name in FORMATS)
     snapshot = gpupolicy.load_snapshot(folder / "gpu05.json.gz")
-    validator("snapshot", closed=False).validate(json.loads(gzip.decompress((folder / "gpu05.json.gz").read_bytes())))
+    validator("snapshot", closed=False).validate(read_json(folder / "gpu05.json.gz"))
     waivers = [waiver for path in folder.glob("waivers.yaml") for waiver in gpupolicy.load_waivers(path)]
     again = gpupolicy.evaluate(
         [snapshot], [gpupolicy.load_policy(folder / "policy.yaml")], as_of=TODAY, waivers=waivers
@@ -107,10 +100,19 @@ def test_the_files_of_an_earlier_release_open_whole(folder):
 def test_so_do_a_plan_and_its_journal(folder):
     """status.json is what that release made of them."""
     plan = files.load_plan(str(folder / "plan.json")).plan
-    assert within(json.loads((folder / "plan.json").read_text()), json.loads(files.plan_text(plan)))
+    assert lost(read_json(folder / "plan.json"), json.loads(files.plan_text(plan))) == []
     assert [one.name for one in inputs.policies_of(plan)] == [one.name for one in plan.policies]
     now = json.loads(invoke("rollout", "status", folder / "plan.json", "--format=json").stdout)
-    assert within(json.loads((folder / "status.json").read_text()), now)
+    assert lost(read_json(folder / "status.json"), now) == []
+
+
+@pytest.mark.parametrize("name", ["plain.ini", "site/hosts.yml"])
+def test_an_inventory_has_the_digests_that_the_release_put_into_its_plans(name, monkeypatch):
+    """Otherwise `rollout apply` would refuse such a plan, and say that the inventory has changed."""
+    monkeypatch.chdir(RELEASE / "inventories")
+    given = Inputs(inventories=(name,))
+    digests = inputs.digests(given, named_hosts(inputs.source_of(given)))
+    assert digests == read_json(RELEASE / "inventories/digests.json")[name]
 
 
 def test_the_waiver_schema():

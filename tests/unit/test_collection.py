@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import gpupolicy
-from gpupolicy.enforce.variables import PREFIX, SHORT_PREFIXES
+from gpupolicy.enforce.variables import PREFIX
 from tests.support.helpers import ROOT
 from tests.support.role_tasks import module_of, role_tasks
 from tools import role_readmes
@@ -14,30 +14,6 @@ from tools import role_readmes
 ROLES = sorted(path.parent.parent for path in ROOT.glob("roles/*/tasks/main.yml"))
 MODULES = sorted(ROOT.glob("roles/gpupolicy/library/*.py"))
 DEFAULTS = role_readmes.defaults()
-# A playbook or an inventory that names these must keep working.
-SHORT_NAMES = {
-    "amd": "driver_release rocm_version rocm_packages compute_partition memory_partition",
-    "amd_repository": "url key fingerprint",
-    "container_runtime": "toolkit_version docker_version containerd_version as_default cdi",
-    "container_runtime_repository": "url key fingerprint suite",
-    "golden": "roles seal",
-    "hardening": "jupyter",
-    "intel": "driver_version level_zero_version",
-    "intel_repository": "url key fingerprint suite",
-    "kernel": "release iommu hugepages transparent_hugepages arguments sysctl modules freeze_updates",
-    "kernel_forbidden": "arguments modules",
-    "neuron": "driver_version runtime_version tools_version",
-    "neuron_repository": "url key fingerprint suite",
-    "nvidia": "version module fabric_manager nvlsm imex persistence ecc mig mig_profiles",
-    "nvidia_cuda": "version",
-    "nvidia_nccl": "version",
-    "nvidia_dcgm": "version",
-    "nvidia_repository": "url key fingerprint suite",
-    "power_cap": "limit",
-    "reboot": "timeout services_timeout",
-    "seal": "extra_paths",
-    "tpu": "libtpu_version environment python pip_arguments device_ids",
-}
 
 
 def specified(role):
@@ -55,15 +31,6 @@ def test_the_collection_has_the_products_version():
 def test_every_public_variable_is_namespaced_specified_and_has_a_default():
     names = {name for role in ROLES for name in specified(role)}
     assert names == {name for name in DEFAULTS if not name.startswith("__")}
-
-
-@pytest.mark.parametrize("start", SHORT_NAMES)
-def test_each_short_name_still_sets_its_variable(start):
-    for end in SHORT_NAMES[start].split():
-        name = f"{start}_{end}"
-        assert name.startswith(SHORT_PREFIXES)
-        assert DEFAULTS[PREFIX + name].startswith(f"{{{{ {name} if '{name}' in ")
-        assert any({name, PREFIX + name} <= set(parameters(role)) for role in ROLES)
 
 
 def test_every_other_variable_is_private():

@@ -1,0 +1,2 @@
+gpus: {vendor: nvidia}
+golden: {driver: 580.178.04}
