@@ -48,12 +48,12 @@ def command(
     """Write a short, commented policy that describes one known-good node.
 
     If that node has faults of its own, you get a warning for each. The policy has a `match`, so write one for each
-    class of nodes into a folder, and give that folder to `audit -p`.
+    class of nodes into a folder, and give that folder to `audit -p`. `-o` makes the folder if it is missing.
 
     \b
     Examples:
       sudo gpupolicy init > h100.yaml
-      gpupolicy init --hosts gpu017 --become -o policies/h100.yaml
+      gpupolicy init -i hosts.ini --limit gpu017 --become -o policies/h100.yaml
       gpupolicy init --hosts inf01 --become --match-hosts 'inf*' -o policies/inference.yaml
     """
     from gpupolicy import audit
@@ -91,7 +91,17 @@ def command(
         note(f"warning: {host} may not be a good model for a policy: {warning}")
     for warning in _match_warnings(snapshot, policy, others):
         note(f"warning: {warning}")
+    if output and output != "-":
+        _make_folder_of(output)
     write(text, output)
+
+
+def _make_folder_of(output: str) -> None:
+    """Make the output file's folder, which does not exist before a site's first policy."""
+    try:
+        Path(output).parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{output}: cannot make its folder: {(error.strerror or '').lower()}") from None
 
 
 def _check_option(option: str, parse: Callable[[str], Any], text: str) -> None:
@@ -190,6 +200,9 @@ def _match_warnings(snapshot: Snapshot, policy: Policy, others: Sequence[Policy]
 
     if snapshot.is_image:
         return []
+    alone = audit.evaluate([snapshot], [policy], only=["gpu.count"]).hosts[0]
+    if alone.policy is None:
+        return [f"{alone.host} {alone.error}; {_outside_own_match_advice(snapshot, policy)}"]
     advice = "tell the classes apart with --match-hosts or --match-group, or under `match`"
     host = audit.evaluate([snapshot], [*others, policy], only=["gpu.count"]).hosts[0]
     if host.policy is None:
@@ -203,6 +216,15 @@ def _match_warnings(snapshot: Snapshot, policy: Policy, others: Sequence[Policy]
         if other.match == policy.match and other.gpus.model == policy.gpus.model:
             warnings += _count_warnings(policy, other, advice)
     return warnings
+
+
+def _outside_own_match_advice(snapshot: Snapshot, policy: Policy) -> str:
+    """Return what to check if a node does not match the policy that was written from it."""
+    if policy.match and policy.match.groups and not set(policy.match.groups) & set(snapshot.groups):
+        if not snapshot.groups:
+            return "it was read without an inventory group, so check --match-group yourself, or give -i"
+        return f"check --match-group: its groups are {', '.join(snapshot.groups)}"
+    return "check --match-hosts, or the policy's `match`"
 
 
 def _count_warnings(policy: Policy, other: Policy, advice: str) -> list[str]:

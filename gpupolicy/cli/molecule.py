@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 _SCENARIO_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
 _NEEDED_MODULES = ("molecule", "pytest", "testinfra")
+# pipx would not put molecule and ansible-playbook on the PATH.
+_INSTALL_ADVICE = (
+    "activate a virtual environment, and run `pip install 'gpupolicy[molecule] @ URL'` with the URL of your copy"
+)
 # What each file that a site is likely to edit is for.
 _PURPOSES = {
     "vars/settings.yml": "the base image, the policy, waivers, volumes and the output",
@@ -159,7 +163,7 @@ def _warnings(chosen: Settings, policy: Policy) -> list[str]:
     for module in _NEEDED_MODULES:
         spec = find_spec(module)
         if spec is None or spec.origin is None:  # `python -m` takes the folder molecule/ for a package without a file
-            warnings.append(f"{module} is not installed beside gpupolicy; install the extra gpupolicy[molecule]")
+            warnings.append(f"{module} is not installed beside gpupolicy; {_INSTALL_ADVICE}")
             break
     if shutil.which("podman") is None:
         warnings.append("podman is not installed")

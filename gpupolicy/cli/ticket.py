@@ -15,6 +15,12 @@ if TYPE_CHECKING:
 
 # The families of the hardware rules, and of the rules whose failure explains why those could not run.
 _FAMILIES = ("gpu", "driver", "fabric", "pcie", "rdma", "host")
+# What each exit code says of the hardware.
+_OUTCOMES = {
+    0: "no hardware has failed, or each failure is waived",
+    1: "hardware has failed",
+    3: "no hardware failure was found, but a host could not be fully checked",
+}
 
 
 @options.hiding(*options.OF_IMAGES)
@@ -58,7 +64,7 @@ def command(
     from dataclasses import replace
 
     from gpupolicy import audit
-    from gpupolicy.cli.output import check_writable, refuse_overwrite, write
+    from gpupolicy.cli.output import check_writable, note, refuse_overwrite, write
     from gpupolicy.report.ticket import markdown, triage
 
     if source.image is not None:
@@ -76,4 +82,7 @@ def command(
     report = replace(report, scope=replace(report.scope, only=("hardware",)))
     hosts = [triage.triage(host) for host in report.hosts]
     write(markdown.render(report, hosts, previous_report), output, "utf-8")
-    raise SystemExit(triage.exit_code(hosts))
+    exit_code = triage.exit_code(hosts)
+    if output and output != "-":
+        note(f"Wrote {output}: {_OUTCOMES[exit_code]}")
+    raise SystemExit(exit_code)

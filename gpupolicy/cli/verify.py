@@ -25,8 +25,8 @@ NOT_VERIFIED = 1
 def command(path: str, signature: str, key: str, inputs: tuple[str, ...], verbose: bool) -> None:
     """Check that a report is unchanged, and that a key signed it.
 
-    REPORT is any file that the signature covers, also under another name. A good signature does not
-    mean that the hosts are compliant.
+    REPORT is any file that the signature covers, also under another name. Only that file is checked:
+    for a whole folder, add --inputs. A good signature does not mean that the hosts are compliant.
 
     \b
     Exit codes: 0 verified, 1 a file or the signature was changed or another key signed, 2 bad input.

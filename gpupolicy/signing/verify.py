@@ -35,6 +35,8 @@ class Verification:
 
 def verify(path: str, signature_path: str, key_path: str, inputs: Sequence[str] = ()) -> Verification:
     """Check the signature, then the file, and then the folders. The file is only hashed, and never parsed."""
+    if os.path.isdir(path):
+        raise InputError(f"{path}: is a folder; name the report in it, and give the folder to --inputs")
     key = keys.load_public(key_path)
     key_text = keys.describe(key)
     digest = disk.digest_of(path)

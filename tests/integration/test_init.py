@@ -249,6 +249,26 @@ def test_init_compares_a_policy_with_those_in_its_folder(tmp_path):
 def test_init_warns_if_the_node_is_outside_its_own_match(tmp_path):
     run = init(tmp_path, "gpu1", snapshot_of("h100x2"), "--match-hosts", "inf*")
     assert "gpu1 matches no policy" in run.stderr
+    assert "check --match-hosts" in run.stderr
+
+
+@pytest.mark.parametrize(("groups", "says"), [(("training",), "its groups are training"), ((), "or give -i")])
+def test_a_misspelt_group_is_named_although_another_policy_takes_the_node(tmp_path, groups, says):
+    node = replace(snapshot_of("h100x2"), groups=groups)
+    init(tmp_path, "a", node, "-o", tmp_path / "a.yaml")
+    run = init(tmp_path, "b", node, "--match-group", "trainig", "-o", tmp_path / "b.yaml")
+    assert "is for groups trainig" in run.stderr
+    assert says in run.stderr
+
+
+def test_init_makes_the_folder_of_the_first_policy(tmp_path):
+    path = tmp_path / "site/policies/h100.yaml"
+    assert init(tmp_path, "a", snapshot_of("h100x2"), "-o", path).returncode == 0
+    assert audit.load_policy(str(path)).gpus.count == 2
+
+    below_a_file = init(tmp_path, "b", snapshot_of("h100x2"), "-o", path / "b.yaml")
+    assert below_a_file.returncode == 2
+    assert "cannot make its folder" in below_a_file.stderr
 
 
 @pytest.mark.parametrize(

@@ -365,6 +365,10 @@ def test_a_missing_file_a_folder_or_a_device_is_bad_input(argument, path):
     assert done.stderr.startswith(f"{path}: ")
 
 
+def test_a_folder_in_place_of_the_report_gets_advice():
+    assert "give the folder to --inputs" in verify(report="review").stderr
+
+
 @pytest.mark.parametrize(
     ("fields", "payload_type", "says"),
     [

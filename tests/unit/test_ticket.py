@@ -132,6 +132,19 @@ def test_a_gpu_that_left_the_bus_is_one_fault_and_the_others_are_listed(ticket):
     assert f"`{FIRST}`: serial `{SERIALS[0]}`" in section(run.stdout, "### Accelerators that can be identified")
 
 
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        (None, ": no hardware has failed"),
+        (ecc_errors, ": hardware has failed"),
+        (no_kernel_log, "not be fully checked"),
+    ],
+)
+def test_a_ticket_in_a_file_is_announced_with_its_outcome(ticket, tmp_path, change, says):
+    assert says in ticket("-o", tmp_path / "ticket.md", n1=snapshot("n1", change)).stderr
+    assert ticket(n1=snapshot("n1", change)).stderr == ""
+
+
 def test_a_gpu_that_never_appeared_has_no_address(ticket):
     run = ticket(policy="gpus: {count: 4}", n1=healthy())
     assert run.returncode == 1
