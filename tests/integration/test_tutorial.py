@@ -9,7 +9,6 @@ import shlex
 import pytest
 
 from tests.support import manual
-from tests.support.helpers import ROOT
 from tests.support.nodes import Machine
 from tests.support.servers.sshd import Hosts
 
@@ -25,7 +24,6 @@ def hosts():
 
 
 def test_the_steps_with_the_simulated_fleet(tmp_path):
-    (tmp_path / "gpupolicy").symlink_to(ROOT / "gpupolicy")  # as in a clone
     reader = manual.Reader(tmp_path)
     for step in STEPS[:FIRST_STEP_WITH_HOSTS]:
         reader.follow(step)
