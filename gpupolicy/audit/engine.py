@@ -6,12 +6,14 @@ value is unknown or skipped, which findings are merged, and which failure is the
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from functools import lru_cache
 
 from gpupolicy.audit.policy_keys import asked_keys
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.reading import INAPPLICABLE, Reason, Unread
+from gpupolicy.model.records import replace
 from gpupolicy.model.report import Evidence, Result, Status
 from gpupolicy.model.snapshot import FIRST_BOOT_REVISION, TOO_OLD
 from gpupolicy.rules.base import Rule
@@ -19,6 +21,10 @@ from gpupolicy.rules.context import Context
 from gpupolicy.rules.findings import Finding, guarded, listing, missing, skip, unique
 
 TEXT_LIMIT = 1000
+
+# Most results are the same on most hosts. One object for all of them is also pickled only once for a batch of hosts.
+_shared_result = lru_cache(maxsize=2048)(Result)
+_shared_evidence = lru_cache(maxsize=2048)(Evidence)
 
 # How the ids of the rules start whose answer does not depend on the list of devices.
 _NOT_ABOUT_DEVICES = (
@@ -104,7 +110,7 @@ def _run(rule: Rule, context: Context) -> Iterator[Finding]:
     """Yield what a rule finds on its vendors' devices, and then what the rule could not see."""
     uncovered = rule.uncovered_vendors(context.facts)
     if uncovered:
-        context = replace(context, hidden_vendors=uncovered)
+        context = dataclasses.replace(context, hidden_vendors=uncovered)
     yield from guarded(rule.judge, context)
     for why in uncovered.values():
         yield missing(why)
@@ -173,6 +179,8 @@ def _condense(findings: list[Finding], context: Context) -> list[Finding]:
             skips.append(finding)
         else:
             problems.append(finding)
+    if not skips and not problems:
+        return [_merge_passes(passes)]
     skips = _without_repeats(skips)
     not_covered = [finding for finding in skips if _is_about_an_uncovered_vendor(finding)]
 
@@ -197,8 +205,8 @@ def _is_about_an_uncovered_vendor(finding: Finding) -> bool:
 
 
 def _merge_passes(passes: list[Finding]) -> Finding:
-    messages = unique(finding.message for finding in passes)
-    observed = unique(finding.observed for finding in passes if finding.observed)
+    messages = unique([finding.message for finding in passes])
+    observed = unique([finding.observed for finding in passes if finding.observed])
     return replace(passes[0], message="; ".join(messages), observed=listing(observed) or None)
 
 
@@ -233,7 +241,7 @@ def result_of(rule: Rule, finding: Finding, policy: Policy) -> Result:
     if finding.unread is not None:
         reason = finding.unread.reason
     policy_file, policy_line = _place_in_policy(rule, finding, policy)
-    return Result(
+    return _shared_result(
         rule=rule.id,
         status=status,
         severity=finding.severity or rule.severity,
@@ -265,10 +273,15 @@ def _evidence_of(finding: Finding) -> tuple[Evidence, ...]:
     source = finding.source
     if finding.unread is not None:
         source = finding.unread.source
-    evidence = finding.evidence
-    if source and not evidence:
-        evidence = (Evidence(source, finding.observed),)
-    return tuple(Evidence(str(item.source)[:TEXT_LIMIT], _short_text(item.value)) for item in evidence)
+    if finding.evidence:
+        return tuple(_short_evidence(item.source, item.value) for item in finding.evidence)
+    if source:
+        return (_short_evidence(source, finding.observed),)
+    return ()
+
+
+def _short_evidence(source: str, value: object) -> Evidence:
+    return _shared_evidence(str(source)[:TEXT_LIMIT], _short_text(value))
 
 
 def _short_text(value: object) -> str | None:

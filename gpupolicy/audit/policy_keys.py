@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from operator import attrgetter
 
 from gpupolicy.model.policy import Policy
@@ -37,9 +38,14 @@ def value_of(policy: Policy, key: str) -> object:
     return None
 
 
+@lru_cache(maxsize=1024)
+def _default_of(key: str) -> object:
+    return value_of(_EMPTY_POLICY, key)
+
+
 def is_set(policy: Policy, key: str) -> bool:
     """Say whether the policy gives a key another value than its default."""
-    return value_of(policy, key) != value_of(_EMPTY_POLICY, key)
+    return value_of(policy, key) != _default_of(key)
 
 
 def asked_keys(rule: Rule, policy: Policy) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from gpupolicy.facts import pci
@@ -23,6 +23,7 @@ from gpupolicy.model.gpu import (
     Wear,
 )
 from gpupolicy.model.reading import Reading, Reason, Unread, known
+from gpupolicy.model.records import replace
 from gpupolicy.model.snapshot import Snapshot
 
 # How a PCI class starts.
@@ -31,6 +32,7 @@ CONTROLLER_3D_CLASS = "0302"
 ACCELERATOR_CLASS = "12"
 
 INTEGRATED = "integrated in the CPU"
+_NOT_FOR_THIS_VENDOR = Unread(Reason.NOT_COVERED, "", "it is not read for this vendor")
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ def unread_gpu(address: str | None, vendor: str, pci_id: str | None, why: Unread
 
 def without_rare_values(gpu: Gpu) -> Gpu:
     """Return the device with the values marked as not covered that few vendors report. A parser may fill them in."""
-    why = Unread(Reason.NOT_COVERED, "", "it is not read for this vendor")
+    why = _NOT_FOR_THIS_VENDOR
     return replace(
         gpu,
         serial=why,

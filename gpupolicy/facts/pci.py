@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 
-from gpupolicy.facts.values import address_or_none, choice, malformed, search, total
+from gpupolicy.facts.values import address_or_none, choice, malformed, total
 from gpupolicy.model import evidence
 from gpupolicy.model.gpu import GroupMember, Placement, Port
 from gpupolicy.model.reading import Reading, Reason, Unread, known, lacks, then, unless_absent
@@ -14,6 +14,8 @@ from gpupolicy.model.vfio import is_vfio
 
 DEVICES = "/sys/bus/pci/devices"
 _HEX = re.compile("0x[0-9a-f]+")
+_SPEED = re.compile(r"(\d+(?:\.\d+)?) GT/s")
+_AER_TOTAL = re.compile(r"(?m)^TOTAL_ERR_\w+ (\d+)$")
 _MOST_LANES = 32
 _BRIDGE_CLASS = "0604"
 _BAR_COUNT = 6
@@ -172,6 +174,7 @@ def _port(snapshot: Snapshot, address: str) -> Port:
     max_width = _width(snapshot, f"{base}/max_link_width")
     if max_width == 0:
         max_width = malformed(f"{base}/max_link_width", 0)
+    corrected_errors, uncorrected_errors = _aer_errors(snapshot, base)
     return Port(
         address=address,
         vendor_id=hex_id(snapshot, address, "vendor"),
@@ -179,8 +182,8 @@ def _port(snapshot: Snapshot, address: str) -> Port:
         max_speed_gts=_speed(snapshot.text(f"{base}/max_link_speed"), f"{base}/max_link_speed"),
         width=_width(snapshot, f"{base}/current_link_width"),
         max_width=max_width,
-        corrected_errors=_errors(snapshot, base, ("correctable",)),
-        uncorrected_errors=_errors(snapshot, base, ("nonfatal", "fatal")),
+        corrected_errors=corrected_errors,
+        uncorrected_errors=uncorrected_errors,
         acs=_acs(snapshot, address),
     )
 
@@ -197,7 +200,12 @@ def _current_speed(snapshot: Snapshot, address: str) -> Reading[float]:
 
 def _speed(text: Reading[str], source: str) -> Reading[float]:
     """Return the number in `16.0 GT/s PCIe`."""
-    return then(search(text, r"\A(\d+(?:\.\d+)?) GT/s", source), float)
+    if isinstance(text, Unread):
+        return text
+    found = _SPEED.match(text)
+    if not found:
+        return malformed(source, text)
+    return float(found[1])
 
 
 def _width(snapshot: Snapshot, path: str) -> Reading[int]:
@@ -208,18 +216,29 @@ def _width(snapshot: Snapshot, path: str) -> Reading[int]:
     return Unread(Reason.DEVICE_LOST, path, f"reads {lanes}")
 
 
-def _errors(snapshot: Snapshot, base: str, kinds: tuple[str, ...]) -> Reading[int]:
-    """Return the sum of these AER counters. Each of their files ends with a line such as `TOTAL_ERR_COR 3`."""
+def _aer_errors(snapshot: Snapshot, base: str) -> tuple[Reading[int], Reading[int]]:
+    """Return the counts of corrected and of uncorrected errors."""
     counter_files = snapshot.names(base)  # the probe lists only aer_dev_*
     if isinstance(counter_files, Unread):
-        return counter_files
+        return counter_files, counter_files
     if not counter_files:
-        return Unread(Reason.UNSUPPORTED, base, "has no AER counters")
-    counts = []
-    for kind in kinds:
-        path = f"{base}/aer_dev_{kind}"
-        counts.append(then(search(snapshot.text(path), r"^TOTAL_ERR_\w+ (\d+)$", path), int))
-    return total(counts)
+        why = Unread(Reason.UNSUPPORTED, base, "has no AER counters")
+        return why, why
+    corrected = _aer_count(snapshot, f"{base}/aer_dev_correctable")
+    nonfatal = _aer_count(snapshot, f"{base}/aer_dev_nonfatal")
+    fatal = _aer_count(snapshot, f"{base}/aer_dev_fatal")
+    return corrected, total((nonfatal, fatal))
+
+
+def _aer_count(snapshot: Snapshot, path: str) -> Reading[int]:
+    """Return the count in a file that ends with a line such as `TOTAL_ERR_COR 3`."""
+    text = snapshot.text(path)
+    if isinstance(text, Unread):
+        return text
+    found = _AER_TOTAL.search(text)
+    if not found:
+        return malformed(path, text)
+    return int(found[1])
 
 
 def _acs(snapshot: Snapshot, address: str) -> Reading[bool | None]:

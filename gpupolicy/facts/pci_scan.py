@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from functools import lru_cache
 
 from gpupolicy.facts import pci, vendors
 from gpupolicy.facts.devices import (
@@ -18,6 +18,7 @@ from gpupolicy.knowledge import devices as device_table
 from gpupolicy.knowledge import vendors as vendor_table
 from gpupolicy.model.gpu import Gpu, OtherDevice
 from gpupolicy.model.reading import MissingError, Reading, Reason, Unread, need, unless_absent
+from gpupolicy.model.records import replace
 from gpupolicy.model.snapshot import Snapshot
 
 # Storage, network, multimedia, PCI bridges and serial buses. Such functions share the vendors' ids.
@@ -35,7 +36,7 @@ def scan(snapshot: Snapshot, guest: Reading[bool]) -> Bus:
     others: list[OtherDevice] = []
     switches: dict[str, Reading[str | None]] = {}
     scanned: Reading[bool] = True
-    for address in addresses:
+    for address in _worth_a_look(snapshot, addresses):
         try:
             found = _identify(snapshot, address, in_guest=guest is True)
         except MissingError as missing:
@@ -50,14 +51,41 @@ def scan(snapshot: Snapshot, guest: Reading[bool]) -> Bus:
     return Bus(_one_per_chip(gpus), tuple(others), switches, scanned)
 
 
+def _worth_a_look(snapshot: Snapshot, addresses: list[str]) -> list[str]:
+    """Return the addresses without those of the functions that surely have nothing to do with accelerators.
+
+    A server has hundreds of functions, and only a few pairs of class and vendor. So each pair is decided once.
+    """
+    files = snapshot.evidence.get("file", {})
+    is_unrelated: dict[tuple[str, str], bool] = {}
+    kept = []
+    for address in addresses:
+        class_text = files.get(f"{pci.DEVICES}/{address}/class")
+        vendor_text = files.get(f"{pci.DEVICES}/{address}/vendor")
+        if isinstance(class_text, str) and isinstance(vendor_text, str):
+            pair = (class_text, vendor_text)
+            if pair not in is_unrelated:
+                is_unrelated[pair] = _is_unrelated(snapshot, address)
+            if is_unrelated[pair]:
+                continue
+        kept.append(address)
+    return kept
+
+
+def _is_unrelated(snapshot: Snapshot, address: str) -> bool:
+    """Say whether a function's class and vendor were both read, and rule out an accelerator."""
+    pci_class = pci.hex_id(snapshot, address, "class", digits=6)
+    vendor_id = pci.hex_id(snapshot, address, "vendor")
+    if isinstance(pci_class, Unread) or isinstance(vendor_id, Unread):
+        return False
+    return not _may_be_accelerator(PciFunction(address, pci_class, in_guest=False), vendor_id)
+
+
 def _identify(snapshot: Snapshot, address: str, in_guest: bool) -> Gpu | OtherDevice | None:
-    """Return what the function at an address is, or None if it has nothing to do with accelerators."""
+    """Return what a function that is worth a look is, or None if it has nothing to do with accelerators."""
     pci_class = need(pci.hex_id(snapshot, address, "class", digits=6))
     vendor_id = need(pci.hex_id(snapshot, address, "vendor"))
     function = PciFunction(address, pci_class, in_guest)
-    if not _may_be_accelerator(function, vendor_id):
-        return None
-
     pci_id = _pci_id(snapshot, address, vendor_id)
     if need(unless_absent(snapshot.link(f"{pci.DEVICES}/{address}/physfn"), None)):
         return OtherDevice(address, pci_id, "virtual function of another device", recognised=True)
@@ -110,7 +138,18 @@ def _identify_unlisted(snapshot: Snapshot, function: PciFunction, vendor_id: str
 
 def _gpu(snapshot: Snapshot, address: str, pci_id: str, device: device_table.Device) -> Gpu:
     """Return an accelerator as the bus and the device table describe it."""
-    driver = pci.bound_driver(snapshot, address)
+    gpu = _gpu_of_model(pci_id, device, pci.bound_driver(snapshot, address))
+    gpu = replace(gpu, address=address, placement=pci.placement(snapshot, address), source=f"{pci.DEVICES}/{address}")
+    if isinstance(gpu.bound_driver, Unread):
+        return gpu
+    if is_driven(gpu):
+        return replace(without_rare_values(gpu), listed=True)
+    return replace(gpu, listed=False)
+
+
+@lru_cache(maxsize=64)
+def _gpu_of_model(pci_id: str, device: device_table.Device, driver: Reading[str | None]) -> Gpu:
+    """Return what all accelerators have in common that are of one model and have one driver."""
     if isinstance(driver, Unread):
         why = driver
     elif driver:
@@ -119,20 +158,13 @@ def _gpu(snapshot: Snapshot, address: str, pci_id: str, device: device_table.Dev
         why = Unread(Reason.NO_DRIVER, "", "no driver holds the device")
 
     not_in_table = Unread(Reason.UNDETERMINED, "", f"PCI id {pci_id} is not in the device table")
-    gpu = replace(
-        unread_gpu(address, device.vendor, pci_id, why),
+    return replace(
+        unread_gpu(None, device.vendor, pci_id, why),
         bound_driver=driver,
-        placement=pci.placement(snapshot, address),
         model=device.model or not_in_table,
         c2c=device.c2c,
         table_model=device.model,
-        source=f"{pci.DEVICES}/{address}",
     )
-    if isinstance(driver, Unread):
-        return gpu
-    if is_driven(gpu):
-        return replace(without_rare_values(gpu), listed=True)
-    return replace(gpu, listed=False)
 
 
 def _one_per_chip(gpus: list[Gpu]) -> tuple[Gpu, ...]:

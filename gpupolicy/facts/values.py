@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 from gpupolicy.model.reading import Reading, Reason, Unread, most_telling
@@ -65,6 +65,11 @@ def address_or_none(text: object) -> str | None:
     """Return a PCI address such as `00000000:1B:00.0` as sysfs writes it, or None for anything else."""
     if not isinstance(text, str):
         return None
+    return _address_or_none(text)
+
+
+@lru_cache(maxsize=1024)  # hosts of one model have the same addresses
+def _address_or_none(text: str) -> str | None:
     try:
         return pci_address(text)
     except ValueError:
@@ -145,7 +150,11 @@ def any_of(flags: Iterable[bool | Unread]) -> Reading[bool]:
     return bool(count)
 
 
-def blank(group: Callable[..., T], why: Unread) -> T:
+def blank(group: type[T], why: Unread) -> T:
     """Return a group of readings, such as `Power`, in which every reading is unread."""
-    unread = {field.name: why for field in fields(group) if field.name != "source"}  # type: ignore[arg-type]
-    return group(**unread)
+    return group(**dict.fromkeys(_names_of_readings(group), why))
+
+
+@cache
+def _names_of_readings(group: type) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(group) if field.name != "source")

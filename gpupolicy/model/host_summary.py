@@ -34,6 +34,9 @@ class PortSummary(TypedDict):
     max_width: int | None
 
 
+_PORT_FIELDS = tuple(PortSummary.__annotations__)
+
+
 class Placed(TypedDict):
     """What accelerators and NICs have in common: firmware, and a place in the machine."""
 
@@ -266,5 +269,5 @@ def _placement(placement: Placement) -> dict[str, Any]:
     if not isinstance(placement.path, Unread):
         path = []
         for port in placement.path:
-            path.append({name: getattr(port, name) for name in PortSummary.__annotations__})
+            path.append({name: getattr(port, name) for name in _PORT_FIELDS})
     return {"numa_node": placement.numa_node, "slot": placement.slot, "iommu": placement.iommu, "path": path}

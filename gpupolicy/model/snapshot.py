@@ -33,6 +33,7 @@ _OPTIONAL_FIELDS = {
     "origin": str,
     "revision": int,
 }
+_NO_RECORDS: Mapping[str, Any] = {}
 _REASONS = {reason.value: reason for reason in Reason}
 _DEFAULT_DETAILS = {Reason.ABSENT: "does not exist", Reason.DENIED: "permission denied"}
 _EXTRACTS_OF_A_RUNNING_NODE = (
@@ -139,10 +140,10 @@ class Snapshot:
 
     def text(self, path: str) -> Reading[str]:
         """Return the text of a file, without white space at either end."""
-        text = self._record("file", path, str)
-        if isinstance(text, Unread):
-            return text
-        return text.strip()
+        record = self.evidence.get("file", _NO_RECORDS).get(path)
+        if isinstance(record, str):
+            return record.strip()
+        return self._why_unusable(record, path)
 
     def word(self, path: str) -> Reading[str]:
         """Return the text of a one-line file that must not be empty."""
@@ -205,14 +206,17 @@ class Snapshot:
 
     def _record(self, kind: str, name: str, expected: type[T]) -> Reading[T]:
         """Return a record of the evidence if it has the expected type, or else why it cannot be used."""
-        record = self.evidence.get(kind, {}).get(name)
+        record = self.evidence.get(kind, _NO_RECORDS).get(name)
+        if record is None or not isinstance(record, expected) or (isinstance(record, dict) and "error" in record):
+            return self._why_unusable(record, name)
+        return record
+
+    def _why_unusable(self, record: object, name: str) -> Unread:
         if record is None:
             return self._why_not_recorded(name)
         if isinstance(record, dict) and "error" in record:
             return failure(record, name)
-        if not isinstance(record, expected):
-            return Unread(Reason.MALFORMED, name, "the record is damaged")
-        return record
+        return Unread(Reason.MALFORMED, name, "the record is damaged")
 
     def _why_not_recorded(self, name: str) -> Unread:
         if self.is_capture:

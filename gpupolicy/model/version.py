@@ -64,13 +64,17 @@ class Version:
     @property
     def key(self) -> tuple[int, ...]:
         """Return a key for ordering: 1.20 equals 1.20.0, and 1.20-beta.2 < 1.20-rc.1 < 1.20-rc.10 < 1.20."""
-        padding = (0,) * (_SEGMENT_LIMIT - len(self.segments))
-        release = self.segments + padding
-        found = _PRERELEASE.match(self.flavour.lower())
-        if not found:
-            return (*release, 0)
-        stage = _STAGES.index(found["stage"]) - len(_STAGES)  # negative, so that it comes before the release
-        return (*release, stage, *_segments(found["numbers"] or ""))
+        return _key(self.segments, self.flavour)
+
+
+@lru_cache(maxsize=4096)
+def _key(segments: tuple[int, ...], flavour: str) -> tuple[int, ...]:
+    release = segments + (0,) * (_SEGMENT_LIMIT - len(segments))
+    found = _PRERELEASE.match(flavour.lower())
+    if not found:
+        return (*release, 0)
+    stage = _STAGES.index(found["stage"]) - len(_STAGES)  # negative, so that it comes before the release
+    return (*release, stage, *_segments(found["numbers"] or ""))
 
 
 def _segments(text: str) -> tuple[int, ...]:

@@ -8,12 +8,13 @@ only one part of the rule stops.
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ParamSpec, TypeVar
 
 from gpupolicy.model.cve import Cve
 from gpupolicy.model.gpu import Gpu
 from gpupolicy.model.reading import MissingError, Reason, Unread
+from gpupolicy.model.records import replace
 from gpupolicy.model.report import Evidence, Status
 from gpupolicy.rules.context import Context
 
@@ -22,9 +23,12 @@ H = TypeVar("H", bound=Hashable)
 P = ParamSpec("P")
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Finding:
-    """One thing that a rule found. The engine turns it into a result."""
+    """One thing that a rule found. The engine turns it into a result.
+
+    Change it only with `replace`. It is not frozen, because a host has hundreds, and a frozen class is slow to make.
+    """
 
     status: Status
     message: str

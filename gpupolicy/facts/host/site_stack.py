@@ -108,6 +108,8 @@ def _module_parameters(snapshot: Snapshot) -> dict[str, Reading[str]]:
     """Return each parameter that the probe read, by a name such as nvidia_drm.modeset."""
     values: dict[str, Reading[str]] = {}
     for path in snapshot.evidence.get("file", {}):
+        if "/parameters/" not in path:  # most files are those of the PCI bus, and this is faster than the pattern
+            continue
         found = _PARAMETER_FILE.fullmatch(path)
         if found:
             values[f"{found[1]}.{found[2]}"] = then(snapshot.raw(path), _parameter_value, path)

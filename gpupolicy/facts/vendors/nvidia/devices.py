@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from gpupolicy.facts.devices import PciFunction, Unlisted, is_driven, off_bus, without_telemetry
 from gpupolicy.facts.values import address_or_none, search
 from gpupolicy.facts.vendors.nvidia import nvml, smi
@@ -11,6 +9,7 @@ from gpupolicy.knowledge.devices import NVSWITCH
 from gpupolicy.model import evidence
 from gpupolicy.model.gpu import Gpu, Health
 from gpupolicy.model.reading import Reading, Reason, Unread, first, known, lacks, then
+from gpupolicy.model.records import replace
 from gpupolicy.model.snapshot import Snapshot
 
 PROC_GPUS = "/proc/driver/nvidia/gpus"

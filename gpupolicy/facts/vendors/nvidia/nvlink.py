@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from gpupolicy.facts.values import malformed
 from gpupolicy.knowledge.thresholds import NVLINK_COUNTERS
@@ -19,6 +20,8 @@ _COUNT = re.compile(r"\d{1,20}(?:e-\d{1,3})?")  # 12, or a bit error rate such a
 _NO_BIT_ERRORS = 1e-200  # a link without errors reports a rate such as 15e-255
 
 
+# A section does not name its GPU, so all healthy GPUs of one model have the same text.
+@lru_cache(maxsize=8)
 def links(section: str) -> Reading[Links]:
     """Count the NVLinks in lines such as `Link 0: 26.562 GB/s` and `Link 1: <inactive>`."""
     states = re.findall(r"(?m)^\s*Link \d+: (.*)$", section)
@@ -50,7 +53,11 @@ def errors(section: Reading[str], found: Reading[Links]) -> Reading[tuple[LinkEr
         return Unread(Reason.UNSUPPORTED, STATUS, "lists no active link")
     if isinstance(section, Unread):
         return section
+    return _errors_in(section, found.active)
 
+
+@lru_cache(maxsize=8)
+def _errors_in(section: str, active_links: int) -> Reading[tuple[LinkError, ...]]:
     counted = []
     has_a_number = False
     counters_by_link: dict[str, int] = {}
@@ -66,14 +73,14 @@ def errors(section: Reading[str], found: Reading[Links]) -> Reading[tuple[LinkEr
         has_a_number = True
         if float(text) > _NO_BIT_ERRORS:
             counted.append(LinkError(int(link), counter, float(text), ERRORS))
-    is_whole = len(counters_by_link) >= found.active and len(set(counters_by_link.values())) == 1
+    is_whole = len(counters_by_link) >= active_links and len(set(counters_by_link.values())) == 1
     if is_whole and has_a_number:
         return tuple(counted)
     if any(_is_over_a_limit(error) for error in counted):
         return tuple(replace(error, others_unread=True) for error in counted)
     if is_whole or (not counters_by_link and "not supported" in section.lower()):
         return Unread(Reason.UNSUPPORTED, ERRORS, "the links have no counters")
-    return Unread(Reason.TRUNCATED, ERRORS, f"does not have the counters of all {found.active} active links")
+    return Unread(Reason.TRUNCATED, ERRORS, f"does not have the counters of all {active_links} active links")
 
 
 def _is_over_a_limit(error: LinkError) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from xml.etree import ElementTree
 
@@ -13,10 +13,12 @@ from gpupolicy.facts.vendors.nvidia import nvlink, smi_clocks, smi_xml
 from gpupolicy.facts.vendors.nvidia.smi_xml import ENABLED, Tags
 from gpupolicy.model.gpu import Gpu, Partitioning, PcieLink
 from gpupolicy.model.reading import Reading, Reason, Unread, attempt, known, lacks, then
+from gpupolicy.model.records import replace
 from gpupolicy.model.snapshot import Snapshot
 
 QUERY = smi_xml.QUERY
 _LIST = "nvidia-smi -L"
+_ONLY_LISTED = off_bus(None, "nvidia", None, Unread(Reason.NOT_IN_SOURCE))
 
 # Unable to determine the device handle for GPU2: 0000:68:00.0: Unknown Error
 _LOST_WITH_ADDRESS = re.compile(
@@ -146,21 +148,24 @@ def _gpu(snapshot: Snapshot, index: int, element: ElementTree.Element) -> Gpu:
     tags = Tags(element, snapshot)
     address = address_or_none(tags.text("pci/pci_bus_id")) or address_or_none(element.get("id"))
     links = then(_section(snapshot, nvlink.STATUS, index, tags), nvlink.links)
+    power = smi_xml.power(tags)
     return replace(
-        off_bus(address, "nvidia", _pci_id(tags), Unread(Reason.NOT_IN_SOURCE)),
+        _ONLY_LISTED,
+        address=address,
+        pci_id=_pci_id(tags),
         model=tags.text("product_name"),
         uuid=tags.text("uuid"),
         serial=tags.text("serial"),
         firmware=tags.text("vbios_version"),
         memory_mib=tags.whole("fb_memory_usage/total"),
-        health=smi_xml.health(tags),
-        power=smi_xml.power(tags),
+        health=smi_xml.health(tags, power.draw_w),
+        power=power,
         ecc=smi_xml.ecc(tags),
         repair=smi_xml.repair(tags),
         sensors=smi_xml.sensors(tags),
         throttle=attempt(smi_clocks.throttle, tags),
         persistence=tags.choice(ENABLED, "persistence_mode"),
-        partitioning=_mig(tags, _section(snapshot, _LIST, index, tags)),
+        partitioning=_mig(snapshot, index, tags),
         links=links,
         fabric=attempt(smi_xml.fabric, tags),
         pcie=_pcie_link(tags),
@@ -225,16 +230,10 @@ def _section(snapshot: Snapshot, command: str, index: int, tags: Tags) -> Readin
     text = snapshot.stdout(command)
     if isinstance(text, Unread):
         return text
-    if not text.strip():
+    if _is_blank(text):
         return Unread(Reason.UNSUPPORTED, command, "lists no link")
 
-    own_uuid = known(tags.text("uuid"))
-    parts = _split_at_headings(text)
-    sections = []
-    for start in range(1, len(parts), 3):
-        number, uuid, lines = parts[start : start + 3]
-        if uuid == own_uuid:
-            sections.append((number, lines))
+    sections = _sections_by_uuid(text).get(known(tags.text("uuid")), [])
     for number, lines in sections:
         if len(sections) == 1 or int(number) == index:
             return lines
@@ -249,33 +248,45 @@ def _link_counters(snapshot: Snapshot, index: int, tags: Tags) -> Reading[str]:
     text = snapshot.since(2, snapshot.stdout(nvlink.ERRORS))
     if isinstance(text, Unread):
         return text
-    if not text.strip():
+    if _is_blank(text):
         return Unread(Reason.TRUNCATED, nvlink.ERRORS, "printed nothing")
     section = _section(snapshot, nvlink.ERRORS, index, tags)
-    if isinstance(section, str) and not section.strip() and not _HEADING.sub("", text).strip():
+    if isinstance(section, str) and _is_blank(section) and _is_blank(_HEADING.sub("", text)):
         return Unread(Reason.UNSUPPORTED, nvlink.ERRORS, "lists no counter")
     return section
 
 
+def _is_blank(text: str) -> bool:
+    return not text or text.isspace()
+
+
 @lru_cache(maxsize=4)
-def _split_at_headings(text: str) -> list[str]:
-    """Return what is before the first heading, and then the index, the UUID and the lines of each."""
-    return _HEADING.split(text)
+def _sections_by_uuid(text: str) -> dict[str | None, list[tuple[str, str]]]:
+    """Return the index and the lines of each heading that has a UUID."""
+    parts = _HEADING.split(text)
+    sections: dict[str | None, list[tuple[str, str]]] = {}
+    for start in range(1, len(parts), 3):
+        number, uuid, lines = parts[start : start + 3]
+        sections.setdefault(uuid, []).append((number, lines))
+    return sections
 
 
-def _mig(tags: Tags, listing: Reading[str]) -> Partitioning:
-    """Return the MIG mode and instances. `listing` is the GPU's section of `nvidia-smi -L`."""
-    count = len(tags.element.findall("mig_devices/mig_device"))
+def _mig(snapshot: Snapshot, index: int, tags: Tags) -> Partitioning:
+    """Return the MIG mode and instances."""
+    count = sum(len(devices.findall("mig_device")) for devices in tags.element.findall("mig_devices"))
     instances: Reading[int] = count
     block = tags.text("mig_devices")
     if isinstance(block, Unread) and block.reason is Reason.DENIED:
         instances = block
+    profiles: Reading[tuple[str, ...]] = ()
+    if count:
+        profiles = then(_section(snapshot, _LIST, index, tags), _mig_profiles, count)
     return Partitioning(
         mode=_mig_mode(tags, "mig_mode/current_mig"),
         mode_after_reset=_mig_mode(tags, "mig_mode/pending_mig"),
         memory_mode=Unread(Reason.UNSUPPORTED, "", "only AMD devices partition memory"),
         instances=instances,
-        profiles=_mig_profiles(listing, count),
+        profiles=profiles,
         source=QUERY,
     )
 
@@ -287,12 +298,8 @@ def _mig_mode(tags: Tags, path: str) -> Reading[str]:
     return mode
 
 
-def _mig_profiles(listing: Reading[str], instances: int) -> Reading[tuple[str, ...]]:
+def _mig_profiles(listing: str, instances: int) -> Reading[tuple[str, ...]]:
     """Return the profile of each instance, from lines such as `  MIG 3g.40gb     Device  0: (UUID: MIG-1c2d)`."""
-    if not instances:
-        return ()
-    if isinstance(listing, Unread):
-        return listing
     profiles = re.findall(r"(?m)^\s+MIG (\S+)\s+Device", listing)
     if len(profiles) != instances:
         return Unread(Reason.TRUNCATED, _LIST, f"names {len(profiles)} of {instances} MIG instances")

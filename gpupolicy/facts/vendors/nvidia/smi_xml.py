@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TypeVar
 from xml.etree import ElementTree
 
-from gpupolicy.facts.values import any_of, choice, difference, exact_total, malformed, search, total, unsupported
+from gpupolicy.facts.values import any_of, choice, difference, exact_total, malformed, total, unsupported
 from gpupolicy.facts.vendors.nvidia.switches import NOT_REGISTERED, domain_of, joined
 from gpupolicy.model.gpu import CorrectedErrors, Ecc, FabricDomain, GpuFabric, Health, Power, Repair, Sensor, Wear
 from gpupolicy.model.reading import Reading, Reason, Unread, first, lacks, most_telling, need, then
@@ -31,7 +33,7 @@ _NO_VALUE = {
     "unknown error": Reason.FAILED,
 }
 _MOST_DIGITS = 20
-_NUMBER_WITH_UNIT = r"\A(-?\d{1,20}(?:\.\d+)?) ?(?:W|C|MiB|MHz|us|bank\(s\)|x|%)?\Z"  # 700.00 W, -2 C or 16x
+_NUMBER_WITH_UNIT = re.compile(r"(-?\d{1,20}(?:\.\d+)?) ?(?:W|C|MiB|MHz|us|bank\(s\)|x|%)?")  # 700.00 W, -2 C or 16x
 _PAGES_FOR_CORRECTED_ERRORS = "retired_pages/multiple_single_bit_retirement/retired_count"
 _RETIRED_PAGES = (_PAGES_FOR_CORRECTED_ERRORS, "retired_pages/double_bit_retirement/retired_count")
 _NO_XGMI = unsupported("xGMI errors", QUERY)
@@ -56,24 +58,28 @@ class Tags:
             element = child
         return True
 
-    def text(self, *paths: str) -> Reading[str]:
+    def text(self, path: str, *other_paths: str) -> Reading[str]:
         """Return the first of these tags that has a value. If only some exist, the rest belong to other releases."""
-        if len(paths) == 1:
-            return self._text(paths[0])
-        existing = [path for path in paths if self.has(path)]
-        readings = [self._text(path) for path in existing or paths]
-        return first(*readings)
+        if other_paths:
+            return self._first_text((path, *other_paths))
+        element = self.element
+        for name in path.split("/"):
+            child = element.find(name)
+            if child is None:
+                return _no_such_tag(name, self.missing)
+            element = child
+            text = _text_of(name, child.text)
+            if isinstance(text, Unread):  # a whole block can be replaced by words such as N/A
+                return text
+        return text or malformed(QUERY, f"an empty <{name}>")
 
     def number(self, *paths: str) -> Reading[float]:
         """Return a number without its unit."""
-        return then(search(self.text(*paths), _NUMBER_WITH_UNIT, QUERY), float)
+        return _number(self.text(*paths))
 
     def whole(self, *paths: str) -> Reading[int]:
         """Return a whole number without its unit."""
-        text = self.text(*paths)
-        if isinstance(text, str) and text.isascii() and text.isdigit() and len(text) <= _MOST_DIGITS:
-            return int(text)  # most are bare counts, and this is faster than the pattern
-        return then(self.number(*paths), int)
+        return _whole(self.text(*paths))
 
     def choice(self, meanings: Mapping[str, T], *paths: str) -> Reading[T]:
         """Return the meaning of a word, such as True for Enabled."""
@@ -86,19 +92,46 @@ class Tags:
             return Unread(Reason.UNSUPPORTED, QUERY, f"this driver reports no <{path}>")
         return number
 
-    def _text(self, path: str) -> Reading[str]:
-        element = self.element
-        for name in path.split("/"):
-            child = element.find(name)
-            if child is None:
-                return Unread(self.missing, QUERY, f"has no <{name}>")
-            element = child
-            text = (element.text or "").strip()
-            if text:  # a whole block can be replaced by words such as N/A
-                reason = _NO_VALUE.get(text.strip("[]").lower())
-                if reason:
-                    return Unread(reason, QUERY, f"<{name}> is {text}")
-        return text or malformed(QUERY, f"an empty <{name}>")
+    def _first_text(self, paths: tuple[str, ...]) -> Reading[str]:
+        unread = []
+        for path in [path for path in paths if self.has(path)] or paths:
+            text = self.text(path)
+            if not isinstance(text, Unread):
+                return text
+            unread.append(text)
+        return most_telling(unread)
+
+
+@lru_cache(maxsize=512)
+def _no_such_tag(name: str, reason: Reason) -> Unread:
+    return Unread(reason, QUERY, f"has no <{name}>")
+
+
+@lru_cache(maxsize=1024)  # most tags say the same on every GPU: N/A, 0 or Enabled
+def _text_of(name: str, raw_text: str | None) -> Reading[str]:
+    """Return a tag's text without the white space around it, unless it says that there is no value."""
+    text = (raw_text or "").strip()
+    reason = _NO_VALUE.get(text.strip("[]").lower())
+    if reason:
+        return Unread(reason, QUERY, f"<{name}> is {text}")
+    return text
+
+
+@lru_cache(maxsize=1024)
+def _number(text: Reading[str]) -> Reading[float]:
+    if isinstance(text, Unread):
+        return text
+    found = _NUMBER_WITH_UNIT.fullmatch(text)
+    if not found:
+        return malformed(QUERY, text)
+    return float(found[1])
+
+
+@lru_cache(maxsize=1024)
+def _whole(text: Reading[str]) -> Reading[int]:
+    if isinstance(text, str) and text.isascii() and text.isdigit() and len(text) <= _MOST_DIGITS:
+        return int(text)  # a float would round a large count
+    return then(_number(text), int)
 
 
 def _offered(readings: list[Reading[T]]) -> list[Reading[T]]:
@@ -107,7 +140,7 @@ def _offered(readings: list[Reading[T]]) -> list[Reading[T]]:
     return offered or readings
 
 
-def health(tags: Tags) -> Reading[Health]:
+def health(tags: Tags, draw_w: Reading[float]) -> Reading[Health]:
     """Return whether the GPU answers, and whether it asks for something.
 
     <gpu_recovery_action>Drain and Reset</gpu_recovery_action>
@@ -127,7 +160,7 @@ def health(tags: Tags) -> Reading[Health]:
 
     temperature = tags.number("temperature/gpu_temp")
     memory = tags.number("fb_memory_usage/total")
-    has_failed = any(lacks(value, Reason.FAILED) for value in (temperature, memory, power(tags).draw_w))
+    has_failed = any(lacks(value, Reason.FAILED) for value in (temperature, memory, draw_w))
     if has_failed or "err!" in words or lacks(action, Reason.FAILED, Reason.DENIED, Reason.MALFORMED):
         return Unread(Reason.FAILED, QUERY, "shows errors in place of values")
     sign_of_life = first(temperature, memory)
