@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from gpupolicy.model.comparison import Change
 from gpupolicy.model.report import Evidence, Result
 
-T = TypeVar("T")
+Record = TypeVar("Record", Result, Evidence, Change)
 
 
 class SharedResults:
@@ -23,17 +23,18 @@ class SharedResults:
         """Return the objects that stand for these results."""
         return tuple(self._results.get(result) or self._add(result) for result in results)
 
-    def share_texts(self, change: Change) -> Change:
-        """Return an equal change whose texts are shared."""
-        return Change(**self._shared_fields(change))
+    def share_fields(self, record: Record) -> Record:
+        """Let a record's fields refer to shared objects, and return it. No value changes.
+
+        A copy would gain the fields that an earlier release did not store, and the JSON format would write them.
+        """
+        for name, value in vars(record).items():
+            object.__setattr__(record, name, self._part(value))
+        return record
 
     def _add(self, result: Result) -> Result:
-        shared = Result(**self._shared_fields(result))
-        self._results[shared] = shared
-        return shared
-
-    def _shared_fields(self, record: Result | Evidence | Change) -> dict[str, Any]:
-        return {name: self._part(value) for name, value in vars(record).items()}
+        self._results[result] = self.share_fields(result)
+        return result
 
     def _part(self, value: Any) -> Any:
         """Return the one object that stands for a text, a waiver, a piece of evidence, a CVE or a tuple of those."""
@@ -45,6 +46,6 @@ class SharedResults:
             if isinstance(value, tuple):
                 shared = tuple(self._part(item) for item in value)
             elif isinstance(value, Evidence):
-                shared = Evidence(**self._shared_fields(value))
+                shared = self.share_fields(value)
             self._parts[shared] = shared
         return shared

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -45,9 +45,7 @@ def pieces(report: Report, format: str, screen: Screen | None = None) -> Iterabl
     if format not in FORMATS:
         raise InputError(f"'{format}' is not one of the formats: {', '.join(FORMATS)}")
     module = import_module(f"gpupolicy.report.{FORMATS[format].module}")
-    text: Iterable[str]
+    render: Callable[..., Iterable[str]] = module.render
     if format == "terminal":
-        text = module.render(report, screen)
-    else:
-        text = module.render(report)
-    return text
+        return render(report, screen)
+    return render(report)

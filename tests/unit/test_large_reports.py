@@ -20,6 +20,7 @@ from gpupolicy.report.oscal import values
 from gpupolicy.report.screen import Screen
 from gpupolicy.storage import json_stream, reports, stored_json
 from gpupolicy.storage.set_aside import SetAside
+from tests.support.helpers import ROOT
 from tools import large_fleet
 
 
@@ -141,6 +142,13 @@ def test_a_long_format_is_written_in_pieces(format):
     assert max(lengths) < sum(lengths) / 4
 
 
+def test_the_results_of_an_earlier_release_are_written_as_they_were_stored():
+    path = ROOT / "tests/data/stored/1-first/report.json.gz"
+    again = json.loads(gpupolicy.render(reports.load(str(path)), "json"))
+    document = json.loads(gzip.decompress(path.read_bytes()))
+    assert [host["results"] for host in again["hosts"]] == [host["results"] for host in document["hosts"]]
+
+
 def test_indented_is_what_the_json_module_writes():
     value = [small().previous, small().hosts[0], {"set": frozenset("ba"), "empty": ((), {})}]
     assert "".join(indented(value)) == json.dumps(plain(value), indent=2)
@@ -152,8 +160,9 @@ def test_results_that_differ_share_their_parts_and_keep_their_types():
         return Result("a.b", "unknown", "high", "denied", None, None, str(count), None, Reason.DENIED, None, evidence)
 
     given = [replace(result(count), policy_line=1, warning_only=True) for count in (10, 11, 10)]
+    before = repr(given)
     first, second, third = SharedResults().share(given)
-    assert repr([first, second, third]) == repr(given)
+    assert repr([first, second, third]) == before
     assert first is third
     assert first.evidence[0].source is second.evidence[0].source
 
