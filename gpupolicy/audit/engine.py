@@ -10,7 +10,7 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from gpupolicy.audit.policy_keys import asked_keys
+from gpupolicy.audit.policy_keys import asked_keys, is_set
 from gpupolicy.model.policy import Policy
 from gpupolicy.model.reading import INAPPLICABLE, Reason, Unread
 from gpupolicy.model.records import replace
@@ -261,7 +261,8 @@ def result_of(rule: Rule, finding: Finding, policy: Policy) -> Result:
 
 def _place_in_policy(rule: Rule, finding: Finding, policy: Policy) -> tuple[str | None, int | None]:
     """Return the file and line of the most specific policy key behind a finding."""
-    for key in (finding.key, *asked_keys(rule, policy), f"rules.{rule.id}"):
+    own_keys = [key for key in rule.keys if key in policy.origins and is_set(policy, key)]
+    for key in (finding.key, *own_keys, f"rules.{rule.id}"):
         if key and key in policy.origins:
             origin = policy.origins[key]
             return origin.file, origin.line

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from gpupolicy.facts import devices, drivers, image, pci_scan, vendors
+from gpupolicy.facts import devices, drivers, pci_scan, vendors
 from gpupolicy.facts.boot import next_boot
 from gpupolicy.facts.devices import Bus
 from gpupolicy.facts.host import (
@@ -80,6 +80,8 @@ def parse(snapshot: Snapshot, ignore: Sequence[str] = (), expected: Sequence[Ven
         rack=snapshot.rack,
     )
     if snapshot.is_image:
+        from gpupolicy.facts import image  # a node's audit starts sooner without it
+
         return image.as_it_would_boot(snapshot, bus, facts, expected)
     return facts
 

@@ -84,29 +84,27 @@ def answers(snapshot: Snapshot, address: str) -> Reading[bool]:
 def placement(snapshot: Snapshot, address: str) -> Placement:
     """Return where a function sits."""
     base = f"{DEVICES}/{address}"
+    addresses = ancestry(snapshot, address)
     return Placement(
-        path=_path(snapshot, address),
+        path=then(addresses, _ports, snapshot),
         numa_node=_numa_node(snapshot, base),
-        slot=_physical_slot(snapshot, address),
+        slot=_physical_slot(snapshot, known(addresses) or [address]),
         iommu=_iommu_mode(snapshot, base),
         iommu_group=_group_members(snapshot, address),
         windows_mib=_windows_mib(snapshot, f"{base}/resource"),
     )
 
 
-def _path(snapshot: Snapshot, address: str) -> Reading[tuple[Port, ...]]:
-    addresses = ancestry(snapshot, address)
-    if isinstance(addresses, Unread):
-        return addresses
-    return tuple(_port(snapshot, port) for port in addresses)
+def _ports(addresses: list[str], snapshot: Snapshot) -> tuple[Port, ...]:
+    return tuple(_port(snapshot, address) for address in addresses)
 
 
-def _physical_slot(snapshot: Snapshot, address: str) -> Reading[str | None]:
+def _physical_slot(snapshot: Snapshot, addresses: list[str]) -> Reading[str | None]:
     """Return the name of the slot that holds a function, or else the nearest bridge above it, as on a riser."""
     names = snapshot.since(2, snapshot.extract(evidence.PCI_SLOTS))
     if isinstance(names, Unread):
         return names
-    for port in known(ancestry(snapshot, address)) or [address]:
+    for port in addresses:
         if slot_of(port) in names:
             return names[slot_of(port)]
     return None
@@ -159,7 +157,7 @@ def _windows_mib(snapshot: Snapshot, path: str) -> Reading[tuple[float, ...]]:
         found = _RESOURCE.fullmatch(line)
         if not found:
             return malformed(path, line)
-        start, end, flags = (int(number, 16) for number in found.groups())
+        start, end, flags = int(found[1], 16), int(found[2], 16), int(found[3], 16)
         if start and flags & _RESOURCE_IS_MEMORY and not flags & _RESOURCE_HAS_NO_ADDRESS:
             sizes.append((end - start + 1) / (1 << 20))
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from functools import cache, lru_cache
 from typing import Any, TypeVar
@@ -150,11 +150,11 @@ def any_of(flags: Iterable[bool | Unread]) -> Reading[bool]:
     return bool(count)
 
 
-def blank(group: type[T], why: Unread) -> T:
+def blank(group: Callable[..., T], why: Unread) -> T:
     """Return a group of readings, such as `Power`, in which every reading is unread."""
     return group(**dict.fromkeys(_names_of_readings(group), why))
 
 
 @cache
-def _names_of_readings(group: type) -> tuple[str, ...]:
+def _names_of_readings(group: Any) -> tuple[str, ...]:
     return tuple(field.name for field in fields(group) if field.name != "source")

@@ -207,7 +207,8 @@ class Snapshot:
     def _record(self, kind: str, name: str, expected: type[T]) -> Reading[T]:
         """Return a record of the evidence if it has the expected type, or else why it cannot be used."""
         record = self.evidence.get(kind, _NO_RECORDS).get(name)
-        if record is None or not isinstance(record, expected) or (isinstance(record, dict) and "error" in record):
+        is_failure = isinstance(record, dict) and "error" in record
+        if is_failure or record is None or not isinstance(record, expected):
             return self._why_unusable(record, name)
         return record
 
