@@ -86,6 +86,7 @@ class _Peers:
         self._settings: dict[str, _HostsByValue] = {}
         # Kernel arguments can only be compared when every host's list is known.
         self._arguments: dict[str, list[tuple[str, Arguments]]] = {}
+        self._shared_arguments: dict[object, Arguments] = {}
 
     def add(self, host: str, profile: Profile) -> None:
         """Add a host's settings."""
@@ -93,9 +94,13 @@ class _Peers:
         for setting, value in profile.settings.items():
             hosts_by_value = self._settings.setdefault(setting, {})
             if setting in profile.arguments:
-                self._arguments.setdefault(setting, []).append((host, profile.arguments[setting]))
+                self._arguments.setdefault(setting, []).append((host, self._shared(profile.arguments[setting])))
             else:
                 hosts_by_value.setdefault(value, []).append(host)
+
+    def _shared(self, arguments: Arguments) -> Arguments:
+        """Return one object for all equal lists. Each has the long set of what the probe was asked."""
+        return self._shared_arguments.setdefault((arguments, arguments.asked), arguments)
 
     def compare(self, name: str) -> HardwareClass:
         """Return the class under this name. Call it once, after the last host was added."""

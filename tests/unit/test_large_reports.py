@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import pickle
 import tracemalloc
 from dataclasses import replace
 from functools import cache
@@ -11,6 +12,9 @@ import pytest
 
 import gpupolicy
 from gpupolicy import InputError, audit
+from gpupolicy.compare.hosts import outliers
+from gpupolicy.compare.profile import Profile
+from gpupolicy.model.kernel_args import Arguments
 from gpupolicy.model.reading import Reason
 from gpupolicy.model.report import Evidence, Result
 from gpupolicy.model.sharing import SharedResults
@@ -178,6 +182,13 @@ def test_oscal_does_not_date_every_host_again_for_each_rack(monkeypatch):
     text = gpupolicy.render(replace(small(), hosts=tuple(hosts), results=tuple(racks)), "oscal")
     assert text.count('"collected":"2026-12-25T06:00:00Z"') == len(racks)
     assert len(dated) < 3 * len(hosts)
+
+
+def test_outliers_keeps_little_of_each_host():
+    arguments = Arguments(["iommu=pt", "ro"], frozenset(f"argument{number}" for number in range(125)))
+    from_a_worker = pickle.dumps(Profile("H100", {"kernel.args": "iommu=pt ro"}, {}, {"kernel.args": arguments}))
+    profiles = ((f"gpu{number}", pickle.loads(from_a_worker)) for number in range(500))
+    assert peak_of(lambda: outliers(profiles)) < 500 * 1000
 
 
 def test_a_report_that_is_set_aside_outlives_its_file(tmp_path):
