@@ -29,12 +29,23 @@ COMMAND_GROUPS = {
     "Save energy": ("energy", "sweep"),
 }
 _COMMANDS = tuple(chain.from_iterable(COMMAND_GROUPS.values()))
+_USER_ADVICE = "Set ansible_user in the inventory, or User in ~/.ssh/config."
+_BECOME_PASSWORD_ADVICE = "Put ansible_become_password in a vault."
+_VAULT_ADVICE = "Set the variable ANSIBLE_VAULT_PASSWORD_FILE."
 # Options that other tools have. Suggesting our nearest spelling would be the wrong advice.
 _ADVICE_FOR_OPTION = {
     "--root": "For an unbooted root file system, give --image.",
     "--tag": "To check one family of rules, give --only, as in --only security.",
     "--from-host": "This machine is read unless another source is given.",
     "--dry-run": "`enforce --check` and `rollout plan` change nothing.",
+    "-l": "Give --limit.",
+    "-b": "Give --become.",
+    "-u": _USER_ADVICE,
+    "--user": _USER_ADVICE,
+    "-K": _BECOME_PASSWORD_ADVICE,
+    "--ask-become-pass": _BECOME_PASSWORD_ADVICE,
+    "--ask-vault-pass": _VAULT_ADVICE,
+    "--vault-password-file": _VAULT_ADVICE,
 }
 
 
@@ -118,6 +129,7 @@ def _with_advice(error: click.UsageError) -> click.UsageError:
         advice = "A policy follows -p, an inventory follows -i, and saved evidence follows --snapshots."
     else:
         advice = "An inventory follows -i, and saved evidence follows --snapshots."
+    advice += " For several files, repeat the option or give their folder."
     return click.UsageError(f"{error.message}. {advice}", error.ctx)
 
 

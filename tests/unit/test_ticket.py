@@ -145,6 +145,24 @@ def test_a_ticket_in_a_file_is_announced_with_its_outcome(ticket, tmp_path, chan
     assert ticket(n1=snapshot("n1", change)).stderr == ""
 
 
+def test_a_lost_gpu_whose_uuid_is_known_is_not_among_those_to_rule_out(ticket):
+    def change(node):
+        devices.lost(node)
+        node.tag("serial", "N/A", 1)
+        node.tag("uuid", UUIDS[1], 1)
+
+    run = ticket(n1=snapshot("n1", change))
+    assert UUIDS[1] in section(run.stdout, f"### Accelerator `{SECOND}`")
+    others = section(run.stdout, "### Accelerators that can be identified")
+    assert FIRST in others
+    assert SECOND not in others
+
+
+def test_an_address_in_the_list_of_hosts_can_be_copied(ticket):
+    run = ticket(n1=snapshot("n1", ecc_errors), n2=healthy())
+    assert f"- `n1`: `{SECOND}`: " in run.stdout
+
+
 def test_a_gpu_that_never_appeared_has_no_address(ticket):
     run = ticket(policy="gpus: {count: 4}", n1=healthy())
     assert run.returncode == 1

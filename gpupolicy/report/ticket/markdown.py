@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from gpupolicy.model.host_summary import typed_summary
 from gpupolicy.model.reading import Reason
@@ -69,7 +69,9 @@ def _fault_summary(entry: Triage) -> str:
     """Return a host's worst fault, and how many more it has."""
     faults = [fault for part in entry.faults.values() for fault in part]
     worst = faults[0].result
-    text = escape(join_present(": ", worst.subject, worst.message))
+    text = escape(worst.message)
+    if worst.subject:  # as code, because `escape` would put an invisible character into 0000:bb:00.0
+        text = f"{code(worst.subject)}: {text}"
     if len(faults) > 1:
         text += f" (and {len(faults) - 1} more)"
     return text
@@ -82,11 +84,12 @@ def _host(entry: Triage, report: Report, earlier: HostReport | None) -> Iterator
     yield _server(host, report)
 
     kinds = set()
-    list_others = False
+    lost_subjects = set()
     for subject, faults in entry.faults.items():
         part = identity.identify(host, [fault.result for fault in faults], earlier)
         kinds.add(part.kind)
-        list_others = list_others or part.list_others
+        if part.list_others:
+            lost_subjects.add(subject)
         if subject and part.fields:
             yield [f"### {part.name} {code(subject)}"]
         else:
@@ -95,8 +98,8 @@ def _host(entry: Triage, report: Report, earlier: HostReport | None) -> Iterator
         for fault in faults:
             yield from _fault(fault, report)
 
-    if list_others:
-        yield from _other_accelerators(host)
+    if lost_subjects:
+        yield from _other_accelerators(host, lost_subjects)
     if entry.doubts or entry.not_offered:
         yield ["### Not checked"]
         yield [*_doubts(entry), *_not_offered(entry)]
@@ -184,9 +187,10 @@ def _evidence(result: Result) -> Iterator[str]:
         yield line
 
 
-def _other_accelerators(host: HostReport) -> Iterator[Iterable[str]]:
+def _other_accelerators(host: HostReport, lost_subjects: Collection[str | None]) -> Iterator[Iterable[str]]:
+    """Yield the boards that a technician can rule out. A lost board is not one, even if its UUID is known."""
     yield ["### Accelerators that can be identified"]
-    gpus = identity.identified_accelerators(host)
+    gpus = [gpu for gpu in identity.identified_accelerators(host) if gpu["address"] not in lost_subjects]
     advice = "`gpupolicy ticket --previous REPORT.json` takes a lost board's serial number from an earlier audit."
     if not gpus:
         yield [f"None. {advice}"]
