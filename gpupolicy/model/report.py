@@ -226,13 +226,13 @@ class Report:
     hosts: tuple[HostReport, ...]
     results: tuple[Result, ...] = ()  # results that span hosts, such as a rack's power budget
     knowledge: Mapping[str, str] = field(default_factory=dict)  # table: the date up to which it is known
-    bulletins_until: Mapping[str, str] = field(default_factory=dict)  # vendor: the day up to which all are known
     site_tables: tuple[TableRef, ...] = ()
     controls: Mapping[str, str] = field(default_factory=dict)  # control: its title, for those that `rules` name
     waivers: tuple[WaiverUse, ...] = ()
     versions: tuple[VersionSpread, ...] = ()
     locations: Mapping[str, str] = field(default_factory=dict)  # a policy's file: its path in the repository
     previous: Previous | None = None
+    bulletins_until: Mapping[str, str] = field(default_factory=dict)  # vendor: the day up to which all are known
     not_read: tuple[NotRead, ...] = ()
     max_age_s: float | None = None  # older evidence makes its host incomplete
     shipped_tables: tuple[ShippedTable, ...] = ()  # empty only in the report of an earlier release
