@@ -130,8 +130,6 @@ def _assess_source(source: Source, criteria: Criteria, smoke: bool) -> Iterable[
     for policy in criteria.policies:
         requested.append(selection.with_other_rules_off(policy, criteria.rules[policy.name]))
     source = replace(source, warm_up=assessment.warm_up)
-    if source.kind == "snapshots":
-        assessment.warm_up()  # once, and not in each worker
     hosts = each_host(source, requested, partial(assessment.assess_host, criteria=criteria))
     if smoke:
         return add_smoke_results(list(hosts), source, criteria)

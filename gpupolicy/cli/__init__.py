@@ -129,6 +129,8 @@ def _with_advice(error: click.UsageError) -> click.UsageError:
         advice = "A policy follows -p, an inventory follows -i, and saved evidence follows --snapshots."
     else:
         advice = "An inventory follows -i, and saved evidence follows --snapshots."
+    if "--csv" in flags:
+        advice += " A power log follows --csv."
     advice += " For several files, repeat the option or give their folder."
     return click.UsageError(f"{error.message}. {advice}", error.ctx)
 

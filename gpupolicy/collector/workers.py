@@ -13,7 +13,6 @@ _MAX_WORKERS = 64
 _MIN_ITEMS_FOR_WORKERS = 24
 _SMALLEST_BATCH, _LARGEST_BATCH = 8, 32
 _BATCHES_FOR_EACH_WORKER = 12  # so that the workers end at about the same time
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 # The workers are forked, so they inherit the task and its policies through this name. A closure cannot be pickled.
 _task: Callable[[Any], Any] = str
@@ -31,7 +30,7 @@ def in_parallel(task: Callable[[Any], T], items: Sequence[Any], max_workers: int
     global _task  # noqa: PLW0603
     _task = task
     other_children = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), initializer=_start_worker)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), initializer=gc.freeze)
     try:
         # `pool.map` would cancel the other batches after an error. In Python 3.11, that can crash the pool's thread.
         batches: deque[Future[list[Any]]] = deque()
@@ -53,12 +52,6 @@ def _batch_size(item_count: int, workers: int) -> int:
     """Return how many items a worker gets at once. What the results of a batch share is sent back only once."""
     size = item_count // (workers * _BATCHES_FOR_EACH_WORKER)
     return min(max(size, _SMALLEST_BATCH), _LARGEST_BATCH)
-
-
-def _start_worker() -> None:
-    """Make the garbage collector run rarely. A host's thousands of objects are freed without it, when it is done."""
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _run_batch(items: Sequence[Any]) -> list[Any]:

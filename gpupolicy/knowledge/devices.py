@@ -120,8 +120,13 @@ def named(model: str) -> Device | None:
 
 def needs_subsystem(pci_id: str) -> bool:
     """Say whether several models share this vendor:device, so that only the subsystem id tells them apart."""
-    devices = _by_id()
-    return pci_id not in devices and any(listed.startswith(f"{pci_id}:") for listed in devices)
+    return pci_id not in _by_id() and pci_id in _ids_with_subsystems()
+
+
+@derived
+def _ids_with_subsystems() -> set[str]:
+    """Return vendor:device of each entry whose id goes on with a subsystem."""
+    return {":".join(listed.split(":")[:2]) for listed in _by_id() if listed.count(":") > 1}
 
 
 def not_an_accelerator(pci_id: str) -> str | None:

@@ -6,6 +6,7 @@ finds its mistakes when the policy loads. Jinja2 is slow to import, so import th
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 from jinja2 import nodes
@@ -73,8 +74,9 @@ def _value(text: str, facts: Facts, gpu: Gpu | None) -> Any:
         return sandbox.compiled(text)(**_variables(text, facts, gpu))
 
 
-def _variable_names(text: str) -> set[str]:
-    return {node.name for node in sandbox.tree(text).find_all(nodes.Name)}
+@lru_cache(maxsize=1024)
+def _variable_names(text: str) -> frozenset[str]:
+    return frozenset(node.name for node in sandbox.tree(text).find_all(nodes.Name))
 
 
 def _variables(text: str, facts: Facts, gpu: Gpu | None) -> dict[str, Any]:

@@ -79,7 +79,8 @@ def _check_setters(context: Context, gpu: Gpu, wanted_w: float) -> Finding:
             return fail(message, expected, show_watts(setter.watts), setter.source)
     if gpu_traits(gpu).cap_needs_persistence and not need(gpu.persistence):
         message = "without persistence mode the cap is lost when the device idles"
-        return fail(message, "enabled", "disabled", gpu.source)
+        fix = "Enable nvidia-persistenced. `enforce` does so if the policy has `gpus.persistence: enabled`."
+        return fail(message, "enabled", "disabled", gpu.source, fix=fix)
     source = own_setters[0].source
     return ok("a command applies the cap at boot", source, source)
 
