@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from gpupolicy.model.comparison import Change
 from gpupolicy.model.report import Evidence, Result
 
-Record = TypeVar("Record", Result, Evidence, Change)
+Record = TypeVar("Record", Result, Evidence)
 
 
 class SharedResults:
@@ -23,7 +23,11 @@ class SharedResults:
         """Return the objects that stand for these results."""
         return tuple(self._results.get(result) or self._add(result) for result in results)
 
-    def share_fields(self, record: Record) -> Record:
+    def share_texts(self, change: Change) -> Change:
+        """Return an equal change whose texts are shared. A new object is a third the size of one from msgspec."""
+        return Change(**{name: self._part(value) for name, value in vars(change).items()})
+
+    def _share_fields(self, record: Record) -> Record:
         """Let a record's fields refer to shared objects, and return it. No value changes.
 
         A copy would gain the fields that an earlier release did not store, and the JSON format would write them.
@@ -33,7 +37,7 @@ class SharedResults:
         return record
 
     def _add(self, result: Result) -> Result:
-        self._results[result] = self.share_fields(result)
+        self._results[result] = self._share_fields(result)
         return result
 
     def _part(self, value: Any) -> Any:
@@ -46,6 +50,6 @@ class SharedResults:
             if isinstance(value, tuple):
                 shared = tuple(self._part(item) for item in value)
             elif isinstance(value, Evidence):
-                shared = self.share_fields(value)
+                shared = self._share_fields(value)
             self._parts[shared] = shared
         return shared

@@ -64,7 +64,7 @@ class ReportLists:
         return self._bills.share(msgspec.convert(entry, Bill))
 
     def _change(self, entry: Any) -> Change:
-        return self._results.share_fields(msgspec.convert(entry, Change))
+        return self._results.share_texts(msgspec.convert(entry, Change))
 
 
 def _located(error: Exception, place: str) -> str:
