@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import subprocess
 import tempfile
 from datetime import date
 
@@ -94,11 +95,14 @@ def test_only_its_owner_can_read_the_key(tour, folder):
     assert (folder / "my tour/demo-key.pem").stat().st_mode & 0o077 == 0
 
 
-def test_a_plain_tour_leaves_no_file_and_says_how_to_get_them(tmp_path, monkeypatch):
+def test_a_plain_tour_starts_no_program_and_leaves_no_file(tmp_path, monkeypatch):
+    started = []
+    monkeypatch.setattr(subprocess.Popen, "__init__", lambda _self, command, **_options: started.append(command))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     done = invoke("demo", cwd=tmp_path)
     assert done.returncode == 0
     assert "  gpupolicy demo --files tour && cd tour\n" in done.stdout
+    assert started == []
     assert os.listdir(tmp_path) == []
 
 
