@@ -68,9 +68,9 @@ def load_snapshot(path: str | PathLike[str]) -> Snapshot:
 
 def load_report(path: str | PathLike[str]) -> Report:
     """Load a JSON report, of this release or an earlier one."""
-    from gpupolicy import audit
+    from gpupolicy.storage import reports
 
-    return audit.load_report(str(path))
+    return reports.with_plain_inventories(reports.load(str(path)))
 
 
 def load_waivers(path: str | PathLike[str]) -> list[Waiver]:

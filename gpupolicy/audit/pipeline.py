@@ -29,10 +29,10 @@ from gpupolicy.model.report import (
     PolicyRef,
     Previous,
     Report,
-    Result,
     RuleText,
     Scope,
 )
+from gpupolicy.model.sharing import SharedResults
 from gpupolicy.model.snapshot import Snapshot
 from gpupolicy.model.units import timestamp
 from gpupolicy.model.version import natural_order
@@ -156,14 +156,14 @@ def _collect_hosts(assessed: Iterable[HostReport]) -> tuple[tuple[HostReport, ..
     A name that comes twice gets a number. Equal results and equal bills become one object, to save memory.
     """
     distinct_name = numbering()
-    shared_results: dict[Result, Result] = {}
+    shared_results = SharedResults()
     shared_bills = SharedBills()
     original_names = {}
     hosts = []
     for host in assessed:
         name = distinct_name(host.host)
         original_names[name] = host.host
-        results = tuple(shared_results.setdefault(result, result) for result in host.results)
+        results = shared_results.share(host.results)
         hosts.append(replace(host, host=name, results=results, bill=shared_bills.share(host.bill)))
     hosts.sort(key=lambda host: natural_order(host.host))
     return tuple(hosts), original_names

@@ -74,9 +74,11 @@ def command(
             "an image has no hardware by which a policy could be chosen"
         )
     loaded_waivers = audit.load_waivers(waivers)
-    previous_report = None
+    earlier = None
     if previous is not None:
-        previous_report = audit.load_report(previous)
+        from gpupolicy.storage.set_aside import SetAside
+
+        earlier = SetAside(previous)
     policy_paths = [policy.path for policy in policies]
     delivery.prepare(previous, *waivers, *source.inventories, *policy_paths, history=history)
     remembering.check(history)
@@ -90,6 +92,8 @@ def command(
         smoke=smoke,
         max_age=max_age,
     )
-    remembering.add_and_send(audit.since(previous_report, result), history, delivery)
+    if earlier is not None:
+        result = audit.since(earlier.report(), result)
+    remembering.add_and_send(result, history, delivery)
     delivery.warn_of_partial_bill(result)
     raise SystemExit(result.exit_code)

@@ -163,7 +163,7 @@ _SOURCE_OPTIONS = {
         "--forks",
         type=click.IntRange(1, 1024),
         metavar="N",
-        help="How many hosts to work on at the same time.  [default: 32]",
+        help="How many hosts to work on at the same time.  [default: 32; for saved evidence, 8]",
     ),
     "become": click.option(
         "--become",

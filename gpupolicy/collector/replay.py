@@ -1,4 +1,4 @@
-"""Works on every host in saved files, on all cores, and accounts for each host that should have been among them."""
+"""Works on every host in saved files, on several cores, and accounts for each host that should have been among them."""
 
 from __future__ import annotations
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_USUAL_WORKERS = 8  # each takes memory, and one parent takes in all their results
 _MAX_WORKERS = 64
 _MIN_ITEMS_FOR_WORKERS = 24
 _SMALLEST_BATCH, _LARGEST_BATCH = 8, 32
@@ -20,7 +21,7 @@ _task: Callable[[Any], Any] = str
 
 def in_parallel(task: Callable[[Any], T], items: Sequence[Any], max_workers: int | None) -> Iterator[T]:
     """Yield the result of `task` for each item, in order. Raises `BrokenExecutor` if a worker dies."""
-    workers = min(max_workers or _MAX_WORKERS, len(os.sched_getaffinity(0)), _MAX_WORKERS)
+    workers = min(max_workers or _USUAL_WORKERS, len(os.sched_getaffinity(0)), _MAX_WORKERS)
     if workers == 1 or len(items) < _MIN_ITEMS_FOR_WORKERS:
         yield from map(task, items)
         return

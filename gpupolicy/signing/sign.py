@@ -70,7 +70,7 @@ def _load(path: str) -> Report | None:
 
 def _is_clearly_no_report(path: str) -> bool:
     """Say whether a file is JSON that gpupolicy did not write as a result, or is named as JSON or YAML and is not."""
-    document = stored_json.load_object(path, reports.SIZE_LIMIT)
+    document = stored_json.load_object(path, reports.SIZE_LIMIT, only={"format"})
     if document is None:
         return path.lower().endswith((".json", ".json.gz", ".yaml", ".yml"))
     kind = str(document.get("format"))

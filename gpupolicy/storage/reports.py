@@ -11,6 +11,7 @@ import msgspec
 
 from gpupolicy.model.bill import Bill
 from gpupolicy.model.errors import InputError
+from gpupolicy.model.host_summary import Packed
 from gpupolicy.model.report import FORMAT, SEVERITIES, Report, Result
 from gpupolicy.model.units import DAY_LENGTH, is_moment
 from gpupolicy.storage import folders, json_stream, stored_json
@@ -45,6 +46,17 @@ def load(path: str) -> Report:
     if report is None:
         raise InputError(f"{path}: is not a report; `gpupolicy audit --format json` writes one, also from --snapshots")
     return report
+
+
+def with_plain_inventories(report: Report) -> Report:
+    """Return the report with a `dict` as each host's inventory, as the public API gives it. That takes more memory."""
+    hosts = []
+    for host in report.hosts:
+        if isinstance(host.inventory, Packed):
+            hosts.append(replace(host, inventory=json.loads(host.inventory.text)))
+        else:
+            hosts.append(host)
+    return replace(report, hosts=tuple(hosts))
 
 
 def load_if_report(path: str) -> Report | None:

@@ -198,3 +198,10 @@ def test_a_report_that_is_set_aside_outlives_its_file(tmp_path):
     assert earlier.report() == small()
     with pytest.raises(InputError, match="no such file"):
         SetAside(path)
+
+
+def test_the_public_api_gives_each_inventory_as_a_dict(tmp_path):
+    text = small_text()
+    hosts = gpupolicy.load_report(stored(tmp_path, text.encode())).hosts
+    written = [host["inventory"] for host in json.loads(text)["hosts"]]
+    assert json.loads(json.dumps([host.inventory for host in hosts])) == written
