@@ -41,11 +41,15 @@ __version__ = "0.1.0"
 _MODULE_OF_CLASS = {"Policy": "policy", "Report": "report", "Snapshot": "snapshot", "Waiver": "waiver"}
 
 
-def __getattr__(name: str) -> object:
+def _public_class(name: str) -> object:
     """Return a public class, whose module is imported only now."""
     if name not in _MODULE_OF_CLASS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"gpupolicy.model.{_MODULE_OF_CLASS[name]}"), name)
+
+
+if not TYPE_CHECKING:  # with it, a type checker would accept any misspelt name
+    __getattr__ = _public_class
 
 
 def __dir__() -> list[str]:

@@ -6,11 +6,12 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -114,8 +115,11 @@ class Listing:
         return [replace(host, rack_size=rack_sizes.get(host.rack)) for host in hosts]
 
     def close(self) -> None:
-        """End Ansible if it still runs."""
+        """End Ansible if it still runs. It first gets a moment to remove its temporary files."""
         with self._child:
+            self._child.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(1)
             self._child.kill()
 
     def _read_output(self) -> list[Host]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from threading import Event
@@ -77,7 +77,7 @@ class Source:
     note: Callable[[str], None] = fleet.print_note  # tells the user of trouble that is not one host's
     early_listing: inventory.Listing | None = None  # see `head_start`
     early_probe: local.EarlyProbe | None = None
-    warm_up: Callable[[], None] = _do_nothing  # loads what judging needs. It is called while we wait anyway
+    warm_up: Callable[[], None] = _do_nothing  # loads what judging needs, before the first host arrives
 
     def __post_init__(self) -> None:
         problems = []
@@ -155,24 +155,33 @@ class Source:
 def head_start(source: Source) -> Iterator[Source]:
     """Start to read the inventory or this machine now, while the caller loads the rules and the policies.
 
-    No other host is contacted yet, and no server is asked anything. Give the yielded source to `each_host` once.
+    No node of a fleet is contacted yet, and this machine's servers get no request. Give the yielded source to
+    `each_host` once.
     """
-    if source.inventories:
-        with closing(inventory.Listing(source.inventories, source.limit, source.rack_variable)) as listing:
-            yield replace(source, early_listing=listing)
-    elif source.kind == "local" and not local.needs_sudo(source.become):
-        with closing(local.EarlyProbe(vendors.for_the_probe(), source.timeout)) as probe:
-            yield replace(source, early_probe=probe)
-    else:
+    with ExitStack() as running:
+        if source.inventories:
+            listing = inventory.Listing(source.inventories, source.limit, source.rack_variable)
+            source = replace(source, early_listing=running.enter_context(closing(listing)))
+        elif source.kind == "local" and source.measure is None and not local.needs_sudo(source.become):
+            with suppress(OSError):  # the usual probe then says why no process can start
+                probe = local.EarlyProbe(vendors.for_the_probe(), source.timeout)
+                source = replace(source, early_probe=running.enter_context(closing(probe)))
         yield source
+
+
+def _warm_up(source: Source) -> None:
+    """Load what the run will need: while Ansible reads the inventory, or before a replay forks its workers."""
+    source.warm_up()
+    if source.early_listing and source.over == "ansible":
+        from gpupolicy.collector.transports import ansible
+
+        ansible.warm_up()
 
 
 def each_host(source: Source, policies: Sequence[Policy], work: Callable[[Snapshot], T]) -> Iterator[T]:
     """Yield `work(snapshot)` for each host, in no set order. For saved files, `work` runs in several processes."""
-    if not source.early_probe:
-        source.warm_up()
-    if source.early_listing and source.over == "ansible":
-        import_module("gpupolicy.collector.transports.ansible").warm_up()
+    if not source.early_probe:  # which must get its request first
+        _warm_up(source)
     hosts = named_hosts(source)
     request = request_for(policies)
     if source.kind == "snapshots":

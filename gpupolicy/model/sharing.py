@@ -20,8 +20,14 @@ class SharedResults:
         self._parts: dict[Any, Any] = {}
 
     def share(self, results: Iterable[Result]) -> tuple[Result, ...]:
-        """Return the objects that stand for these results."""
-        return tuple(self._results.get(result) or self._add(result) for result in results)
+        """Return the objects that stand for these results. A new result's fields are swapped for equal objects."""
+        shared = []
+        for result in results:
+            known = self._results.get(result)
+            if known is None:
+                known = self._results[result] = self._share_fields(result)
+            shared.append(known)
+        return tuple(shared)
 
     def share_texts(self, change: Change) -> Change:
         """Return an equal change whose texts are shared. A new object is a third the size of one from msgspec."""
@@ -35,10 +41,6 @@ class SharedResults:
         for name, value in vars(record).items():
             object.__setattr__(record, name, self._part(value))
         return record
-
-    def _add(self, result: Result) -> Result:
-        self._results[result] = self._share_fields(result)
-        return result
 
     def _part(self, value: Any) -> Any:
         """Return the one object that stands for a text, a waiver, a piece of evidence, a CVE or a tuple of those."""

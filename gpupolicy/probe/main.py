@@ -85,7 +85,7 @@ def collect(request: Request, wait_for_rest: Optional[Callable[[], Request]] = N
     if wait_for_rest:
         started = time.monotonic()
         request = wait_for_rest()
-        node.deadline += time.monotonic() - started
+        node.resume(time.monotonic() - started)
     whole_request.set(request)
     site_stack.collect(node, request)
     node.take_turn(host.collect, table, request.get("sysctls", ()), request.get("kernel_args", ()))
@@ -144,7 +144,7 @@ def _snapshot(node: Node, name: str) -> Dict[str, Any]:
         "revision": REVISION,
         "host": name,
         "kind": "live" if node.live else "image",
-        "collected_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        "collected_at": time.strftime("%Y-%m-%dT%H:%M:%SZ", node.started),
         "privileged": os.geteuid() == 0,
         "evidence": node.finish(_THREAD_GRACE_S),
     }

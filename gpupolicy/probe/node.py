@@ -88,6 +88,7 @@ class Node:
     def __init__(self, root: str, timeout: float) -> None:
         self.root = os.path.realpath(root).rstrip("/")
         self.timeout = timeout
+        self.started = time.gmtime()
         self.deadline = time.monotonic() + timeout
         self.evidence: Dict[str, Dict[str, Any]] = {kind: {} for kind in _EVIDENCE_KINDS}
         self._threads: List[threading.Thread] = []
@@ -197,10 +198,16 @@ class Node:
 
     def once(self, read: Callable[["Node"], T]) -> T:
         """Return `read(node)`, and keep the value for other readers that need it. A failure is not kept."""
-        if read not in self._remembered:
-            self._remembered[read] = read(self)
-        value: T = self._remembered[read]
+        remembered = self._remembered  # `resume` may replace it meanwhile
+        if read not in remembered:
+            remembered[read] = read(self)
+        value: T = remembered[read]
         return value
+
+    def resume(self, waited_s: float) -> None:
+        """Go on after a wait. The readers get that time back, and what `once` has kept is read again."""
+        self.deadline += waited_s
+        self._remembered = {}
 
     # Reads that are recorded, and that return None or an empty list on failure.
 

@@ -9,7 +9,8 @@ import gzip
 import io
 import multiprocessing
 import pickle
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+import signal
+from multiprocessing.connection import Connection
 
 from gpupolicy.model.errors import InputError
 from gpupolicy.model.report import Report
@@ -21,11 +22,21 @@ class SetAside:
 
     def __init__(self, path: str) -> None:
         """Read the report, or raise InputError. Another process does it, because Python keeps memory that it used."""
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as reader:
-            try:
-                self._compressed = reader.submit(_compressed_report, path).result()
-            except BrokenExecutor:
-                raise InputError(f"{path}: the process that read it was killed, perhaps for lack of memory") from None
+        receiver, sender = multiprocessing.Pipe(duplex=False)
+        reader = multiprocessing.get_context("fork").Process(target=_read_and_send, args=(path, receiver, sender))
+        reader.start()
+        sender.close()
+        try:
+            outcome = receiver.recv()
+        except EOFError:
+            raise InputError(f"{path}: the process that read it ended early, perhaps for lack of memory") from None
+        finally:
+            reader.kill()
+            receiver.close()
+        reader.join()
+        if isinstance(outcome, InputError):
+            raise outcome
+        self._compressed: bytes = outcome
 
     def report(self) -> Report:
         """Return the report."""
@@ -34,9 +45,16 @@ class SetAside:
         return report
 
 
-def _compressed_report(path: str) -> bytes:
-    report = reports.load(path)
+def _read_and_send(path: str, receiver: Connection, sender: Connection) -> None:
+    """Send the compressed report, or why it cannot be read."""
+    receiver.close()  # or the sending would wait for ever, if the parent was killed
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too, and ends this process
+    try:
+        report = reports.load(path)
+    except InputError as error:
+        sender.send(error)
+        return
     compressed = io.BytesIO()
     with gzip.open(compressed, "wb", compresslevel=1) as file:
         pickle.dump(report, file)
-    return compressed.getvalue()
+    sender.send(compressed.getvalue())

@@ -317,3 +317,13 @@ def test_a_stream_that_cannot_be_written(node, tmp_path, closed_pipe, line, stat
     run = subprocess.run(command, pass_fds=[closed_pipe], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert run.returncode == status
     assert run.stderr == error
+
+
+def test_an_audit_ends_on_a_signal_while_its_earlier_report_hangs(node, tmp_path):
+    os.mkfifo(tmp_path / "earlier.json")
+    command = [sys.executable, "-m", "gpupolicy", "audit", "--snapshots", node, "--previous", tmp_path / "earlier.json"]
+    audit = subprocess.Popen(command, stdout=subprocess.PIPE)
+    with open(tmp_path / "earlier.json", "w"):  # which returns when the audit has opened it
+        audit.terminate()
+        audit.communicate(timeout=60)  # which also waits for the process that reads the report
+    assert audit.returncode == 128 + signal.SIGTERM

@@ -1,5 +1,6 @@
 """An audit starts to read this machine or the inventory before it has loaded its policies."""
 
+import errno
 import json
 import os
 import subprocess
@@ -10,9 +11,9 @@ from contextlib import closing
 import pytest
 
 from gpupolicy.collector.request import request_for
-from gpupolicy.collector.transports import local, payload
+from gpupolicy.collector.transports import local, payload, process
 from gpupolicy.probe import main as probe_main
-from tests.support.helpers import judge, policy
+from tests.support.helpers import invoke, judge, policy
 from tests.support.nodes import Nvidia, amd
 from tests.support.nodes.nvidia import SMI
 from tests.support.probing import ends
@@ -89,6 +90,33 @@ def test_the_wait_for_the_policies_is_not_taken_from_the_tools_time(tmp_path):
 
     evidence = probe_main.collect(request, after_the_timeout)["evidence"]
     assert "status" in evidence["command"]["systemctl is-active slurmd.service"]
+
+
+def test_a_daemon_that_restarts_during_the_wait_is_found(tmp_path):
+    Nvidia().write(tmp_path)
+    request = {**request_for(()), "root": str(tmp_path), "timeout": 60, "ask": []}
+
+    def start_slurmd():
+        time.sleep(0.5)  # the early readers have listed the processes
+        folder = tmp_path / "proc/4242"
+        folder.mkdir()
+        (folder / "comm").write_text("slurmd\n")
+        (folder / "status").write_text("Name:\tslurmd\nUid:\t0\t0\t0\t0\n")
+        (folder / "limits").write_text("Max locked memory  65536  65536  bytes\n")
+        return request
+
+    daemons = probe_main.collect(request, start_slurmd)["evidence"]["extract"]["daemons"]
+    assert 4242 in [daemon["pid"] for daemon in daemons]
+
+
+def test_a_machine_that_can_start_no_process_is_not_assessed(monkeypatch):
+    def refuse(argv):
+        raise BlockingIOError(errno.EAGAIN, "Too many processes")
+
+    monkeypatch.setattr(process, "start", refuse)
+    run = invoke("audit")
+    assert run.returncode == 3
+    assert "too many processes" in " ".join(run.stdout.split())
 
 
 def test_an_early_probe_that_has_died_leaves_the_host_not_assessed(tmp_path, monkeypatch):

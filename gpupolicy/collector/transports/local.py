@@ -21,12 +21,17 @@ from gpupolicy.storage.answers import Answer
 class EarlyProbe:
     """A probe that starts before the policies are loaded, and first reads what no policy changes.
 
-    It runs from our own files, which root may be unable to read after sudo, as on NFS.
+    It runs from our own files, which root may be unable to read after sudo, as on NFS. So it is not used through sudo.
     """
 
     def __init__(self, vendors: Sequence[Mapping[str, Any]], timeout_s: float | None) -> None:
-        program = Path(__file__).with_name("early_probe.py")
-        self._child = process.start([sys.executable, "-I", "-S", str(program)])
+        python = [sys.executable, "-I", "-S"]
+        # -I ignores the variables with which the user has said where bytecode may be written.
+        if sys.dont_write_bytecode:
+            python.append("-B")
+        if sys.pycache_prefix:
+            python += ["-X", f"pycache_prefix={sys.pycache_prefix}"]
+        self._child = process.start([*python, str(Path(__file__).with_name("early_probe.py"))])
         start = {
             "vendors": vendors,
             "timeout": payload.timeout_of({"timeout": timeout_s}),
