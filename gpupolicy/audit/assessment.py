@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from importlib import import_module
 from typing import TypeVar
 
 from gpupolicy import knowledge
@@ -42,7 +41,9 @@ class NotAssessedError(Exception):
 
 def warm_up() -> None:
     """Load the parsers and the tables. An audit of this machine does so while its probe runs."""
-    import_module("gpupolicy.facts.counters")
+    from gpupolicy.facts import vendors
+
+    vendors.parsers()
     for name in knowledge.TABLES:
         knowledge.table(name)
 

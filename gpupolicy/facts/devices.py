@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -119,6 +120,17 @@ def unread_gpu(address: str | None, vendor: str, pci_id: str | None, why: Unread
         link_errors=why,
         domain=why,
     )
+
+
+def enrich_driven(gpus: list[Gpu], enrich: Callable[[Gpu], Gpu]) -> list[Gpu]:
+    """Return the devices, with `enrich` applied to those that their vendor's driver holds."""
+    enriched = []
+    for gpu in gpus:
+        if is_driven(gpu):
+            enriched.append(enrich(gpu))
+        else:
+            enriched.append(gpu)
+    return enriched
 
 
 def without_rare_values(gpu: Gpu) -> Gpu:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 
-from gpupolicy.facts.values import address_or_none, choice, malformed, total
+from gpupolicy.facts.values import address_or_none, choice, malformed, search, total
 from gpupolicy.model import evidence
 from gpupolicy.model.gpu import GroupMember, Placement, Port
 from gpupolicy.model.reading import Reading, Reason, Unread, known, lacks, then, unless_absent
@@ -14,8 +14,6 @@ from gpupolicy.model.vfio import is_vfio
 
 DEVICES = "/sys/bus/pci/devices"
 _HEX = re.compile("0x[0-9a-f]+")
-_SPEED = re.compile(r"(\d+(?:\.\d+)?) GT/s")
-_AER_TOTAL = re.compile(r"(?m)^TOTAL_ERR_\w+ (\d+)$")
 _MOST_LANES = 32
 _BRIDGE_CLASS = "0604"
 _BAR_COUNT = 6
@@ -198,12 +196,7 @@ def _current_speed(snapshot: Snapshot, address: str) -> Reading[float]:
 
 def _speed(text: Reading[str], source: str) -> Reading[float]:
     """Return the number in `16.0 GT/s PCIe`."""
-    if isinstance(text, Unread):
-        return text
-    found = _SPEED.match(text)
-    if not found:
-        return malformed(source, text)
-    return float(found[1])
+    return then(search(text, r"\A(\d+(?:\.\d+)?) GT/s", source), float)
 
 
 def _width(snapshot: Snapshot, path: str) -> Reading[int]:
@@ -230,13 +223,7 @@ def _aer_errors(snapshot: Snapshot, base: str) -> tuple[Reading[int], Reading[in
 
 def _aer_count(snapshot: Snapshot, path: str) -> Reading[int]:
     """Return the count in a file that ends with a line such as `TOTAL_ERR_COR 3`."""
-    text = snapshot.text(path)
-    if isinstance(text, Unread):
-        return text
-    found = _AER_TOTAL.search(text)
-    if not found:
-        return malformed(path, text)
-    return int(found[1])
+    return then(search(snapshot.text(path), r"^TOTAL_ERR_\w+ (\d+)$", path), int)
 
 
 def _acs(snapshot: Snapshot, address: str) -> Reading[bool | None]:

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from gpupolicy.facts import hwmon, pci
-from gpupolicy.facts.devices import has_fault, is_driven, without_telemetry
+from gpupolicy.facts.devices import enrich_driven, has_fault, without_telemetry
 from gpupolicy.facts.health import from_sysfs
 from gpupolicy.facts.values import blank, choice, every, malformed, search, total, unsupported
 from gpupolicy.model.gpu import Gpu, Health, Power, Repair, Throttle
@@ -34,13 +35,7 @@ _FAULTS = {
 
 def enrich(snapshot: Snapshot, gpus: list[Gpu]) -> list[Gpu]:
     """Return the devices with what sysfs and hl-smi report."""
-    enriched = []
-    for gpu in gpus:
-        if is_driven(gpu):
-            enriched.append(_gpu(snapshot, gpu))
-        else:
-            enriched.append(gpu)
-    return enriched
+    return enrich_driven(gpus, partial(_gpu, snapshot))
 
 
 def version_number(text: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from gpupolicy.facts import hwmon, pci
@@ -11,8 +12,8 @@ from gpupolicy.facts.devices import (
     INTEGRATED,
     PciFunction,
     Unlisted,
+    enrich_driven,
     has_fault,
-    is_driven,
     without_telemetry,
 )
 from gpupolicy.facts.health import from_sysfs
@@ -44,13 +45,7 @@ _POWER_LIMITS = ("power1_max", "power1_cap", "power2_max", "power2_cap")
 
 def enrich(snapshot: Snapshot, gpus: list[Gpu]) -> list[Gpu]:
     """Return the GPUs with what sysfs and xpu-smi report."""
-    enriched = []
-    for gpu in gpus:
-        if is_driven(gpu):
-            enriched.append(_gpu(snapshot, gpu))
-        else:
-            enriched.append(gpu)
-    return enriched
+    return enrich_driven(gpus, partial(_gpu, snapshot))
 
 
 def _gpu(snapshot: Snapshot, gpu: Gpu) -> Gpu:
