@@ -197,7 +197,7 @@ def test_what_is_not_read_is_listed_and_changes_no_verdict(tmp_path):
     write_folder({"gpu1.json": SNAPSHOT(GOOD), "gpu1.json.previous": SNAPSHOT(BAD), **others}, tmp_path)
     os.mkfifo(tmp_path / "pipe.json")
     with open(tmp_path / "disk.iso", "wb") as large:
-        large.truncate(2 << 30)
+        large.truncate(9 << 30)
     report = replay(tmp_path)
     assert verdicts(report) == [("gpu1", "compliant")]
     expected = {"README.md", "photo.png", ".git", "a.yaml", "gpu1.json.previous", "pipe.json", "disk.iso"}
@@ -344,8 +344,8 @@ def test_a_host_that_is_packed_oddly_is_not_lost(tmp_path, place):
 def test_a_report_is_refused_by_its_size_and_when_another_follows_it(tmp_path):
     with open(tmp_path / "large.json", "wb") as large:
         large.write(b'{"format": "gpupolicy.report/1"')
-        large.truncate(2 << 30)
-    with pytest.raises(InputError, match="larger than the limit of 1024 MiB"):
+        large.truncate(9 << 30)
+    with pytest.raises(InputError, match="larger than the limit of 8192 MiB"):
         load_report(tmp_path / "large.json")
     text = invoke("audit", "--snapshots", saved(tmp_path, SNAPSHOT(GOOD), "a.json"), "--format", "json").stdout
     assert load_report(saved(tmp_path, f"{text}Saved reports/audit.html\n", "one.json")).verdict == "compliant"
