@@ -94,6 +94,7 @@ def test_a_damaged_or_missing_package_database_gives_no_whole_bill(tmp_path, sta
 
 
 def test_the_report_of_an_image_has_its_bill_and_a_module_that_modinfo_cannot_read_is_a_gap(tmp_path):
+    require("modinfo")
     path = image(storage_node(), tmp_path, "folder")
     invoke("audit", "--image", path, "--format", "json", "-o", tmp_path / "report.json")
     document = checked(invoke("report", tmp_path / "report.json", "--format", "cyclonedx").stdout)

@@ -197,7 +197,7 @@ def test_what_is_not_read_is_listed_and_changes_no_verdict(tmp_path):
     write_folder({"gpu1.json": SNAPSHOT(GOOD), "gpu1.json.previous": SNAPSHOT(BAD), **others}, tmp_path)
     os.mkfifo(tmp_path / "pipe.json")
     with open(tmp_path / "disk.iso", "wb") as large:
-        large.truncate(9 << 30)
+        large.truncate(2 << 30)
     report = replay(tmp_path)
     assert verdicts(report) == [("gpu1", "compliant")]
     expected = {"README.md", "photo.png", ".git", "a.yaml", "gpu1.json.previous", "pipe.json", "disk.iso"}
