@@ -48,7 +48,7 @@ def _public_class(name: str) -> object:
     return getattr(import_module(f"gpupolicy.model.{_MODULE_OF_CLASS[name]}"), name)
 
 
-if not TYPE_CHECKING:  # with it, a type checker would accept any misspelt name
+if not TYPE_CHECKING:  # a type checker that sees `__getattr__` accepts any misspelt name
     __getattr__ = _public_class
 
 

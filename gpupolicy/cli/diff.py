@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
 import click
@@ -94,18 +93,16 @@ def _mixed_kinds(report: str, other: str) -> InputError:
 
 def _compare_reports(old: Report, new: Report, output_format: str, output: str | None) -> int:
     """Write what changed between two reports, and return the exit code."""
-    from gpupolicy.cli.output import screen, write, write_lines
+    from gpupolicy.cli.output import screen, write_json, write_lines
     from gpupolicy.compare import reports
     from gpupolicy.model.bulletins import covered_until
     from gpupolicy.model.report import EXIT_CODES
-    from gpupolicy.model.to_json import indented
     from gpupolicy.report import comparisons
 
     changes = list(reports.changes(old, new))
     if output_format == "json":
         days = {"old": covered_until(old), "new": covered_until(new)}
-        document = {"format": _FORMAT, "kind": "reports", "bulletins_until": days, "changes": changes}
-        write(chain(indented(document), ["\n"]), output)
+        write_json({"format": _FORMAT, "kind": "reports", "bulletins_until": days, "changes": changes}, output)
     else:
         write_lines(comparisons.changes(changes, old, new, screen(output)), output)
 

@@ -21,6 +21,7 @@ Command = Callable[..., None]
 # click does not check the path. The code that opens it gives a better message.
 PATH = click.Path(readable=False)
 
+SITE_TABLES_VARIABLE = "GPUPOLICY_KNOWLEDGE"
 _MOST_FILES_NOTED = 20
 OF_IMAGES = ("image", "kernel", "kernel_args")
 OF_KUBERNETES = ("node_selector", "namespace", "container_image")
@@ -205,7 +206,7 @@ def knowledge(command: Command) -> Command:
         "tables",
         multiple=True,
         type=PATH,
-        envvar="GPUPOLICY_KNOWLEDGE",
+        envvar=SITE_TABLES_VARIABLE,
         help="Add your own entries to the shipped tables. Give a file, such as advisories.yaml "
         "or services.yaml, or a folder of such files. May be repeated.",
     )

@@ -5,17 +5,17 @@ A path of None or `-` means standard output.
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 import sys
 from collections.abc import Iterable
+from itertools import chain
 
 import click
 
 from gpupolicy.files import write_atomically
 from gpupolicy.model.errors import InputError
-from gpupolicy.model.to_json import plain
+from gpupolicy.model.to_json import indented
 from gpupolicy.report.screen import Screen, escape_controls
 
 _FILE_WIDTH = 100
@@ -83,7 +83,7 @@ def write_lines(lines: Iterable[str], path: str | None = None) -> None:
 
 def write_json(document: object, path: str | None = None) -> None:
     """Write a document as indented JSON. It may contain dataclasses."""
-    write(json.dumps(plain(document), indent=2) + "\n", path)
+    write(chain(indented(document), ["\n"]), path)
 
 
 def note(text: str) -> None:

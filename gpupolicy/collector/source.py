@@ -180,7 +180,7 @@ def _warm_up(source: Source) -> None:
 
 def each_host(source: Source, policies: Sequence[Policy], work: Callable[[Snapshot], T]) -> Iterator[T]:
     """Yield `work(snapshot)` for each host, in no set order. For saved files, `work` runs in several processes."""
-    if not source.early_probe:  # which must get its request first
+    if not source.early_probe:  # an early probe gets its request first, and `_live` warms up after that
         _warm_up(source)
     hosts = named_hosts(source)
     request = request_for(policies)

@@ -14,10 +14,9 @@ from pathlib import Path
 import click
 
 from gpupolicy.cli import import_command
+from gpupolicy.cli.options import SITE_TABLES_VARIABLE
 from gpupolicy.model.errors import InputError
-
-_EXIT_CODES_OF_VERDICTS = (0, 1, 3)
-_SITE_TABLES_VARIABLE = "GPUPOLICY_KNOWLEDGE"
+from gpupolicy.model.report import EXIT_CODES
 
 
 class _Recording(io.TextIOWrapper):
@@ -69,9 +68,9 @@ def among_tour_files(folder: str | None) -> Iterator[None]:
         os.chdir(folder)
 
         # The site's own tables are no part of the simulation.
-        site_tables = os.environ.pop(_SITE_TABLES_VARIABLE, None)
+        site_tables = os.environ.pop(SITE_TABLES_VARIABLE, None)
         if site_tables is not None:
-            stack.callback(os.environ.update, {_SITE_TABLES_VARIABLE: site_tables})
+            stack.callback(os.environ.update, {SITE_TABLES_VARIABLE: site_tables})
         yield
 
 
@@ -86,7 +85,7 @@ def run(command_line: str, is_terminal: bool = False) -> str:
             with command.make_context(name, arguments) as context:
                 command.invoke(context)
         except SystemExit as ended:
-            if ended.code not in _EXIT_CODES_OF_VERDICTS:
+            if ended.code not in EXIT_CODES.values():
                 raise
     return output.text() + notes.text()
 

@@ -63,7 +63,7 @@ def run(fleet: Fleet) -> Iterator[tuple[str, Answer]]:
 
 
 def warm_up() -> None:
-    """Do the slow steps before the playbook's start now. Python keeps their results."""
+    """Import ansible-runner and pack the probe now. Both are slow, and `run` then finds them cached."""
     import_module("ansible_runner")
     payload.build({})
     payload.build({}, with_nvml=False)

@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -41,7 +41,7 @@ class EarlyProbe:
         with contextlib.suppress(BrokenPipeError):  # `collect` says why it has ended
             self._child.stdin.write(_line(start))
 
-    def collect(self, request: Mapping[str, Any], meanwhile: process.Chore) -> Snapshot:
+    def collect(self, request: Mapping[str, Any], meanwhile: Callable[[], None]) -> Snapshot:
         """Give the probe its whole request, call `meanwhile`, and return the snapshot."""
         answer = process.finish(
             self._child, _line(request), _time_allowed_s(request), Event(), until=END.encode(), meanwhile=meanwhile

@@ -17,7 +17,6 @@ from typing import TypeVar
 from gpupolicy.storage.answers import INTERRUPTED, OUTPUT_LIMIT, Answer
 
 T = TypeVar("T")
-Chore = Callable[[], None]  # work that the controller can do while it waits
 SUDO = ("sudo", "-n", "--")
 
 
@@ -105,7 +104,7 @@ def finish(
     stop: Event,
     limit: int = OUTPUT_LIMIT,
     until: bytes | None = None,
-    meanwhile: Chore | None = None,
+    meanwhile: Callable[[], None] | None = None,
 ) -> Answer:
     """Do as `run` does, for a command that has been started.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from gpupolicy.facts import hwmon, pci
-from gpupolicy.facts.devices import DISPLAY_CLASS, INTEGRATED, PciFunction, Unlisted, is_driven
+from gpupolicy.facts.devices import DISPLAY_CLASS, INTEGRATED, PciFunction, Unlisted, enrich_driven
 from gpupolicy.facts.health import from_sysfs
 from gpupolicy.facts.host import kernel_log
 from gpupolicy.facts.values import blank, mebibytes, search, unsupported
@@ -28,13 +28,7 @@ def enrich(snapshot: Snapshot, gpus: list[Gpu]) -> list[Gpu]:
     if snapshot.is_tool_output:
         return from_tool
     by_address = {gpu.address: gpu for gpu in from_tool}
-    enriched = []
-    for gpu in gpus:
-        if is_driven(gpu):
-            enriched.append(_gpu(snapshot, gpu, by_address.get(gpu.address)))
-        else:
-            enriched.append(gpu)
-    return enriched
+    return enrich_driven(gpus, lambda gpu: _gpu(snapshot, gpu, by_address.get(gpu.address)))
 
 
 def _gpu(snapshot: Snapshot, gpu: Gpu, from_tool: Gpu | None) -> Gpu:

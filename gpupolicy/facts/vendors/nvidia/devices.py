@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpupolicy.facts.devices import PciFunction, Unlisted, is_driven, off_bus, without_telemetry
+from gpupolicy.facts.devices import PciFunction, Unlisted, enrich_driven, off_bus, without_telemetry
 from gpupolicy.facts.values import address_or_none, search
 from gpupolicy.facts.vendors.nvidia import nvml, smi
 from gpupolicy.knowledge.devices import NVSWITCH
@@ -23,13 +23,7 @@ def enrich(snapshot: Snapshot, gpus: list[Gpu]) -> list[Gpu]:
     if not gpus:
         return []
     answer = _ask_driver(snapshot)
-    enriched = []
-    for gpu in gpus:
-        if is_driven(gpu):
-            enriched.append(_join(snapshot, gpu, answer))
-        else:
-            enriched.append(gpu)
-    return enriched
+    return enrich_driven(gpus, lambda gpu: _join(snapshot, gpu, answer))
 
 
 def identify(snapshot: Snapshot, function: PciFunction) -> Unlisted | str:

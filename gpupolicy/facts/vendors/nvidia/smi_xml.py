@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import TypeVar
 from xml.etree import ElementTree
 
-from gpupolicy.facts.values import any_of, choice, difference, exact_total, malformed, total, unsupported
+from gpupolicy.facts.values import any_of, choice, difference, exact_total, malformed, search, total, unsupported
 from gpupolicy.facts.vendors.nvidia.switches import NOT_REGISTERED, domain_of, joined
 from gpupolicy.model.gpu import CorrectedErrors, Ecc, FabricDomain, GpuFabric, Health, Power, Repair, Sensor, Wear
 from gpupolicy.model.reading import Reading, Reason, Unread, first, lacks, most_telling, need, then
@@ -33,7 +32,7 @@ _NO_VALUE = {
     "unknown error": Reason.FAILED,
 }
 _MOST_DIGITS = 20
-_NUMBER_WITH_UNIT = re.compile(r"(-?\d{1,20}(?:\.\d+)?) ?(?:W|C|MiB|MHz|us|bank\(s\)|x|%)?")  # 700.00 W, -2 C or 16x
+_NUMBER_WITH_UNIT = r"\A(-?\d{1,20}(?:\.\d+)?) ?(?:W|C|MiB|MHz|us|bank\(s\)|x|%)?\Z"  # 700.00 W, -2 C or 16x
 _PAGES_FOR_CORRECTED_ERRORS = "retired_pages/multiple_single_bit_retirement/retired_count"
 _RETIRED_PAGES = (_PAGES_FOR_CORRECTED_ERRORS, "retired_pages/double_bit_retirement/retired_count")
 _NO_XGMI = unsupported("xGMI errors", QUERY)
@@ -93,13 +92,9 @@ class Tags:
         return number
 
     def _first_text(self, paths: tuple[str, ...]) -> Reading[str]:
-        unread = []
-        for path in [path for path in paths if self.has(path)] or paths:
-            text = self.text(path)
-            if not isinstance(text, Unread):
-                return text
-            unread.append(text)
-        return most_telling(unread)
+        existing = [path for path in paths if self.has(path)]
+        readings = [self.text(path) for path in existing or paths]
+        return first(*readings)
 
 
 @lru_cache(maxsize=512)
@@ -119,12 +114,7 @@ def _text_of(name: str, raw_text: str | None) -> Reading[str]:
 
 @lru_cache(maxsize=1024)
 def _number(text: Reading[str]) -> Reading[float]:
-    if isinstance(text, Unread):
-        return text
-    found = _NUMBER_WITH_UNIT.fullmatch(text)
-    if not found:
-        return malformed(QUERY, text)
-    return float(found[1])
+    return then(search(text, _NUMBER_WITH_UNIT, QUERY), float)
 
 
 @lru_cache(maxsize=1024)
